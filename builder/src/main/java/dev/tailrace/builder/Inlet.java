@@ -1,0 +1,95 @@
+package dev.tailrace.builder;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.LinkedHashMap;
+import java.util.Map;
+import org.apache.arrow.memory.BufferAllocator;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Where a source writes: one {@link RowWriter} for each table and part, and the marks between
+ * transactions. One thread uses it.
+ */
+public final class Inlet implements AutoCloseable {
+  private record Key(TableId table, Part part) {}
+
+  private final BatchLimits limits;
+  private final BufferAllocator allocator;
+  private final Receiver receiver;
+  private final Map<Key, Builder> builders = new LinkedHashMap<>();
+  private boolean barrierDue;
+  private @Nullable Position barrierTarget;
+  private long barriers;
+
+  public Inlet(BatchLimits limits, BufferAllocator allocator, Receiver receiver) {
+    this.limits = limits;
+    this.allocator = allocator;
+    this.receiver = receiver;
+  }
+
+  /** The writer of a part, the same at every call. The inlet owns it. */
+  public RowWriter writer(TableId table, Part part, TableSchema schema) {
+    return builders.computeIfAbsent(
+        new Key(table, part), key -> new Builder(table, part, schema, limits, allocator, receiver));
+  }
+
+  /** Sends a signal after the rows so far of a table whose stream has a writer. */
+  public void signal(TableId table, Signal signal, Position at) {
+    requireNonNull(builders.get(new Key(table, Part.STREAM))).signal(signal, at);
+  }
+
+  /** Drops the writer of a table's stream, with its unsent rows and any half-written one. */
+  public void abandon(TableId table) {
+    Builder builder = builders.remove(new Key(table, Part.STREAM));
+    if (builder != null) {
+      builder.close();
+    }
+  }
+
+  /**
+   * Marks that every transaction up to {@code position} was written whole. An idle source repeats
+   * its last mark. This costs nothing unless a barrier is due.
+   */
+  public void endTransaction(Position position) {
+    boolean reached = barrierTarget != null && position.covers(barrierTarget);
+    if (barrierDue || reached) {
+      barrierDue = false;
+      barrierTarget = reached ? null : barrierTarget;
+      flush();
+      receiver.send(
+          Batch.control(
+              new Origin(Origin.ALL_TABLES, Part.STREAM, barriers++, position, null),
+              new Signal.Barrier()));
+    }
+  }
+
+  /** Has the next mark flush every builder and send a barrier. */
+  public void requestBarrier() {
+    barrierDue = true;
+  }
+
+  /** Has the first mark that covers {@code target} do so. */
+  public void requestBarrierAt(Position target) {
+    barrierTarget = target;
+  }
+
+  /** Has each builder cut a batch at the end of its next row. */
+  public void requestFlush() {
+    builders.values().forEach(Builder::requestFlush);
+  }
+
+  public void flush() {
+    builders.values().forEach(Builder::flush);
+  }
+
+  /** Ends every part. */
+  public void drain(@Nullable Position last) {
+    builders.values().forEach(builder -> builder.drain(last));
+  }
+
+  @Override
+  public void close() {
+    builders.values().forEach(Builder::close);
+  }
+}

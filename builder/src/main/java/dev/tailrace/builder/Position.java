@@ -1,0 +1,16 @@
+package dev.tailrace.builder;
+
+/**
+ * A point in a source's log. Positions are only partly ordered, so nothing may sort them. A
+ * position names its source and holds no secret.
+ */
+public interface Position {
+  /** Whether everything up to {@code other} also lies at or before this position. */
+  boolean covers(Position other);
+
+  /** The latest position that both this and {@code other} cover. */
+  Position meet(Position other);
+
+  /** The stored form, which starts with its version. */
+  byte[] bytes();
+}

@@ -1,0 +1,172 @@
+package dev.tailrace.builder.keys;
+
+import dev.tailrace.builder.Column;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.VarHandle;
+import java.nio.ByteOrder;
+import java.util.Arrays;
+import java.util.List;
+
+/**
+ * Byte strings stored end to end, and known by their number.
+ *
+ * <p>A row's key is the encoding of its key cells. Two keys are equal exactly when their cells are,
+ * null being equal to null; and as unsigned bytes, integer keys sort as their numbers do. The key
+ * index stores this encoding, so a change to it needs a new version there.
+ */
+public final class KeyList {
+  private static final VarHandle LONG =
+      MethodHandles.byteArrayViewVarHandle(long[].class, ByteOrder.BIG_ENDIAN);
+  private static final VarHandle INT =
+      MethodHandles.byteArrayViewVarHandle(int[].class, ByteOrder.BIG_ENDIAN);
+
+  private byte[] bytes = new byte[128];
+  private int[] starts = new int[16];
+  private int size;
+  private int length;
+
+  public int size() {
+    return size;
+  }
+
+  /** The array that holds all keys. It is good until the next key is added. */
+  public byte[] bytes() {
+    return bytes;
+  }
+
+  public int start(int key) {
+    return starts[key];
+  }
+
+  public int end(int key) {
+    return starts[key + 1];
+  }
+
+  public int totalBytes() {
+    return length;
+  }
+
+  /**
+   * Adds the key that the columns numbered in {@code key} have in one row, and returns its number.
+   */
+  public int addRow(List<Column> columns, int[] key, int row) {
+    for (int index : key) {
+      putCell(columns.get(index), row);
+    }
+    return finish();
+  }
+
+  /** Adds the bare bytes of a string or bytes cell, and returns their number. */
+  public int addValue(Column column, int row) {
+    putValue(column, row);
+    return finish();
+  }
+
+  /** Keeps only the first {@code count} keys. */
+  public void truncate(int count) {
+    size = count;
+    length = starts[count];
+  }
+
+  public int compare(int left, int right) {
+    return compare(left, bytes, start(right), end(right));
+  }
+
+  public int compare(int key, byte[] other, int from, int to) {
+    return Arrays.compareUnsigned(bytes, start(key), end(key), other, from, to);
+  }
+
+  int hash(int key) {
+    long hash = 0;
+    int at = start(key);
+    int end = end(key);
+    for (; at + Long.BYTES <= end; at += Long.BYTES) {
+      hash = mix(hash ^ (long) LONG.get(bytes, at));
+    }
+    long tail = 1;
+    for (; at < end; at++) {
+      tail = tail << 8 | (bytes[at] & 0xff);
+    }
+    return (int) (mix(mix(hash ^ tail)) >>> 32);
+  }
+
+  private static long mix(long value) {
+    long product = value * 0x9E3779B97F4A7C15L;
+    return product ^ product >>> 32;
+  }
+
+  private void putCell(Column column, int row) {
+    if (!column.isPresent(row)) {
+      if (column.isUnchanged(row)) {
+        throw new IllegalArgumentException("a key cell cannot be unchanged");
+      }
+      putByte(0);
+      return;
+    }
+    putByte(1);
+    switch (column.type().kind()) {
+      case BOOLEAN -> putByte(column.getBoolean(row) ? 1 : 0);
+      case INT16 -> putInt(column.getShort(row));
+      case INT32, DATE -> putInt(column.getInt(row));
+      case INT64, TIME, TIMESTAMP -> putLong(column.getLong(row));
+      // Text has one NaN and binary has many, and a row may arrive once in each form.
+      case FLOAT32 -> putInt(Float.floatToIntBits(Float.intBitsToFloat(column.getInt(row))));
+      case FLOAT64 ->
+          putLong(Double.doubleToLongBits(Double.longBitsToDouble(column.getLong(row))));
+      case DECIMAL -> {
+        putLong(column.getDecimalHigh(row));
+        putLong(column.getDecimalLow(row) ^ Long.MIN_VALUE);
+      }
+      case STRING, BYTES -> {
+        putInt(column.offset(row + 1) - column.offset(row));
+        putValue(column, row);
+      }
+      case LIST -> {
+        int end = column.offset(row + 1);
+        putInt(end - column.offset(row));
+        for (int i = column.offset(row); i < end; i++) {
+          putCell(column.elements(), i);
+        }
+      }
+    }
+  }
+
+  private void putValue(Column column, int row) {
+    int start = column.offset(row);
+    int count = column.offset(row + 1) - start;
+    int at = claim(count);
+    column.values().getBytes(start, bytes, at, count);
+  }
+
+  private void putByte(int value) {
+    int at = claim(1);
+    bytes[at] = (byte) value;
+  }
+
+  private void putInt(int value) {
+    int at = claim(Integer.BYTES);
+    INT.set(bytes, at, value ^ Integer.MIN_VALUE);
+  }
+
+  private void putLong(long value) {
+    int at = claim(Long.BYTES);
+    LONG.set(bytes, at, value ^ Long.MIN_VALUE);
+  }
+
+  private int claim(int count) {
+    int at = length;
+    length = Math.addExact(length, count);
+    if (length > bytes.length) {
+      bytes = Arrays.copyOf(bytes, Math.max(length, bytes.length * 2));
+    }
+    return at;
+  }
+
+  private int finish() {
+    if (size + 1 == starts.length) {
+      starts = Arrays.copyOf(starts, starts.length * 2);
+    }
+    starts[size + 1] = length;
+    return size++;
+  }
+}

@@ -1,0 +1,59 @@
+package dev.tailrace.builder.keys;
+
+import dev.tailrace.builder.Column;
+import java.util.List;
+
+/** Numbers distinct keys from 0, in the order in which they are first seen. */
+public final class KeyTable {
+  private final KeyList keys = new KeyList();
+  // Open addressing. A slot holds a key's hash in its upper half and its number plus one in its
+  // lower.
+  private long[] slots = new long[32];
+
+  public KeyList keys() {
+    return keys;
+  }
+
+  /** The number of a row's key. See {@link KeyList#addRow}. */
+  public int numberOfRow(List<Column> columns, int[] key, int row) {
+    return intern(keys.addRow(columns, key, row));
+  }
+
+  /** The number of a string or bytes cell. See {@link KeyList#addValue}. */
+  public int numberOfValue(Column column, int row) {
+    return intern(keys.addValue(column, row));
+  }
+
+  private int intern(int added) {
+    int hash = keys.hash(added);
+    int mask = slots.length - 1;
+    int slot = hash & mask;
+    for (; slots[slot] != 0; slot = (slot + 1) & mask) {
+      int known = (int) slots[slot] - 1;
+      if ((int) (slots[slot] >>> 32) == hash && keys.compare(known, added) == 0) {
+        keys.truncate(added);
+        return known;
+      }
+    }
+    slots[slot] = (long) hash << 32 | (added + 1);
+    if (keys.size() * 2 > slots.length) {
+      grow();
+    }
+    return added;
+  }
+
+  private void grow() {
+    long[] old = slots;
+    slots = new long[old.length * 2];
+    int mask = slots.length - 1;
+    for (long entry : old) {
+      if (entry != 0) {
+        int slot = (int) (entry >>> 32) & mask;
+        while (slots[slot] != 0) {
+          slot = (slot + 1) & mask;
+        }
+        slots[slot] = entry;
+      }
+    }
+  }
+}
