@@ -1,0 +1,103 @@
+package dev.tailrace.pipeline.config;
+
+import static java.util.stream.Collectors.joining;
+
+import com.fasterxml.jackson.annotation.JsonCreator;
+import dev.tailrace.builder.TableId;
+import java.util.Arrays;
+import java.util.Collection;
+import java.util.List;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A table's name, or a pattern for names, as users type it: {@code orders}, {@code public.*} or
+ * {@code sales."Order Lines"}. Outside double quotes, {@code *} matches anything and letter case is
+ * free.
+ */
+public final class TablePattern {
+  private static final String PART = "(\"(?:[^\"]|\"\")++\"|[^.\"]++)";
+  private static final Pattern FORM = Pattern.compile("(?:" + PART + "\\.)?" + PART);
+
+  private record Name(String text, boolean quoted, Pattern loose) {
+    static Name of(String typed) {
+      if (typed.startsWith("\"")) {
+        String text = typed.substring(1, typed.length() - 1).replace("\"\"", "\"");
+        return new Name(text, true, Pattern.compile(text, Pattern.LITERAL));
+      }
+      String regex =
+          Arrays.stream(typed.split("\\*+", -1)).map(Pattern::quote).collect(joining(".*"));
+      return new Name(
+          typed,
+          false,
+          Pattern.compile(regex, Pattern.CASE_INSENSITIVE | Pattern.UNICODE_CASE | Pattern.DOTALL));
+    }
+
+    boolean wild() {
+      return !quoted && text.contains("*");
+    }
+
+    boolean matches(String name, boolean exactly) {
+      return (exactly && !wild()) ? text.equals(name) : loose.matcher(name).matches();
+    }
+  }
+
+  private final String typed;
+  private final @Nullable Name schema;
+  private final Name name;
+
+  @JsonCreator(mode = JsonCreator.Mode.DELEGATING)
+  public TablePattern(String typed) {
+    this.typed = typed.strip();
+    Matcher form = FORM.matcher(this.typed);
+    if (!form.matches()) {
+      throw new IllegalArgumentException(
+          "'"
+              + typed
+              + "' is not a table name; write schema.table, with double quotes around a part that holds a dot");
+    }
+    this.schema = form.group(1) == null ? null : Name.of(form.group(1));
+    this.name = Name.of(form.group(2));
+  }
+
+  /** Whether this names one table, as opposed to matching any number. */
+  public boolean isName() {
+    return !name.wild() && (schema == null || !schema.wild());
+  }
+
+  /**
+   * The tables that match. A table spelled just as typed hides those that differ only in case.
+   *
+   * @param defaultSchema where a name with no schema lives; null for every schema
+   */
+  public List<TableId> select(Collection<TableId> tables, @Nullable String defaultSchema) {
+    List<TableId> exact = select(tables, defaultSchema, true);
+    return exact.isEmpty() ? select(tables, defaultSchema, false) : exact;
+  }
+
+  private List<TableId> select(
+      Collection<TableId> tables, @Nullable String defaultSchema, boolean exactly) {
+    return tables.stream()
+        .filter(table -> name.matches(table.name(), exactly))
+        .filter(
+            table ->
+                schema != null
+                    ? schema.matches(table.schema(), exactly)
+                    : defaultSchema == null || defaultSchema.equals(table.schema()))
+        .toList();
+  }
+
+  /** Says that nothing matches, and what comes nearest. */
+  public String noMatch(Collection<TableId> tables) {
+    return "No table matches '"
+        + typed
+        + "'."
+        + Nearest.hint(typed, tables.stream().map(TableId::toString).toList());
+  }
+
+  @Override
+  public String toString() {
+    return typed;
+  }
+}

@@ -1,0 +1,53 @@
+package dev.tailrace.pipeline.contract;
+
+import org.jspecify.annotations.Nullable;
+
+/** An error whose kind says what the runtime does next. Its message names the cause and the fix. */
+public abstract sealed class Fault extends RuntimeException {
+  private Fault(String message, @Nullable Throwable cause) {
+    super(message, cause);
+  }
+
+  /** Trying again may work: a lost connection, a lost race, a full disk. */
+  public static final class Transient extends Fault {
+    public Transient(String message, @Nullable Throwable cause) {
+      super(message, cause);
+    }
+
+    public Transient(String message) {
+      this(message, null);
+    }
+  }
+
+  /** One table cannot be carried exactly until a person acts. */
+  public static final class Unfit extends Fault {
+    public Unfit(String message) {
+      super(message, null);
+    }
+  }
+
+  /** One table's mirror cannot follow the log from where it is, so it must be copied again. */
+  public static final class Stale extends Fault {
+    public Stale(String message) {
+      super(message, null);
+    }
+  }
+
+  /** The pipeline cannot go on until a person acts. */
+  public static final class Fatal extends Fault {
+    public Fatal(String message, @Nullable Throwable cause) {
+      super(message, cause);
+    }
+
+    public Fatal(String message) {
+      this(message, null);
+    }
+  }
+
+  /** The command or the config is wrong. */
+  public static final class Usage extends Fault {
+    public Usage(String message) {
+      super(message, null);
+    }
+  }
+}

@@ -1,0 +1,22 @@
+package dev.tailrace.pipeline.contract;
+
+import dev.tailrace.builder.Position;
+import dev.tailrace.builder.TableId;
+import java.util.List;
+
+/**
+ * One state of some tables, which belongs to a known position. Its ranges can be read until it is
+ * closed.
+ */
+public interface Snapshot extends AutoCloseable {
+  Position position();
+
+  /** How to copy one of the tables. Throws a {@link Fault} that concerns this table alone. */
+  Plan plan(TableId table);
+
+  @Override
+  void close();
+
+  /** At least one range, which together hold each row once. */
+  record Plan(Shape shape, List<Range> ranges, long estimatedRows) {}
+}

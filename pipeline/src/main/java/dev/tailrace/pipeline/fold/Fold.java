@@ -1,0 +1,183 @@
+package dev.tailrace.pipeline.fold;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.tailrace.builder.Batch;
+import dev.tailrace.builder.Builder;
+import dev.tailrace.builder.Changes;
+import dev.tailrace.builder.Column;
+import dev.tailrace.builder.Commit;
+import dev.tailrace.builder.Operation;
+import dev.tailrace.builder.Part;
+import dev.tailrace.builder.RowWriter;
+import dev.tailrace.builder.TableSchema;
+import dev.tailrace.builder.keys.KeyTable;
+import dev.tailrace.pipeline.contract.Fault;
+import java.util.Arrays;
+import java.util.BitSet;
+import java.util.List;
+import org.apache.arrow.memory.BufferAllocator;
+
+/**
+ * The net effect of a window of changes, in the form that {@link TableWriter#apply} takes.
+ *
+ * <p>It follows rows, not keys. A <i>line</i> is one row's life in the window: it starts at an
+ * insert, or at the first change to a row that was there before, and goes on through updates, key
+ * moves included. Each line gives at most one change. With no unique key several live lines may
+ * share a key, and any of them will do, since their rows are equal.
+ */
+public final class Fold {
+  private static final int NONE = -1;
+
+  private final List<Batch> window;
+  private final TableSchema schema;
+  private final int[] identity;
+  private final KeyTable keys = new KeyTable();
+
+  // By change, numbered through the window: where it is, and the change before it in its line.
+  private final int[] batchOf;
+  private final int[] rowOf;
+  private final int[] previous;
+
+  // By line: its first and last change, and the next live line with the same key.
+  private final int[] first;
+  private final int[] last;
+  private final int[] sameKey;
+  private final BitSet inserted = new BitSet();
+  private final BitSet deleted = new BitSet();
+  private final BitSet moved = new BitSet();
+  private int lines;
+
+  // By key: a live line that has it. A change brings two keys at most.
+  private final int[] liveLine;
+
+  private Fold(List<Batch> window) {
+    int changes = window.stream().mapToInt(Batch::rows).sum();
+    this.window = window;
+    this.schema = window.get(0).schema();
+    this.identity = schema.identity();
+    this.batchOf = new int[changes];
+    this.rowOf = new int[changes];
+    this.previous = new int[changes];
+    this.first = new int[changes];
+    this.last = new int[changes];
+    this.sameKey = new int[changes];
+    this.liveLine = new int[2 * changes];
+    Arrays.fill(liveLine, NONE);
+  }
+
+  /**
+   * Folds batches of changes to one table. The caller keeps them, and owns the result, whose rows
+   * all carry the window's last commit.
+   *
+   * @throws Fault.Stale if the changes contradict one another
+   */
+  public static Batch of(List<Batch> window, BufferAllocator allocator) {
+    Fold fold = new Fold(window);
+    int change = 0;
+    for (int index = 0; index < window.size(); index++) {
+      Batch batch = window.get(index);
+      batch.check();
+      Changes changes = requireNonNull(batch.changes());
+      for (int run = 0; run < changes.runs(); run++) {
+        for (int row = changes.runStart(run); row < changes.runEnd(run); row++) {
+          fold.batchOf[change] = index;
+          fold.rowOf[change] = row;
+          fold.follow(change++, changes.runOperation(run), batch, row, changes.hasBefore(row));
+        }
+      }
+    }
+    return fold.netEffect(allocator);
+  }
+
+  private void follow(int change, Operation operation, Batch batch, int row, boolean hasBefore) {
+    if (operation == Operation.INSERT) {
+      int line = startLine(change);
+      inserted.set(line);
+      makeLive(line, keys.numberOfRow(batch.columns(), identity, row));
+      return;
+    }
+    int oldKey = keys.numberOfRow(batch.oldKeyColumns(row), identity, row);
+    int line = liveLine[oldKey];
+    if (line == NONE) {
+      line = startLine(change);
+    } else {
+      liveLine[oldKey] = sameKey[line];
+      previous[change] = last[line];
+      last[line] = change;
+    }
+    if (operation == Operation.DELETE) {
+      deleted.set(line);
+      return;
+    }
+    int newKey = hasBefore ? keys.numberOfRow(batch.columns(), identity, row) : oldKey;
+    if (newKey != oldKey) {
+      moved.set(line);
+    }
+    makeLive(line, newKey);
+  }
+
+  private int startLine(int change) {
+    previous[change] = NONE;
+    first[lines] = change;
+    last[lines] = change;
+    return lines++;
+  }
+
+  private void makeLive(int line, int key) {
+    if (liveLine[key] != NONE && !schema.key().isEmpty()) {
+      throw new Fault.Stale("the log gave two rows one key");
+    }
+    sameKey[line] = liveLine[key];
+    liveLine[key] = line;
+  }
+
+  private Batch netEffect(BufferAllocator allocator) {
+    Batch newest = window.get(window.size() - 1);
+    Commit commit = requireNonNull(newest.changes()).commit(newest.rows() - 1);
+    try (Builder out = Builder.unbounded(newest.table(), Part.STREAM, schema, allocator)) {
+      long ordinal = 0;
+      for (int line = deleted.nextClearBit(0);
+          line < lines;
+          line = deleted.nextClearBit(line + 1)) {
+        boolean isNew = inserted.get(line);
+        if (!isNew && moved.get(line)) {
+          out.beginBefore();
+          writeOldRow(line, out);
+          out.endBefore();
+        }
+        writeNewRow(line, out);
+        out.endRow(isNew ? Operation.INSERT : Operation.UPDATE, commit, ordinal++);
+      }
+      for (int line = deleted.nextSetBit(0); line >= 0; line = deleted.nextSetBit(line + 1)) {
+        if (!inserted.get(line)) {
+          writeOldRow(line, out);
+          out.endRow(Operation.DELETE, commit, ordinal++);
+        }
+      }
+      return out.take();
+    }
+  }
+
+  private void writeOldRow(int line, RowWriter out) {
+    int row = rowOf[first[line]];
+    out.writeCells(window.get(batchOf[first[line]]).oldKeyColumns(row), row);
+  }
+
+  private void writeNewRow(int line, RowWriter out) {
+    List<Column> newest = window.get(batchOf[last[line]]).columns();
+    for (int index = 0; index < newest.size(); index++) {
+      int change = last[line];
+      Column column = newest.get(index);
+      while (column.isUnchanged(rowOf[change]) && previous[change] != NONE) {
+        change = previous[change];
+        column = window.get(batchOf[change]).column(index);
+      }
+      if (column.isUnchanged(rowOf[change]) && inserted.get(line)) {
+        throw new Fault.Stale(
+            "the log left out column \"" + schema.column(index).name() + "\" of a new row");
+      }
+      out.writeCell(column, rowOf[change]);
+    }
+  }
+}

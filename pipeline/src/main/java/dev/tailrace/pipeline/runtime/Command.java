@@ -1,0 +1,27 @@
+package dev.tailrace.pipeline.runtime;
+
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** What a user asks of a pipeline. */
+public sealed interface Command {
+  /** Catch up to this moment, commit, and end. */
+  record Drain() implements Command {}
+
+  /** Wait briefly for a barrier, else fall back to the last one, and end. */
+  record Stop() implements Command {}
+
+  enum Verb {
+    PAUSE,
+    RESUME,
+    RESYNC
+  }
+
+  /**
+   * Acts on some mirrors.
+   *
+   * @param tables names or patterns, as typed
+   * @param sink null for every sink
+   */
+  record OnTables(Verb verb, List<String> tables, @Nullable String sink) implements Command {}
+}

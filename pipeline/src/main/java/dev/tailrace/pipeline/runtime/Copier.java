@@ -1,0 +1,164 @@
+package dev.tailrace.pipeline.runtime;
+
+import dev.tailrace.builder.BatchLimits;
+import dev.tailrace.builder.Inlet;
+import dev.tailrace.builder.Position;
+import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Range;
+import dev.tailrace.pipeline.contract.Shape;
+import dev.tailrace.pipeline.contract.Snapshot;
+import dev.tailrace.pipeline.contract.Source;
+import dev.tailrace.pipeline.contract.Stamp;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Consumer;
+import org.apache.arrow.memory.BufferAllocator;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Copies tables under one snapshot. Several threads may step it at once. Each decodes a range and
+ * writes it to the sinks itself, so a slow sink holds the read back and no batch waits in a queue.
+ */
+final class Copier implements Step, AutoCloseable {
+  private final Source source;
+  private final BatchLimits limits;
+  private final BufferAllocator allocator;
+  private final Consumer<Event> events;
+  // The ranges of one snapshot at most.
+  private final Queue<Runnable> tasks = new ConcurrentLinkedQueue<>();
+  private final AtomicInteger tablesLeft = new AtomicInteger();
+  private final AtomicReference<@Nullable Snapshot> snapshot = new AtomicReference<>();
+
+  Copier(Source source, BatchLimits limits, BufferAllocator allocator, Consumer<Event> events) {
+    this.source = source;
+    this.limits = limits;
+    this.allocator = allocator;
+    this.events = events;
+  }
+
+  /** Not to be called again before {@link Event.SnapshotClosed}. */
+  void submit(Map<TableId, List<CopyTarget>> tables) {
+    tasks.add(() -> begin(tables));
+  }
+
+  @Override
+  public boolean step() {
+    Runnable task = tasks.poll();
+    if (task != null) {
+      task.run();
+    }
+    return task != null;
+  }
+
+  private void begin(Map<TableId, List<CopyTarget>> tables) {
+    tablesLeft.set(tables.size());
+    Snapshot opened;
+    try {
+      opened = source.snapshot(tables.keySet());
+    } catch (RuntimeException e) {
+      tables.values().forEach(targets -> abandon(targets, e));
+      return;
+    }
+    snapshot.set(opened);
+    tables.forEach(
+        (table, targets) -> {
+          try {
+            Snapshot.Plan plan = opened.plan(table);
+            TableCopy copy =
+                new TableCopy(
+                    plan.shape(),
+                    opened.position(),
+                    targets,
+                    new AtomicInteger(plan.ranges().size()));
+            targets.forEach(target -> target.estimate(plan.estimatedRows()));
+            plan.ranges().forEach(range -> tasks.add(() -> read(copy, range)));
+          } catch (RuntimeException e) {
+            abandon(targets, e);
+          }
+        });
+  }
+
+  private record TableCopy(
+      Shape shape, Position position, List<CopyTarget> targets, AtomicInteger rangesLeft) {
+    boolean wanted() {
+      return targets.stream().anyMatch(target -> !target.cancelled());
+    }
+  }
+
+  private void read(TableCopy copy, Range range) {
+    try (RangeWriters writers =
+            new RangeWriters(copy.shape(), range.part(), copy.targets(), this::fail);
+        Inlet inlet = new Inlet(limits, allocator, writers)) {
+      if (copy.wanted()) {
+        // Asked for here, so that a range with no rows is drained too.
+        inlet.writer(copy.shape().table(), range.part(), copy.shape().schema());
+        source.read(range, inlet);
+        inlet.drain(copy.position());
+      }
+    } catch (RuntimeException e) {
+      copy.targets().forEach(target -> fail(target, e));
+    }
+    if (copy.rangesLeft().decrementAndGet() == 0) {
+      complete(copy);
+    }
+  }
+
+  private void complete(TableCopy copy) {
+    try {
+      // A snapshot does not shield a read from schema changes made after it.
+      if (copy.wanted()
+          && !source.describe(copy.shape().table()).equals(Optional.of(copy.shape()))) {
+        throw new Fault.Stale("its shape changed during its last copy");
+      }
+    } catch (RuntimeException e) {
+      copy.targets().forEach(target -> fail(target, e));
+    }
+    for (CopyTarget target : copy.targets()) {
+      if (target.cancelled()) {
+        target.discard();
+      } else {
+        events.accept(
+            new Event.Copied(
+                new Order.Publish(
+                    target,
+                    Stamp.of(copy.position(), copy.shape(), target.rows()),
+                    copy.position())));
+      }
+    }
+    tableEnded();
+  }
+
+  private void abandon(List<CopyTarget> targets, RuntimeException error) {
+    targets.forEach(target -> fail(target, error));
+    tableEnded();
+  }
+
+  private void fail(CopyTarget target, RuntimeException error) {
+    if (!target.cancelled()) {
+      // In this order, so that the first error is heard before any that the cancelling causes.
+      events.accept(new Event.CopyFailed(target, error));
+      target.cancel();
+    }
+  }
+
+  private void tableEnded() {
+    if (tablesLeft.decrementAndGet() == 0) {
+      close();
+      events.accept(new Event.SnapshotClosed());
+    }
+  }
+
+  @Override
+  public void close() {
+    Snapshot open = snapshot.getAndSet(null);
+    if (open != null) {
+      open.close();
+    }
+  }
+}

@@ -1,0 +1,327 @@
+package dev.tailrace.pipeline.runtime;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.tailrace.builder.Position;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Sink;
+import dev.tailrace.pipeline.contract.Source;
+import dev.tailrace.pipeline.state.ErrorPolicy;
+import dev.tailrace.pipeline.state.Mirror;
+import dev.tailrace.pipeline.state.Mirrors;
+import java.util.Collection;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Queue;
+import java.util.concurrent.ArrayBlockingQueue;
+import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.function.LongSupplier;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Wires one source to its sinks, takes commands from one queue and publishes an immutable status.
+ *
+ * <p>It has no threads of its own. One caller steps the pipeline, one each of {@link #sinkWorkers},
+ * and any number {@link #copier}. Only the pipeline's own step touches the mirrors' state; the
+ * others send events.
+ */
+public final class Pipeline implements Step, AutoCloseable {
+  private static final Logger LOG = LoggerFactory.getLogger(Pipeline.class);
+  private static final long STATUS_MILLIS = 200;
+  private static final long STOP_MILLIS = 5000;
+  private static final int MAX_REQUESTS = 64;
+
+  private record Request(Command command, CompletableFuture<Status> reply) {}
+
+  private final Settings settings;
+  private final Source source;
+  private final LongSupplier clockMillis;
+  private final Mirrors mirrors;
+  private final Map<String, SinkLink> links = new LinkedHashMap<>();
+  private final SourceWatch watch;
+  private final StreamReader reader;
+  private final Copier copier;
+  private final CopySchedule copies;
+  private final TableCommands commands;
+  private final ErrorPolicy sourceErrors;
+  // Each event answers an order or ends a mirror's work, so the number of mirrors bounds them.
+  private final Queue<Event> events = new ConcurrentLinkedQueue<>();
+  private final BlockingQueue<Request> requests = new ArrayBlockingQueue<>(MAX_REQUESTS);
+  private final CompletableFuture<Status> ended = new CompletableFuture<>();
+  private volatile Status status;
+  private long nextStatus;
+  private int savedChanges;
+  private int acknowledgedChanges;
+  private boolean draining;
+  private @Nullable Position drainTarget;
+  private long stopDeadline = Long.MAX_VALUE;
+  private long barriersAtStop;
+
+  /** The caller closes the source, the sinks and the budget, after the pipeline. */
+  public Pipeline(
+      Settings settings,
+      Source source,
+      Map<String, Sink> sinks,
+      Budget budget,
+      LongSupplier clockMillis) {
+    this.settings = settings;
+    this.source = source;
+    this.clockMillis = clockMillis;
+    this.mirrors = new Mirrors(source::position, this::interrupt);
+    sinks.forEach(
+        (name, sink) ->
+            links.put(
+                name,
+                new SinkLink(
+                    name,
+                    sink,
+                    new SinkWorker(
+                        name, sink, budget, budget.windowBytes(sinks.size()), events::add),
+                    mirrors,
+                    new ErrorPolicy(settings.maxFailures()))));
+    this.watch = new SourceWatch(source, mirrors, links, settings.commitInterval());
+    this.reader = new StreamReader(source, settings, budget, mirrors, links, watch);
+    this.copier = new Copier(source, budget.fit(settings.batch()), budget.allocator(), events::add);
+    this.copies =
+        new CopySchedule(
+            source, copier, mirrors, links, watch, new ErrorPolicy(settings.maxFailures()));
+    this.commands = new TableCommands(mirrors, links);
+    this.sourceErrors = new ErrorPolicy(settings.maxFailures());
+    this.status = status(List.of(), true, null);
+  }
+
+  public List<Step> sinkWorkers() {
+    return links.values().stream().<Step>map(link -> link.worker).toList();
+  }
+
+  public Step copier() {
+    return copier;
+  }
+
+  public Status status() {
+    return status;
+  }
+
+  /** Completes after a drain or a stop. */
+  public CompletableFuture<Status> ended() {
+    return ended;
+  }
+
+  /** Any thread may call this. The reply to a drain or a stop is {@link #ended}. */
+  public CompletableFuture<Status> submit(Command command) {
+    CompletableFuture<Status> reply =
+        command instanceof Command.OnTables ? new CompletableFuture<>() : ended;
+    return requests.offer(new Request(command, reply))
+        ? reply
+        : CompletableFuture.failedFuture(
+            new Fault.Transient("Too many commands are waiting. Try again."));
+  }
+
+  /** Throws if the pipeline cannot go on. */
+  @Override
+  public boolean step() {
+    if (ended.isDone()) {
+      return false;
+    }
+    long now = clockMillis.getAsLong();
+    boolean heard = stepSinks(now, true);
+    boolean worked = heard;
+    if (stopDeadline != Long.MAX_VALUE && (!reader.streaming() || now >= stopDeadline)) {
+      if (now >= stopDeadline || sinksAtRest()) {
+        end();
+      }
+    } else if (sourceErrors.mayTry(now)
+        && (watch.everSurveyed() || links.values().stream().noneMatch(SinkLink::loading))) {
+      try {
+        worked |= stepSource(now, heard);
+      } catch (RuntimeException e) {
+        sourceFailed(e, now);
+      }
+    }
+    if (now >= nextStatus) {
+      nextStatus = now + STATUS_MILLIS;
+      status = status(mirrors.all(), true, watch.log());
+    }
+    return worked;
+  }
+
+  /**
+   * For a pipeline that is not running: reads the sinks, carries out a command if there is one, and
+   * gives the status, all on the caller's thread and without the source.
+   */
+  public Status offline(Command.@Nullable OnTables command, Source.@Nullable Log log) {
+    CompletableFuture<Status> reply = command == null ? null : submit(command);
+    do {
+      stepSinks(clockMillis.getAsLong(), false);
+      sinkWorkers().forEach(Step::step);
+    } while (reply == null ? links.values().stream().anyMatch(SinkLink::loading) : !reply.isDone());
+    return reply == null ? status(mirrors.all(), false, log) : reply.join();
+  }
+
+  private boolean stepSinks(long now, boolean running) {
+    boolean heard = !events.isEmpty();
+    for (Event event = events.poll(); event != null; event = events.poll()) {
+      on(event, now);
+    }
+    links.values().forEach(link -> link.tend(now));
+    while (!requests.isEmpty()
+        && links.values().stream().noneMatch(link -> link.loading() && !link.everLoaded())) {
+      on(requests.remove(), now);
+    }
+    commands.answer(chosen -> status(chosen, running, watch.log()));
+    return heard;
+  }
+
+  private boolean stepSource(long now, boolean heard) {
+    if (heard || acknowledgedChanges != mirrors.changes()) {
+      acknowledgedChanges = mirrors.changes();
+      reader.acknowledge();
+    }
+    if (stopDeadline != Long.MAX_VALUE) {
+      return reader.barriers() == barriersAtStop ? reader.poll(now) : endAtRest();
+    }
+    watch.step(now, reader.streaming());
+    if (draining && drainTarget == null) {
+      drainTarget = source.now();
+      reader.aimAt(drainTarget);
+      watch.refresh(now);
+    }
+    // A copy's commit is its own record, so a run of them is saved once.
+    if (savedChanges != mirrors.changes() && !copies.busy()) {
+      savedChanges = mirrors.changes();
+      links.values().forEach(SinkLink::saveSoon);
+    }
+    if (drainTarget != null && drained(drainTarget)) {
+      return endAtRest();
+    }
+    copies.step(now);
+    long barriers = reader.barriers();
+    boolean worked = reader.step(now, copies.busy());
+    if (reader.barriers() > barriers || (!reader.streaming() && watch.oldest().isEmpty())) {
+      sourceErrors.succeeded();
+    }
+    return worked;
+  }
+
+  private boolean drained(Position target) {
+    if (copies.busy()
+        || !(reader.passed(target) || watch.oldest().isEmpty())
+        || !links.values().stream().allMatch(link -> link.up() && !link.loading())) {
+      return false;
+    }
+    return mirrors.all().stream()
+        .allMatch(
+            mirror ->
+                switch (mirrors.state(mirror)) {
+                  case PAUSED, GONE -> true;
+                  case CATCHING_UP, STREAMING -> mirrors.ledger().skips(mirror, target);
+                  case NEEDS_COPY, COPYING -> false;
+                });
+  }
+
+  private boolean sinksAtRest() {
+    return links.values().stream().allMatch(link -> link.settled() || !link.up());
+  }
+
+  private boolean endAtRest() {
+    reader.keepAlive();
+    if (sinksAtRest()) {
+      reader.acknowledge();
+      end();
+    }
+    return false;
+  }
+
+  private void end() {
+    status = status(mirrors.all(), false, watch.log());
+    reader.close();
+    mirrors.all().forEach(copies::cancel);
+    ended.complete(status);
+  }
+
+  private void sourceFailed(RuntimeException error, long now) {
+    // One who waits for the result wants to hear of a wrong address at once.
+    if (draining && !watch.everSurveyed()) {
+      throw error;
+    }
+    long delay = sourceErrors.failed(error, now);
+    LOG.warn("{} Trying again in {} ms.", error.getMessage(), delay);
+    reader.close();
+    watch.disconnected();
+  }
+
+  private void on(Request request, long now) {
+    if (request.command() instanceof Command.OnTables command) {
+      commands.start(command, request.reply());
+    } else if (request.command() instanceof Command.Drain) {
+      draining = true;
+      drainTarget = null;
+    } else if (stopDeadline == Long.MAX_VALUE) {
+      stopDeadline = now + STOP_MILLIS;
+      barriersAtStop = reader.barriers();
+      reader.requestBarrier();
+    }
+  }
+
+  private void on(Event event, long now) {
+    if (event instanceof Event.Committed committed) {
+      link(committed.sink()).on(committed);
+    } else if (event instanceof Event.Saved saved) {
+      link(saved.sink()).on(saved);
+    } else if (event instanceof Event.Loaded loaded) {
+      link(loaded.sink()).on(loaded);
+      link(loaded.sink()).load(watch.tables());
+    } else if (event instanceof Event.SinkFailed failed) {
+      link(failed.sink()).on(failed, now);
+    } else if (event instanceof Event.TableFailed failed) {
+      mirrors.fail(failed.mirror(), failed.error());
+    } else if (event instanceof Event.Copied copied) {
+      copies.on(copied);
+    } else if (event instanceof Event.Published published) {
+      copies.on(published);
+    } else if (event instanceof Event.CopyFailed failed) {
+      copies.fail(failed.copy(), failed.error());
+    } else {
+      copies.snapshotClosed();
+    }
+  }
+
+  private void interrupt(Mirror mirror) {
+    link(mirror.sink()).worker.send(new Order.Detach(mirror.table()));
+    copies.cancel(mirror);
+  }
+
+  private SinkLink link(String sink) {
+    return requireNonNull(links.get(sink));
+  }
+
+  private Status status(Collection<Mirror> chosen, boolean running, Source.@Nullable Log log) {
+    Map<String, String> errors = new LinkedHashMap<>();
+    errors.compute("source", (key, none) -> sourceErrors.lastError());
+    links.forEach((name, link) -> errors.compute(name, (key, none) -> link.lastError()));
+    return new Status(
+        Status.VERSION,
+        settings.name(),
+        running,
+        log == null ? null : log.name(),
+        log == null ? null : log.heldBytes(),
+        watch.waitingFor(),
+        errors,
+        chosen.stream()
+            .map(mirror -> Status.of(mirror, mirrors, log, copies.running(mirror)))
+            .toList());
+  }
+
+  /** Throws away all that is uncommitted. No thread may be in a step. */
+  @Override
+  public void close() {
+    reader.close();
+    copier.close();
+    links.values().forEach(link -> link.worker.close());
+  }
+}

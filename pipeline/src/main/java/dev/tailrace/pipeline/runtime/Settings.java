@@ -1,0 +1,11 @@
+package dev.tailrace.pipeline.runtime;
+
+import dev.tailrace.builder.BatchLimits;
+import java.time.Duration;
+
+/**
+ * How a pipeline runs.
+ *
+ * @param maxFailures how often in a row an activity may fail before the pipeline gives up
+ */
+public record Settings(String name, BatchLimits batch, Duration commitInterval, int maxFailures) {}

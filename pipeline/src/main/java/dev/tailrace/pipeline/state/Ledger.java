@@ -1,0 +1,186 @@
+package dev.tailrace.pipeline.state;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.toSet;
+
+import dev.tailrace.builder.Position;
+import java.util.Collection;
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * How far each mirror has come, and what follows: where a stream starts, what a mirror skips, what
+ * the source may forget, and who has a gap.
+ */
+public final class Ledger {
+  private static final class Entry {
+    /** The position stored with the table's rows. */
+    @Nullable Position committed;
+
+    /** The table has every change up to here. Null if it has no standing at this source. */
+    @Nullable Position complete;
+
+    /** The log after this must be kept, since a restart would go on from here. Null once let go. */
+    @Nullable Position held;
+
+    /** The log after this must be kept for a copy under way. */
+    @Nullable Position reserved;
+  }
+
+  private final Map<Mirror, Entry> entries = new LinkedHashMap<>();
+  private final Set<Mirror> attached = new LinkedHashSet<>();
+
+  private Entry entry(Mirror mirror) {
+    return entries.computeIfAbsent(mirror, key -> new Entry());
+  }
+
+  /** Takes in a sink's progress record. {@link #recover} must follow. */
+  public void restore(
+      Mirror mirror, @Nullable Position committed, @Nullable Position complete, boolean holdsLog) {
+    Entry entry = entry(mirror);
+    entry.committed = committed;
+    entry.complete = complete;
+    entry.held = holdsLog ? complete : null;
+  }
+
+  /**
+   * Compares the position that a table has itself with what is recorded for it.
+   *
+   * @return false if the table is older than that or missing, so that someone rolled it back
+   */
+  public boolean recover(Mirror mirror, @Nullable Position own) {
+    Entry entry = entry(mirror);
+    Position recorded = entry.committed;
+    entry.committed = own;
+    if (Objects.equals(own, recorded)) {
+      return true;
+    }
+    // A table whose standing was given up may since have been copied from another source.
+    if (own != null && (recorded == null || entry.complete == null || own.covers(recorded))) {
+      entry.complete = own;
+      entry.held = own;
+      return true;
+    }
+    entry.held = null;
+    return false;
+  }
+
+  /**
+   * A copy begins. Its snapshot will cover {@code now}, so the log before that is of no use to it.
+   */
+  public void reserve(Mirror mirror, Position now) {
+    letGo(mirror);
+    entry(mirror).reserved = now;
+  }
+
+  /** A copy was committed. It holds the log only if its reservation lasted. */
+  public void replaced(Mirror mirror, Position at) {
+    Entry entry = entry(mirror);
+    entry.committed = at;
+    entry.complete = at;
+    entry.held = entry.reserved == null ? null : at;
+    entry.reserved = null;
+  }
+
+  /** The sink has committed all that the mirror was sent up to a barrier. */
+  public void reached(Mirror mirror, Position barrier, boolean wroteRows) {
+    Entry entry = entry(mirror);
+    if (entry.complete != null && barrier.covers(entry.complete)) {
+      entry.complete = barrier;
+    }
+    if (wroteRows) {
+      entry.committed = barrier;
+      durable(mirror, barrier);
+    }
+  }
+
+  /** The sink has stored that the mirror is complete up to here. */
+  public void durable(Mirror mirror, Position complete) {
+    Entry entry = entry(mirror);
+    if (entry.held != null && complete.covers(entry.held)) {
+      entry.held = complete;
+    }
+  }
+
+  /** The mirror will be copied again, so it needs no log. */
+  public void letGo(Mirror mirror) {
+    entry(mirror).held = null;
+    detach(mirror);
+  }
+
+  /** The user wants a new copy, whatever source the mirror came from. */
+  public void forget(Mirror mirror) {
+    letGo(mirror);
+    entry(mirror).complete = null;
+  }
+
+  public void attach(Mirror mirror) {
+    attached.add(mirror);
+  }
+
+  /** The mirror takes no more from the stream, or from a copy under way. */
+  public void detach(Mirror mirror) {
+    attached.remove(mirror);
+    entry(mirror).reserved = null;
+  }
+
+  public Set<Mirror> attached() {
+    return Collections.unmodifiableSet(attached);
+  }
+
+  public @Nullable Position committed(Mirror mirror) {
+    return entry(mirror).committed;
+  }
+
+  public @Nullable Position complete(Mirror mirror) {
+    return entry(mirror).complete;
+  }
+
+  public @Nullable Position held(Mirror mirror) {
+    return entry(mirror).held;
+  }
+
+  /** Every position that the source must still have in its history. */
+  public Set<Position> positions() {
+    return entries.values().stream()
+        .map(entry -> entry.complete)
+        .filter(Objects::nonNull)
+        .collect(toSet());
+  }
+
+  /** Where a stream for these mirrors starts. */
+  public Optional<Position> start(Collection<Mirror> mirrors) {
+    return mirrors.stream().map(mirror -> requireNonNull(complete(mirror))).reduce(Position::meet);
+  }
+
+  /** Whether the mirror already has the transaction at this position. */
+  public boolean skips(Mirror mirror, Position position) {
+    Position complete = complete(mirror);
+    return complete != null && complete.covers(position);
+  }
+
+  /** How much of what was streamed the source may forget. */
+  public Position acknowledgeable(Position streamed) {
+    Position result = streamed;
+    for (Entry entry : entries.values()) {
+      result = entry.held == null ? result : result.meet(entry.held);
+      result = entry.reserved == null ? result : result.meet(entry.reserved);
+    }
+    return result;
+  }
+
+  /** The mirrors that count on log which the source no longer has. */
+  public List<Mirror> gaps(Optional<Position> oldest) {
+    return entries.keySet().stream()
+        .filter(
+            mirror -> held(mirror) != null && oldest.filter(from -> skips(mirror, from)).isEmpty())
+        .toList();
+  }
+}

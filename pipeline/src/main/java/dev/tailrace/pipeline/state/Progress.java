@@ -1,0 +1,37 @@
+package dev.tailrace.pipeline.state;
+
+import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.contract.Json;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The one small record that a sink stores after its tables' commits and before the acknowledgement.
+ * It lets idle tables move on without commits of their own.
+ */
+public record Progress(int version, List<Entry> tables) {
+  static final int VERSION = 1;
+
+  /**
+   * One table. Positions are as {@link Json#text} gives them.
+   *
+   * @param committed the position that the table itself had
+   * @param complete how far the table is complete, while it still has that position
+   */
+  public record Entry(
+      TableId table,
+      TableState state,
+      TableLifecycle.@Nullable Pause pause,
+      @Nullable String reason,
+      @Nullable String committed,
+      @Nullable String complete,
+      boolean holdsLog) {}
+
+  public String encode() {
+    return Json.write(this);
+  }
+
+  public static Progress decode(String text) {
+    return Json.read(text, VERSION, Progress.class);
+  }
+}

@@ -1,0 +1,111 @@
+package dev.tailrace.pipeline.state;
+
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One mirror's state and the reason for it. Each event returns whether the state or reason changed.
+ */
+public final class TableLifecycle {
+  /** Who paused a table, which says what ends the pause. */
+  public enum Pause {
+    /** Only {@code resume} or {@code resync} ends it. */
+    USER,
+    /** A new shape or a restart also does, since either may hold the fix. */
+    FAULT,
+    /** It lasts while the source refuses the table. */
+    REFUSED
+  }
+
+  private TableState state;
+  private @Nullable Pause pause;
+  private @Nullable String reason;
+
+  public TableLifecycle(TableState state, @Nullable Pause pause, @Nullable String reason) {
+    this.state = state;
+    this.pause = pause;
+    this.reason = reason;
+  }
+
+  public TableState state() {
+    return state;
+  }
+
+  public @Nullable Pause pause() {
+    return pause;
+  }
+
+  public @Nullable String reason() {
+    return reason;
+  }
+
+  /**
+   * The log cannot bring the mirror up to date. A paused table stays paused, and is copied when it
+   * goes on.
+   */
+  public boolean outdated(String why) {
+    return (state.follows() || state == TableState.COPYING)
+        && become(TableState.NEEDS_COPY, null, why);
+  }
+
+  public boolean shapeChanged(String why) {
+    return (state.follows() || pause == Pause.FAULT) && become(TableState.NEEDS_COPY, null, why);
+  }
+
+  public boolean copyStarted() {
+    return become(TableState.COPYING, null, reason);
+  }
+
+  public boolean copied() {
+    return state == TableState.COPYING && become(TableState.CATCHING_UP, null, null);
+  }
+
+  public boolean caughtUp() {
+    return state == TableState.CATCHING_UP && become(TableState.STREAMING, null, null);
+  }
+
+  public boolean detached() {
+    return state == TableState.STREAMING && become(TableState.CATCHING_UP, null, null);
+  }
+
+  public boolean paused(Pause by, String why) {
+    boolean outranked = pause == Pause.USER || (by != Pause.REFUSED && state == TableState.GONE);
+    return !outranked && become(TableState.PAUSED, by, why);
+  }
+
+  public boolean resumed(boolean hasLog) {
+    if (state != TableState.PAUSED) {
+      return false;
+    }
+    return hasLog
+        ? become(TableState.CATCHING_UP, null, null)
+        : become(TableState.NEEDS_COPY, null, "it has no log to go on from");
+  }
+
+  public boolean resynced() {
+    return state != TableState.GONE && become(TableState.NEEDS_COPY, null, "resync was asked for");
+  }
+
+  /** The source has the table and can serve it. */
+  public boolean available() {
+    return (state == TableState.GONE || pause == Pause.REFUSED)
+        && become(TableState.NEEDS_COPY, null, "the source can serve it now");
+  }
+
+  /**
+   * A user's pause outlasts the table, so that a new one of that name does not overwrite the
+   * mirror.
+   */
+  public boolean gone() {
+    return pause != Pause.USER
+        && become(TableState.GONE, null, "it is no longer at the source, or no longer selected");
+  }
+
+  private boolean become(TableState next, @Nullable Pause by, @Nullable String why) {
+    boolean changed = state != next || pause != by || !Objects.equals(reason, why);
+    state = next;
+    pause = by;
+    reason = why;
+    return changed;
+  }
+}

@@ -1,0 +1,26 @@
+package dev.tailrace.pipeline.state;
+
+import com.fasterxml.jackson.annotation.JsonValue;
+import java.util.Locale;
+
+/** Where a mirror stands. */
+public enum TableState {
+  NEEDS_COPY,
+  COPYING,
+  CATCHING_UP,
+  STREAMING,
+  PAUSED,
+  /** No longer at the source, or no longer selected. The sink keeps it. */
+  GONE;
+
+  /** Whether the mirror wants the stream. */
+  public boolean follows() {
+    return this == CATCHING_UP || this == STREAMING;
+  }
+
+  @JsonValue
+  @Override
+  public String toString() {
+    return name().toLowerCase(Locale.ROOT);
+  }
+}

@@ -1,0 +1,111 @@
+package dev.tailrace.testkit;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.tailrace.builder.ColumnSpec;
+import dev.tailrace.builder.Commit;
+import dev.tailrace.builder.Kind;
+import dev.tailrace.builder.Operation;
+import dev.tailrace.builder.RowWriter;
+import dev.tailrace.builder.TableSchema;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collection;
+import java.util.List;
+import java.util.Objects;
+import java.util.Random;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A table of (id, n, body) that changes at random, and logs its changes as Postgres would: few
+ * keys, so that they collide and move, and bodies that updates leave out.
+ */
+public final class RandomTable {
+  /** A logged change; a truncate has no operation. */
+  public record Change(
+      @Nullable Operation operation,
+      @Nullable List<@Nullable Object> before,
+      List<@Nullable Object> row) {
+    public void write(TableSchema schema, Commit commit, long ordinal, RowWriter out) {
+      if (before != null) {
+        out.beginBefore();
+        Rows.write(schema, before, out);
+        out.endBefore();
+      }
+      Rows.write(schema, row, out);
+      out.endRow(requireNonNull(operation), commit, ordinal);
+    }
+  }
+
+  private final Random random;
+  private final int keys;
+  private final boolean keyed;
+  private final List<List<@Nullable Object>> rows = new ArrayList<>();
+
+  public RandomTable(Random random, int keys, boolean keyed) {
+    this.random = random;
+    this.keys = keys;
+    this.keyed = keyed;
+  }
+
+  public TableSchema schema() {
+    return new TableSchema(
+        List.of(
+            ColumnSpec.of("id", Kind.INT64),
+            ColumnSpec.of("n", Kind.INT32),
+            ColumnSpec.of("body", Kind.STRING)),
+        keyed ? List.of(0) : List.of());
+  }
+
+  public List<List<@Nullable Object>> rows() {
+    return List.copyOf(rows);
+  }
+
+  /** The rows in an order that makes two equal tables compare equal. */
+  public static List<String> sorted(Collection<? extends List<?>> rows) {
+    return rows.stream().map(String::valueOf).sorted().toList();
+  }
+
+  public Change truncate() {
+    rows.clear();
+    return new Change(null, null, List.of());
+  }
+
+  /** Changes every row and logs nothing, as a schema change can. */
+  public void rewrite() {
+    rows.replaceAll(row -> row(row.get(0), random.nextInt(1000), row.get(2)));
+  }
+
+  public Change change() {
+    long id = random.nextInt(keys);
+    boolean free = !keyed || rows.stream().noneMatch(row -> Objects.equals(row.get(0), id));
+    if (free && (rows.isEmpty() || (rows.size() < keys && random.nextBoolean()))) {
+      rows.add(row(id, random.nextInt(2), body()));
+      return new Change(Operation.INSERT, null, rows.get(rows.size() - 1));
+    }
+    List<@Nullable Object> old = rows.remove(random.nextInt(rows.size()));
+    List<@Nullable Object> logged = keyed ? row(old.get(0), null, null) : old;
+    if (random.nextInt(4) == 0) {
+      return new Change(Operation.DELETE, null, logged);
+    }
+    boolean keepsBody = random.nextBoolean();
+    List<@Nullable Object> now =
+        row(free ? id : old.get(0), random.nextInt(2), keepsBody ? old.get(2) : body());
+    rows.add(now);
+    return new Change(
+        Operation.UPDATE,
+        free ? logged : null,
+        keyed && keepsBody && old.get(2) != null
+            ? row(now.get(0), now.get(1), Rows.UNCHANGED)
+            : now);
+  }
+
+  private @Nullable String body() {
+    return random.nextInt(5) == 0 ? null : "body " + random.nextInt(keyed ? 1_000_000 : 2);
+  }
+
+  private static List<@Nullable Object> row(
+      @Nullable Object id, @Nullable Object n, @Nullable Object body) {
+    return Arrays.asList(id, n, body);
+  }
+}
