@@ -68,6 +68,10 @@
       <artifactId>iceberg-parquet</artifactId>
     </dependency>
     <dependency>
+      <groupId>org.apache.hadoop</groupId>
+      <artifactId>hadoop-client-api</artifactId>
+    </dependency>
+    <dependency>
       <groupId>dev.tailrace</groupId>
       <artifactId>tailrace-testkit</artifactId>
       <scope>test</scope>

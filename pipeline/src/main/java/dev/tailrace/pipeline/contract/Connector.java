@@ -7,8 +7,8 @@ import org.apache.arrow.memory.BufferAllocator;
 /**
  * A kind of source or sink, found by {@link ServiceLoader}.
  *
- * @param <C> the record that its config binds to; it throws {@link IllegalArgumentException} for
- *     bad values
+ * @param <C> the record that its config binds to; a component is required unless it is nullable,
+ *     and a bad value is an {@link IllegalArgumentException}
  */
 public sealed interface Connector<C> {
   /** What users write after {@code type:}. */

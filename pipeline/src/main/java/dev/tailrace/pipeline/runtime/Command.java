@@ -1,5 +1,7 @@
 package dev.tailrace.pipeline.runtime;
 
+import static java.util.Objects.requireNonNull;
+
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -23,5 +25,10 @@ public sealed interface Command {
    * @param tables names or patterns, as typed
    * @param sink null for every sink
    */
-  record OnTables(Verb verb, List<String> tables, @Nullable String sink) implements Command {}
+  record OnTables(Verb verb, List<String> tables, @Nullable String sink) implements Command {
+    public OnTables {
+      requireNonNull(verb);
+      tables = List.copyOf(tables);
+    }
+  }
 }

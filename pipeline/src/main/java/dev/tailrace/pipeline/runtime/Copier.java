@@ -10,11 +10,10 @@ import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Snapshot;
 import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.contract.Stamp;
+import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.Queue;
-import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
@@ -31,7 +30,7 @@ final class Copier implements Step, AutoCloseable {
   private final BufferAllocator allocator;
   private final Consumer<Event> events;
   // The ranges of one snapshot at most.
-  private final Queue<Runnable> tasks = new ConcurrentLinkedQueue<>();
+  private final Mailbox<Runnable> tasks = new Mailbox<>();
   private final AtomicInteger tablesLeft = new AtomicInteger();
   private final AtomicReference<@Nullable Snapshot> snapshot = new AtomicReference<>();
 
@@ -54,6 +53,11 @@ final class Copier implements Step, AutoCloseable {
       task.run();
     }
     return task != null;
+  }
+
+  @Override
+  public void idle(Duration most) throws InterruptedException {
+    tasks.await(most);
   }
 
   private void begin(Map<TableId, List<CopyTarget>> tables) {

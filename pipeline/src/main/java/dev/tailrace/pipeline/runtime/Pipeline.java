@@ -9,15 +9,15 @@ import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.state.ErrorPolicy;
 import dev.tailrace.pipeline.state.Mirror;
 import dev.tailrace.pipeline.state.Mirrors;
+import java.time.Duration;
 import java.util.Collection;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Queue;
 import java.util.concurrent.ArrayBlockingQueue;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.function.BooleanSupplier;
 import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -50,7 +50,7 @@ public final class Pipeline implements Step, AutoCloseable {
   private final TableCommands commands;
   private final ErrorPolicy sourceErrors;
   // Each event answers an order or ends a mirror's work, so the number of mirrors bounds them.
-  private final Queue<Event> events = new ConcurrentLinkedQueue<>();
+  private final Mailbox<Event> events = new Mailbox<>();
   private final BlockingQueue<Request> requests = new ArrayBlockingQueue<>(MAX_REQUESTS);
   private final CompletableFuture<Status> ended = new CompletableFuture<>();
   private volatile Status status;
@@ -92,7 +92,7 @@ public final class Pipeline implements Step, AutoCloseable {
             source, copier, mirrors, links, watch, new ErrorPolicy(settings.maxFailures()));
     this.commands = new TableCommands(mirrors, links);
     this.sourceErrors = new ErrorPolicy(settings.maxFailures());
-    this.status = status(List.of(), true, null);
+    this.status = status(List.of(), true);
   }
 
   public List<Step> sinkWorkers() {
@@ -116,7 +116,9 @@ public final class Pipeline implements Step, AutoCloseable {
   public CompletableFuture<Status> submit(Command command) {
     CompletableFuture<Status> reply =
         command instanceof Command.OnTables ? new CompletableFuture<>() : ended;
-    return requests.offer(new Request(command, reply))
+    boolean taken = requests.offer(new Request(command, reply));
+    events.wake();
+    return taken
         ? reply
         : CompletableFuture.failedFuture(
             new Fault.Transient("Too many commands are waiting. Try again."));
@@ -145,35 +147,55 @@ public final class Pipeline implements Step, AutoCloseable {
     }
     if (now >= nextStatus) {
       nextStatus = now + STATUS_MILLIS;
-      status = status(mirrors.all(), true, watch.log());
+      status = status(mirrors.all(), true);
     }
     return worked;
   }
 
+  @Override
+  public void idle(Duration most) throws InterruptedException {
+    events.await(most);
+  }
+
   /**
-   * For a pipeline that is not running: reads the sinks, carries out a command if there is one, and
-   * gives the status, all on the caller's thread and without the source.
+   * For a pipeline that is not running: what the sinks have stored, and the log that the source
+   * holds.
    */
-  public Status offline(Command.@Nullable OnTables command, Source.@Nullable Log log) {
-    CompletableFuture<Status> reply = command == null ? null : submit(command);
+  public Status storedStatus() {
+    stepSinksUntil(() -> links.values().stream().noneMatch(SinkLink::loading));
+    try {
+      return status(mirrors.all(), false, source.log().orElse(null), null);
+    } catch (Fault e) {
+      return status(mirrors.all(), false, null, e.getMessage());
+    }
+  }
+
+  /** For a pipeline that is not running: carries out a command in the sinks alone. */
+  public Status store(Command.OnTables command) {
+    CompletableFuture<Status> reply = submit(command);
+    stepSinksUntil(reply::isDone);
+    return reply.join();
+  }
+
+  private void stepSinksUntil(BooleanSupplier done) {
     do {
       stepSinks(clockMillis.getAsLong(), false);
       sinkWorkers().forEach(Step::step);
-    } while (reply == null ? links.values().stream().anyMatch(SinkLink::loading) : !reply.isDone());
-    return reply == null ? status(mirrors.all(), false, log) : reply.join();
+    } while (!done.getAsBoolean());
   }
 
   private boolean stepSinks(long now, boolean running) {
-    boolean heard = !events.isEmpty();
+    boolean heard = false;
     for (Event event = events.poll(); event != null; event = events.poll()) {
       on(event, now);
+      heard = true;
     }
     links.values().forEach(link -> link.tend(now));
     while (!requests.isEmpty()
         && links.values().stream().noneMatch(link -> link.loading() && !link.everLoaded())) {
       on(requests.remove(), now);
     }
-    commands.answer(chosen -> status(chosen, running, watch.log()));
+    commands.answer(chosen -> status(chosen, running));
     return heard;
   }
 
@@ -238,7 +260,7 @@ public final class Pipeline implements Step, AutoCloseable {
   }
 
   private void end() {
-    status = status(mirrors.all(), false, watch.log());
+    status = status(mirrors.all(), false);
     reader.close();
     mirrors.all().forEach(copies::cancel);
     ended.complete(status);
@@ -300,9 +322,17 @@ public final class Pipeline implements Step, AutoCloseable {
     return requireNonNull(links.get(sink));
   }
 
-  private Status status(Collection<Mirror> chosen, boolean running, Source.@Nullable Log log) {
+  private Status status(Collection<Mirror> chosen, boolean running) {
+    return status(chosen, running, watch.log(), sourceErrors.lastError());
+  }
+
+  private Status status(
+      Collection<Mirror> chosen,
+      boolean running,
+      Source.@Nullable Log log,
+      @Nullable String sourceError) {
     Map<String, String> errors = new LinkedHashMap<>();
-    errors.compute("source", (key, none) -> sourceErrors.lastError());
+
     links.forEach((name, link) -> errors.compute(name, (key, none) -> link.lastError()));
     return new Status(
         Status.VERSION,
@@ -311,6 +341,7 @@ public final class Pipeline implements Step, AutoCloseable {
         log == null ? null : log.name(),
         log == null ? null : log.heldBytes(),
         watch.waitingFor(),
+        sourceError,
         errors,
         chosen.stream()
             .map(mirror -> Status.of(mirror, mirrors, log, copies.running(mirror)))

@@ -12,6 +12,7 @@ import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.state.ErrorPolicy;
 import dev.tailrace.pipeline.state.Mirror;
 import dev.tailrace.pipeline.state.Progress;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
@@ -21,11 +22,9 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.Queue;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.TreeSet;
-import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -37,7 +36,7 @@ final class SinkWorker implements Step, AutoCloseable {
   private final long windowLimit;
   private final Consumer<Event> events;
   // Batches are bounded by the budget, and other orders by the number of tables.
-  private final Queue<Order> inbox = new ConcurrentLinkedQueue<>();
+  private final Mailbox<Order> inbox = new Mailbox<>();
   private final Map<TableId, Stamp> stamps = new HashMap<>();
   private final Set<TableId> attached = new LinkedHashSet<>();
   private final Map<TableId, OpenTable> open = new LinkedHashMap<>();
@@ -80,6 +79,11 @@ final class SinkWorker implements Step, AutoCloseable {
       release(order);
     }
     return true;
+  }
+
+  @Override
+  public void idle(Duration most) throws InterruptedException {
+    inbox.await(most);
   }
 
   private void obey(Order order) {
@@ -248,8 +252,9 @@ final class SinkWorker implements Step, AutoCloseable {
   /** Throws away all that is uncommitted. No thread may be in {@link #step}. */
   @Override
   public void close() {
-    inbox.forEach(this::release);
-    inbox.clear();
+    for (Order order = inbox.poll(); order != null; order = inbox.poll()) {
+      release(order);
+    }
     attach(Set.of());
   }
 }

@@ -15,7 +15,8 @@ import org.jspecify.annotations.Nullable;
  *
  * @param running false if this was read from the sinks, with no daemon at work
  * @param log what holds the source's log, if anything does yet
- * @param errors by "source" or a sink's name, the last error of each that is being retried
+ * @param sourceError the last one, while the source is being retried
+ * @param sinkErrors the same, by sink
  */
 public record Status(
     int version,
@@ -24,7 +25,8 @@ public record Status(
     @Nullable String log,
     @Nullable Long logHeldBytes,
     @Nullable String waitingFor,
-    Map<String, String> errors,
+    @Nullable String sourceError,
+    Map<String, String> sinkErrors,
     List<Table> tables) {
   public static final int VERSION = 1;
 
@@ -46,6 +48,10 @@ public record Status(
       @Nullable Long copiedRows,
       @Nullable Long estimatedRows,
       @Nullable String reason) {}
+
+  public boolean anyError() {
+    return sourceError != null || !sinkErrors.isEmpty();
+  }
 
   public boolean anyPaused() {
     return tables.stream().anyMatch(table -> table.state() == TableState.PAUSED);

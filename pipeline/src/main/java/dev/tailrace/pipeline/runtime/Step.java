@@ -1,8 +1,12 @@
 package dev.tailrace.pipeline.runtime;
 
+import java.time.Duration;
+
 /** A part of the runtime that works when it is called. */
-@FunctionalInterface
 public interface Step {
   /** Does some work, and says whether there was any. */
   boolean step();
+
+  /** For a thread that found no work: waits until there may be some, but no longer than this. */
+  void idle(Duration most) throws InterruptedException;
 }

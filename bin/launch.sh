@@ -1,0 +1,25 @@
+# Shared by the scripts in this folder, which set $home to the checkout.
+
+# Builds a module and all that it needs, unless it is newer than every source file.
+build() {
+  local classpath=$home/$1/target/classpath
+  if [[ -f $classpath && -z $(find "$home" \( -name target -o -name '.*' ! -path "$home" \) -prune -o \
+    \( -name pom.xml -o -path '*/src/main/*' \) -newer "$classpath" -print -quit) ]]; then
+    return
+  fi
+  if ! command -v mvn >/dev/null; then
+    echo "Tailrace is built on first use, which needs JDK 17 or later and Maven. Install them, and try again." >&2
+    exit 1
+  fi
+  echo "Building Tailrace. The first time, this downloads its libraries." >&2
+  (cd "$home" && mvn -B -q -Dquick -Dmaven.test.skip -pl "$1" -am package >&2 </dev/null)
+}
+
+# launch MODULE JVM_OPTION... MAIN_CLASS ARGUMENT...
+launch() {
+  local target=$home/$1/target
+  shift
+  # Java takes the encoding of paths and arguments from the locale.
+  case ${LC_ALL:-${LC_CTYPE:-${LANG:-C}}} in C | POSIX) export LC_ALL=C.UTF-8 ;; esac
+  exec "${JAVA_HOME:+$JAVA_HOME/bin/}java" -cp "$target/classes:$(<"$target/classpath")" "$@"
+}

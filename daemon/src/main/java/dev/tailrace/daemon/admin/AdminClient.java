@@ -1,0 +1,105 @@
+package dev.tailrace.daemon.admin;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.tailrace.daemon.run.StateLock;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Json;
+import dev.tailrace.pipeline.runtime.Command;
+import dev.tailrace.pipeline.runtime.Status;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.net.HttpURLConnection;
+import java.net.InetAddress;
+import java.net.Proxy;
+import java.net.SocketTimeoutException;
+import java.net.URL;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
+/** Talks to the daemon that holds a state folder. */
+public final class AdminClient {
+  private static final Duration START_PATIENCE = Duration.ofSeconds(10);
+
+  private final Endpoint endpoint;
+
+  private AdminClient(Endpoint endpoint) {
+    this.endpoint = endpoint;
+  }
+
+  /**
+   * The daemon, or none if no process holds the folder. Waits for one that is starting or ending.
+   */
+  public static Optional<AdminClient> find(Path stateDir) {
+    long deadline = System.nanoTime() + START_PATIENCE.toNanos();
+    for (Duration pause = Duration.ZERO;
+        !StateLock.isFree(stateDir, pause);
+        pause = Duration.ofMillis(100)) {
+      try {
+        return Optional.of(
+            new AdminClient(
+                Json.read(
+                    Files.readString(Endpoint.file(stateDir)), Endpoint.VERSION, Endpoint.class)));
+      } catch (IOException e) {
+        if (System.nanoTime() - deadline > 0) {
+          throw new Fault.Transient(
+              "Another Tailrace command holds " + stateDir + ". Try again when it has ended.", e);
+        }
+      }
+    }
+    return Optional.empty();
+  }
+
+  /** For the holder of the lock: removes what a killed daemon left. */
+  public static void forget(Path stateDir) throws IOException {
+    Files.deleteIfExists(Endpoint.file(stateDir));
+  }
+
+  public Status status(Duration timeout) {
+    return call("/status", null, timeout);
+  }
+
+  public Status drain(Duration timeout) {
+    return call("/drain", "", timeout);
+  }
+
+  public Status send(Command.OnTables command, Duration timeout) {
+    return call("/tables", Json.write(command), timeout);
+  }
+
+  private Status call(String path, @Nullable String body, Duration timeout) {
+    try {
+      URL url =
+          new URL("http", InetAddress.getLoopbackAddress().getHostAddress(), endpoint.port(), path);
+      HttpURLConnection http = (HttpURLConnection) url.openConnection(Proxy.NO_PROXY);
+      http.setRequestProperty("Authorization", "Bearer " + endpoint.token());
+      http.setReadTimeout((int) Math.min(timeout.toMillis(), Integer.MAX_VALUE));
+      if (body != null) {
+        http.setDoOutput(true);
+        try (OutputStream out = http.getOutputStream()) {
+          out.write(body.getBytes(UTF_8));
+        }
+      }
+      int code = http.getResponseCode();
+      try (InputStream in = code == 200 ? http.getInputStream() : http.getErrorStream()) {
+        String answer = new String(in.readAllBytes(), UTF_8);
+        if (code == 200) {
+          return Json.read(answer, Status.VERSION, Status.class);
+        }
+        String error = Json.read(answer, Endpoint.VERSION, Endpoint.Refusal.class).error();
+        throw code == 400 ? new Fault.Usage(error) : new Fault.Fatal(error);
+      }
+    } catch (SocketTimeoutException e) {
+      throw new Fault.Transient(
+          "The daemon has not finished within --timeout. It goes on with the command; `tailrace status` shows how far it is.",
+          e);
+    } catch (IOException e) {
+      throw new Fault.Transient(
+          "The daemon stopped answering (" + e.getMessage() + "). See its log.", e);
+    }
+  }
+}

@@ -1,0 +1,88 @@
+package dev.tailrace.daemon.cli;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.tailrace.daemon.admin.AdminClient;
+import dev.tailrace.daemon.config.Config;
+import dev.tailrace.daemon.config.ConfigLoader;
+import dev.tailrace.daemon.run.StateLock;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.runtime.Status;
+import java.io.IOException;
+import java.io.PrintWriter;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.concurrent.Callable;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine;
+
+/** A command whose first argument is a pipeline's file. */
+abstract class PipelineCommand implements Callable<Integer> {
+  /** Where nobody waits forever, an activity is given up after about half a minute of failures. */
+  static final int BOUNDED_TRIES = 8;
+
+  @CommandLine.Spec CommandLine.Model.@Nullable CommandSpec spec;
+
+  @CommandLine.Parameters(
+      index = "0",
+      paramLabel = "FILE",
+      description = "The pipeline's YAML file.")
+  Path file = Path.of("");
+
+  abstract int run(Config config) throws Exception;
+
+  @Override
+  public final Integer call() throws Exception {
+    return run(ConfigLoader.load(file, System.getenv()));
+  }
+
+  PrintWriter out() {
+    return requireNonNull(spec).commandLine().getOut();
+  }
+
+  PrintWriter err() {
+    return requireNonNull(spec).commandLine().getErr();
+  }
+
+  /** Takes the pipeline for this process, or says that a daemon has it. */
+  StateLock lock(Config config) throws IOException {
+    // Other commands hold the lock for an instant, to see whether a daemon does.
+    StateLock lock =
+        StateLock.take(config.stateDir(), Duration.ofSeconds(2))
+            .orElseThrow(
+                () ->
+                    new Fault.Fatal(
+                        "The pipeline "
+                            + config.name()
+                            + " is running. To stop it, run: "
+                            + commandLine("drain")));
+    AdminClient.forget(config.stateDir());
+    return lock;
+  }
+
+  /** A command on this file, quoted so that it can be pasted into a shell. */
+  String commandLine(String command) {
+    String path = file.toString();
+    return "tailrace "
+        + command
+        + " "
+        + (path.matches("[\\w./-]+") ? path : "'" + path.replace("'", "'\\''") + "'");
+  }
+
+  /** Prints the status, and gives the exit code for it. */
+  int report(Status status) {
+    StatusText.print(status, out());
+    return status.anyPaused() ? 1 : 0;
+  }
+
+  void sayWhatStays(Status status) {
+    if (status.log() != null) {
+      err()
+          .println(
+              "The "
+                  + status.log()
+                  + " stays at the source, which keeps its log for the next run. If there will be none, remove it: "
+                  + commandLine("remove"));
+    }
+  }
+}

@@ -1,0 +1,29 @@
+package dev.tailrace.daemon.cli;
+
+import dev.tailrace.daemon.config.Config;
+import dev.tailrace.daemon.run.Assembly;
+import dev.tailrace.daemon.run.StateLock;
+import java.io.IOException;
+import java.util.List;
+import picocli.CommandLine;
+
+@CommandLine.Command(
+    name = "remove",
+    description = "Drop the pipeline's slot and publication from the source. The mirrors stay.")
+final class RemoveCommand extends PipelineCommand {
+  @Override
+  int run(Config config) throws IOException {
+    try (StateLock lock = lock(config);
+        Assembly assembly = new Assembly(config, 1)) {
+      List<String> removed = assembly.source().remove();
+      out()
+          .println(
+              removed.isEmpty()
+                  ? "The source has nothing of this pipeline."
+                  : "Dropped the "
+                      + String.join(" and the ", removed)
+                      + ". The mirrors stay; another run would copy them again.");
+    }
+    return 0;
+  }
+}

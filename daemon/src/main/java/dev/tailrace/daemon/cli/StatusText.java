@@ -1,0 +1,84 @@
+package dev.tailrace.daemon.cli;
+
+import dev.tailrace.pipeline.config.ByteSize;
+import dev.tailrace.pipeline.runtime.Status;
+import java.io.PrintWriter;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.stream.IntStream;
+
+/** A status for people. */
+final class StatusText {
+  private StatusText() {}
+
+  static void print(Status status, PrintWriter out) {
+    String log =
+        status.logHeldBytes() == null
+            ? ""
+            : "; the " + status.log() + " holds " + new ByteSize(status.logHeldBytes()) + " of log";
+    out.println(status.name() + " is " + (status.running() ? "running" : "not running") + log);
+    if (status.waitingFor() != null) {
+      out.println("The copy waits for " + plain(status.waitingFor()));
+    }
+    if (status.sourceError() != null) {
+      out.println("Source: " + plain(status.sourceError()));
+    }
+    status.sinkErrors().forEach((sink, error) -> out.println("Sink " + sink + ": " + plain(error)));
+    printTables(status, out);
+  }
+
+  static void printTables(Status status, PrintWriter out) {
+    if (status.tables().isEmpty()) {
+      out.println("No tables yet.");
+      return;
+    }
+    List<List<String>> rows =
+        new ArrayList<>(List.of(List.of("TABLE", "SINK", "STATE", "ROWS", "LAG")));
+    status
+        .tables()
+        .forEach(
+            table ->
+                rows.add(
+                    List.of(
+                        plain(table.table()),
+                        table.sink(),
+                        table.state().toString(),
+                        rows(table),
+                        table.lagBytes() == null
+                            ? "-"
+                            : new ByteSize(table.lagBytes()).toString())));
+    Object[] widths =
+        IntStream.range(0, 5)
+            .mapToObj(
+                column ->
+                    rows.stream().mapToInt(row -> row.get(column).length()).max().orElseThrow())
+            .toArray();
+    String format = String.format(Locale.ROOT, "%%-%ds  %%-%ds  %%-%ds  %%%ds  %%%ds%%n", widths);
+    rows.forEach(row -> out.printf(format, row.toArray()));
+    status.tables().stream()
+        .filter(table -> table.reason() != null)
+        .forEach(
+            table ->
+                out.println(
+                    plain(
+                        table.table()
+                            + " in "
+                            + table.sink()
+                            + ": "
+                            + table.state()
+                            + ": "
+                            + table.reason())));
+  }
+
+  private static String rows(Status.Table table) {
+    return table.copiedRows() == null
+        ? String.format(Locale.ROOT, "%,d", table.rows())
+        : String.format(Locale.ROOT, "%,d of ~%,d", table.copiedRows(), table.estimatedRows());
+  }
+
+  /** Names and errors are text, not commands to the terminal. */
+  private static String plain(String text) {
+    return text.replaceAll("\\p{Cc}", " ");
+  }
+}

@@ -1,0 +1,179 @@
+package dev.tailrace.daemon.config;
+
+import com.fasterxml.jackson.annotation.JsonCreator;
+import dev.tailrace.builder.BatchLimits;
+import dev.tailrace.pipeline.config.ByteSize;
+import dev.tailrace.pipeline.config.Nearest;
+import dev.tailrace.pipeline.config.TablePattern;
+import dev.tailrace.pipeline.config.TableRules;
+import dev.tailrace.pipeline.contract.Connector;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Objects;
+import java.util.ServiceLoader;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
+import org.snakeyaml.engine.v2.nodes.Node;
+
+/**
+ * The keys of a pipeline's file, and their defaults. Each connector owns the keys of its section.
+ */
+public final class ConfigLoader {
+  // With its prefix, a pipeline's name must fit the 63 bytes of a Postgres identifier.
+  private static final Pattern NAME = Pattern.compile("[A-Za-z0-9_][A-Za-z0-9_-]{0,49}");
+  private static final ByteSize DEFAULT_MEMORY = new ByteSize(256 << 20);
+  private static final ByteSize MIN_MEMORY = new ByteSize(16 << 20);
+  private static final Duration DEFAULT_COMMIT_INTERVAL = Duration.ofSeconds(10);
+
+  record Root(
+      Name name,
+      Node source,
+      Map<Name, Node> sinks,
+      @Nullable Map<TablePattern, TableKeys> tables,
+      @Nullable BatchKeys batch,
+      @Nullable Duration commitInterval,
+      @Nullable Path stateDir,
+      @Nullable Memory memory) {}
+
+  record Name(String text) {
+    @JsonCreator(mode = JsonCreator.Mode.DELEGATING)
+    Name {
+      if (!NAME.matcher(text).matches()) {
+        throw new IllegalArgumentException(
+            "'" + text + "' cannot be a name; use up to 50 letters, digits, '_' and '-'");
+      }
+    }
+  }
+
+  record Memory(ByteSize size) {
+    @JsonCreator(mode = JsonCreator.Mode.DELEGATING)
+    Memory {
+      if (size.bytes() < MIN_MEMORY.bytes()) {
+        throw new IllegalArgumentException(size + " is too little; give at least 16MB");
+      }
+    }
+  }
+
+  record TableKeys(Map<String, ColumnKeys> columns) {}
+
+  record ColumnKeys(String as) {
+    ColumnKeys {
+      if (!as.equalsIgnoreCase("text")) {
+        throw new IllegalArgumentException("'as' can only be 'text'");
+      }
+    }
+  }
+
+  record BatchKeys(@Nullable Integer maxRows, @Nullable ByteSize maxBytes) {
+    BatchKeys {
+      if (maxRows != null && maxRows < 1) {
+        throw new IllegalArgumentException("max_rows must be at least 1");
+      }
+    }
+
+    BatchLimits limits() {
+      return new BatchLimits(
+          Objects.requireNonNullElse(maxRows, BatchLimits.DEFAULT.maxRows()),
+          maxBytes == null ? BatchLimits.DEFAULT.maxBytes() : maxBytes.bytes());
+    }
+  }
+
+  private ConfigLoader() {}
+
+  /** Throws {@link Fault.Usage}, with the file and the line, for any mistake. */
+  public static Config load(Path file, Map<String, String> environment) {
+    YamlFile yaml = new YamlFile(file, environment);
+    Root root = yaml.bind(yaml.root(), "the file", Root.class, Set.of());
+    String name = root.name().text().toLowerCase(Locale.ROOT);
+    List<TableRules.AsText> asText = new ArrayList<>();
+    if (root.tables() != null) {
+      root.tables()
+          .forEach(
+              (pattern, table) ->
+                  table
+                      .columns()
+                      .keySet()
+                      .forEach(column -> asText.add(new TableRules.AsText(pattern, column))));
+    }
+    Connector.OfSource<?> source =
+        connector(yaml, root.source(), "source", Connector.OfSource.class);
+    return new Config(
+        file,
+        name,
+        source(yaml, root.source(), source),
+        sinks(yaml, root.sinks()),
+        new TableRules(asText),
+        root.batch() == null ? BatchLimits.DEFAULT : root.batch().limits(),
+        Objects.requireNonNullElse(root.commitInterval(), DEFAULT_COMMIT_INTERVAL),
+        Objects.requireNonNullElse(
+            root.stateDir(), yaml.folder().resolve(".tailrace").resolve(name)),
+        (root.memory() == null ? DEFAULT_MEMORY : root.memory().size()).bytes());
+  }
+
+  private static <C> Config.SourceSpec<C> source(
+      YamlFile yaml, Node node, Connector.OfSource<C> connector) {
+    return new Config.SourceSpec<>(
+        connector, yaml.bind(node, "source", connector.configType(), Set.of("type")));
+  }
+
+  private static <C> Config.SinkSpec<C> sink(
+      YamlFile yaml, Node node, String where, Connector.OfSink<C> connector) {
+    return new Config.SinkSpec<>(
+        connector, yaml.bind(node, where, connector.configType(), Set.of("type")));
+  }
+
+  private static Map<String, Config.SinkSpec<?>> sinks(YamlFile yaml, Map<Name, Node> nodes) {
+    Map<String, Config.SinkSpec<?>> sinks = new LinkedHashMap<>();
+    nodes.forEach(
+        (name, node) -> {
+          String where = "sinks." + name.text();
+          Connector.OfSink<?> connector = connector(yaml, node, where, Connector.OfSink.class);
+          Config.SinkSpec<?> sink = sink(yaml, node, where, connector);
+          sinks.forEach(
+              (other, earlier) -> {
+                // A sink with no settings has no place that another could share.
+                if (earlier.config().equals(sink.config())
+                    && connector.configType().getRecordComponents().length > 0) {
+                  throw yaml.mistake(
+                      node,
+                      where
+                          + " is the same place as sinks."
+                          + other
+                          + ". Remove one, or point it elsewhere.");
+                }
+              });
+          sinks.put(name.text(), sink);
+        });
+    return sinks;
+  }
+
+  private static <T extends Connector<?>> T connector(
+      YamlFile yaml, Node section, String where, Class<T> kind) {
+    Map<String, T> known = new TreeMap<>();
+    ServiceLoader.load(kind).forEach(connector -> known.put(connector.type(), connector));
+    String choices = " The types are: " + String.join(", ", known.keySet()) + ".";
+    Node node =
+        yaml.find(section, where, "type")
+            .orElseThrow(() -> yaml.mistake(section, where + " needs the key 'type'." + choices));
+    String type = yaml.text(node, where + ".type");
+    T connector = known.get(type.toLowerCase(Locale.ROOT));
+    if (connector == null) {
+      throw yaml.mistake(
+          node,
+          where
+              + " has the unknown type '"
+              + type
+              + "'."
+              + Nearest.hint(type, known.keySet())
+              + choices);
+    }
+    return connector;
+  }
+}

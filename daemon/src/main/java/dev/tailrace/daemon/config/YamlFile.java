@@ -1,0 +1,262 @@
+package dev.tailrace.daemon.config;
+
+import static java.util.Objects.requireNonNull;
+
+import com.fasterxml.jackson.annotation.JsonCreator;
+import dev.tailrace.pipeline.config.Nearest;
+import dev.tailrace.pipeline.contract.Fault;
+import java.io.IOException;
+import java.io.InputStream;
+import java.lang.reflect.Constructor;
+import java.lang.reflect.Executable;
+import java.lang.reflect.InvocationTargetException;
+import java.lang.reflect.ParameterizedType;
+import java.lang.reflect.RecordComponent;
+import java.lang.reflect.Type;
+import java.nio.charset.CharacterCodingException;
+import java.nio.file.Files;
+import java.nio.file.NoSuchFileException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.apache.commons.text.StringSubstitutor;
+import org.jspecify.annotations.Nullable;
+import org.snakeyaml.engine.v2.api.LoadSettings;
+import org.snakeyaml.engine.v2.api.lowlevel.Compose;
+import org.snakeyaml.engine.v2.exceptions.Mark;
+import org.snakeyaml.engine.v2.exceptions.MarkedYamlEngineException;
+import org.snakeyaml.engine.v2.exceptions.YamlEngineException;
+import org.snakeyaml.engine.v2.nodes.MappingNode;
+import org.snakeyaml.engine.v2.nodes.Node;
+import org.snakeyaml.engine.v2.nodes.NodeTuple;
+import org.snakeyaml.engine.v2.nodes.ScalarNode;
+import org.snakeyaml.engine.v2.nodes.SequenceNode;
+import org.snakeyaml.engine.v2.nodes.Tag;
+import org.snakeyaml.engine.v2.schema.CoreSchema;
+
+/**
+ * Binds YAML to records, and keeps each value's line for its errors. A component in camelCase is a
+ * key in snake_case, of any letter case, and is required unless it is nullable. No error quotes a
+ * line of the file, which may hold a password.
+ */
+final class YamlFile {
+  private final Path file;
+  private final Map<String, String> environment;
+
+  YamlFile(Path file, Map<String, String> environment) {
+    this.file = file;
+    this.environment = environment;
+  }
+
+  Path folder() {
+    return requireNonNull(file.toAbsolutePath().normalize().getParent());
+  }
+
+  Node root() {
+    try (InputStream in = Files.newInputStream(file)) {
+      return new Compose(LoadSettings.builder().setSchema(new CoreSchema()).build())
+          .composeInputStream(in)
+          .orElseThrow(
+              () -> new Fault.Usage(file + " is empty. It needs 'name', 'source' and 'sinks'."));
+    } catch (MarkedYamlEngineException e) {
+      throw new Fault.Usage(
+          place(e.getProblemMark())
+              + "this is not valid YAML: "
+              + e.getProblem()
+              + ". Indent with spaces, and put quotes around a value that starts with * or that holds ${...} inside braces.");
+    } catch (YamlEngineException e) {
+      throw new Fault.Usage(
+          file
+              + " cannot be read: "
+              + (e.getCause() instanceof CharacterCodingException
+                  ? "it is not Unicode text. Save it as UTF-8."
+                  : e.getMessage()));
+    } catch (IOException e) {
+      throw new Fault.Usage(
+          file + (e instanceof NoSuchFileException ? " does not exist." : " cannot be read: " + e));
+    }
+  }
+
+  Fault mistake(Node at, String message) {
+    return new Fault.Usage(place(at.getStartMark()) + message);
+  }
+
+  private String place(Optional<Mark> mark) {
+    return file + mark.map(at -> ":" + (at.getLine() + 1)).orElse("") + ": ";
+  }
+
+  /**
+   * Binds a section.
+   *
+   * @param others keys that the caller reads itself
+   */
+  <T> T bind(Node node, String where, Class<T> record, Set<String> others) {
+    Map<String, RecordComponent> components = new LinkedHashMap<>();
+    for (RecordComponent component : record.getRecordComponents()) {
+      components.put(
+          component.getName().replaceAll("([A-Z])", "_$1").toLowerCase(Locale.ROOT), component);
+    }
+    List<String> valid = Stream.concat(others.stream(), components.keySet().stream()).toList();
+    Map<String, Node> given = new HashMap<>();
+    for (NodeTuple entry : entries(node, where)) {
+      String key = text(entry.getKeyNode(), where);
+      if (!valid.contains(key.toLowerCase(Locale.ROOT))) {
+        // With no space after the colon, a key takes in its value.
+        throw mistake(
+            entry.getKeyNode(),
+            key.contains(":")
+                ? where + " needs a space after '" + key.substring(0, key.indexOf(':') + 1) + "'."
+                : where
+                    + " has the unknown key '"
+                    + key
+                    + "'."
+                    + Nearest.hint(key, valid)
+                    + " The keys are: "
+                    + String.join(", ", valid)
+                    + ".");
+      }
+      if (given.put(key.toLowerCase(Locale.ROOT), entry.getValueNode()) != null) {
+        throw repeated(entry, where);
+      }
+    }
+    List<@Nullable Object> values = new ArrayList<>();
+    components.forEach(
+        (key, component) -> {
+          Node value = given.get(key);
+          if (value == null && !component.getAnnotatedType().isAnnotationPresent(Nullable.class)) {
+            throw mistake(node, where + " needs the key '" + key + "'.");
+          }
+          values.add(
+              value == null
+                  ? null
+                  : value(
+                      value,
+                      where.equals("the file") ? key : where + "." + key,
+                      component.getGenericType()));
+        });
+    try {
+      Constructor<T> constructor =
+          record.getDeclaredConstructor(
+              components.values().stream().map(RecordComponent::getType).toArray(Class<?>[]::new));
+      constructor.setAccessible(true);
+      return constructor.newInstance(values.toArray());
+    } catch (InvocationTargetException e) {
+      throw refused(node, where, e);
+    } catch (ReflectiveOperationException e) {
+      throw new LinkageError(e.getMessage(), e);
+    }
+  }
+
+  Optional<Node> find(Node section, String where, String key) {
+    return entries(section, where).stream()
+        .filter(entry -> text(entry.getKeyNode(), where).equalsIgnoreCase(key))
+        .map(NodeTuple::getValueNode)
+        .findFirst();
+  }
+
+  private Object value(Node node, String where, Type type) {
+    // An empty `tables:` must not quietly mean every table.
+    if (node.getTag().equals(Tag.NULL)) {
+      throw mistake(node, where + " has no value. Give one, or remove the key.");
+    }
+    if (type instanceof ParameterizedType generic) {
+      Type[] of = generic.getActualTypeArguments();
+      return generic.getRawType() == Map.class
+          ? map(node, where, of[0], of[1])
+          : (node instanceof SequenceNode list ? list.getValue() : List.of(node))
+              .stream().map(item -> value(item, where, of[0])).toList();
+    }
+    Class<?> plain = (Class<?>) type;
+    if (plain == Node.class) {
+      return node;
+    }
+    if (plain.isRecord() && !isReadFromText(plain)) {
+      return bind(node, where, plain, Set.of());
+    }
+    try {
+      return Scalars.parse(text(node, where), plain, folder());
+    } catch (IllegalArgumentException e) {
+      throw refused(node, where, e);
+    }
+  }
+
+  private static boolean isReadFromText(Class<?> type) {
+    return Stream.<Executable>concat(
+            Arrays.stream(type.getDeclaredConstructors()), Arrays.stream(type.getDeclaredMethods()))
+        .anyMatch(maker -> maker.isAnnotationPresent(JsonCreator.class));
+  }
+
+  private Map<Object, Object> map(Node node, String where, Type keyType, Type valueType) {
+    Map<Object, Object> map = new LinkedHashMap<>();
+    Set<String> keys = new HashSet<>();
+    for (NodeTuple entry : entries(node, where)) {
+      String key = text(entry.getKeyNode(), where);
+      if (!keys.add(key)) {
+        throw repeated(entry, where);
+      }
+      map.put(
+          keyType == String.class ? key : value(entry.getKeyNode(), where, keyType),
+          value(entry.getValueNode(), where + "." + key, valueType));
+    }
+    if (map.isEmpty()) {
+      throw mistake(node, where + " is empty. Give it an entry.");
+    }
+    return map;
+  }
+
+  private List<NodeTuple> entries(Node node, String where) {
+    if (node instanceof MappingNode mapping) {
+      return mapping.getValue();
+    }
+    throw mistake(node, where + " must be lines of the form 'key: value'.");
+  }
+
+  /**
+   * A scalar's text. Variables are filled in after parsing, so that their values are never read as
+   * YAML.
+   */
+  String text(Node node, String where) {
+    if (!(node instanceof ScalarNode scalar)) {
+      throw mistake(node, where + " must be a single value.");
+    }
+    try {
+      return new StringSubstitutor(environment)
+          .setDisableSubstitutionInValues(true)
+          .setEnableUndefinedVariableException(true)
+          .replace(scalar.getValue());
+    } catch (IllegalArgumentException e) {
+      throw mistake(
+          node,
+          where
+              + ": "
+              + String.valueOf(e.getMessage())
+                  .replaceFirst(
+                      "Cannot resolve variable ('.*').*", "the environment variable $1 is not set")
+              + ". Set it, or write $${ for a plain ${.");
+    }
+  }
+
+  private Fault repeated(NodeTuple entry, String where) {
+    return mistake(
+        entry.getKeyNode(),
+        where + " has the key '" + text(entry.getKeyNode(), where) + "' twice. Remove one.");
+  }
+
+  private Fault refused(Node node, String where, Throwable error) {
+    Throwable cause = error;
+    while (cause.getCause() != null) {
+      cause = cause.getCause();
+    }
+    String message = String.valueOf(cause.getMessage());
+    return mistake(node, where + ": " + message + (message.endsWith("?") ? "" : "."));
+  }
+}

@@ -1,0 +1,162 @@
+package dev.tailrace.daemon.demo;
+
+import dev.tailrace.daemon.config.Config;
+import dev.tailrace.daemon.config.ConfigLoader;
+import dev.tailrace.daemon.run.Assembly;
+import dev.tailrace.daemon.run.Runner;
+import dev.tailrace.localpg.LocalPostgres;
+import dev.tailrace.pipeline.runtime.Command;
+import dev.tailrace.pipeline.runtime.Pipeline;
+import java.io.IOException;
+import java.io.PrintWriter;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.sql.Array;
+import java.sql.Connection;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.sql.Statement;
+import java.sql.Timestamp;
+import java.time.OffsetDateTime;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.stream.IntStream;
+import org.apache.iceberg.HasTableOperations;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.data.IcebergGenerics;
+
+/** Starts a database, writes to it while mirroring it, and compares every value at the end. */
+public final class Demo {
+  private static final String DATABASE = "postgres";
+  private static final int SECONDS_OF_LOAD = 8;
+  private static final String SHOP =
+      """
+      create table customers (id bigint primary key, name text not null, tags text[]);
+      create table orders (id bigint generated always as identity primary key, customer bigint not null,
+        status text not null default 'new', total numeric(10, 2) not null, placed_at timestamptz not null default now());
+      insert into customers select i, 'Customer ' || i, array['tier ' || i % 3] from generate_series(1, 1000) i;
+      insert into orders (customer, total) select 1 + i % 1000, i % 9000 / 100.0 from generate_series(1, 100000) i;
+      analyze""";
+  private static final String BUSINESS =
+      """
+      insert into orders (customer, total) select 1 + random() * 999, random() * 90 from generate_series(1, 20);
+      update orders set status = 'shipped' where id = any (array(select (random() * 100000)::int from generate_series(1, 20)));
+      delete from orders where id = (select (random() * 100000)::int);
+      update customers set tags = tags || 'regular'::text where id = (select (random() * 1000)::int)""";
+
+  private Demo() {}
+
+  /** Leaves the lake in {@code folder}, and returns whether it equals the database. */
+  public static boolean run(Path folder, PrintWriter out)
+      throws IOException, SQLException, InterruptedException {
+    out.println("Starting a throwaway Postgres with 1,000 customers and 100,000 orders.");
+    try (LocalPostgres server = LocalPostgres.start();
+        Connection shop = server.connect(DATABASE);
+        Statement sql = shop.createStatement()) {
+      sql.execute(SHOP);
+      Path file =
+          Files.writeString(
+              folder.resolve("demo.yaml"),
+              """
+          name: demo
+          source:
+            type: postgres
+            url: ${DEMO_URL}
+          sinks:
+            lake: {type: iceberg, warehouse: ./lake}
+          commit_interval: 1s
+          """);
+      out.println("Mirroring it into Iceberg, while orders are placed, shipped and cancelled.");
+      mirror(ConfigLoader.load(file, Map.of("DEMO_URL", server.url(DATABASE))), sql, out);
+      out.println("Writes have stopped. Comparing every value, as read by Iceberg's own reader:");
+      try (Lake lake = new Lake(folder.resolve("lake"))) {
+        List<Boolean> agreed =
+            List.of(compare(sql, lake, "customers", out), compare(sql, lake, "orders", out));
+        explain(folder.resolve("lake"), lake, out);
+        return !agreed.contains(false);
+      }
+    }
+  }
+
+  private static void mirror(Config config, Statement sql, PrintWriter out)
+      throws SQLException, InterruptedException {
+    Assembly assembly = new Assembly(config, 3);
+    Pipeline pipeline = assembly.pipeline();
+    try (Runner runner = new Runner(assembly)) {
+      for (int second = 0; second < SECONDS_OF_LOAD && !pipeline.ended().isDone(); second++) {
+        for (int i = 0; i < 50; i++) {
+          sql.execute(BUSINESS);
+          Thread.sleep(20);
+        }
+        pipeline.status().tables().stream()
+            .filter(table -> table.table().endsWith("orders"))
+            .forEach(
+                table ->
+                    out.printf(
+                        Locale.ROOT,
+                        "  %s: %s, %,d rows in the lake%n",
+                        table.table(),
+                        table.state(),
+                        table.rows()));
+      }
+      pipeline.submit(new Command.Drain()).join();
+    }
+  }
+
+  private static boolean compare(Statement sql, Lake lake, String table, PrintWriter out)
+      throws SQLException {
+    List<String> source = new ArrayList<>();
+    try (ResultSet rows = sql.executeQuery("select * from " + table)) {
+      while (rows.next()) {
+        List<Object> row = new ArrayList<>();
+        for (int i = 1; i <= rows.getMetaData().getColumnCount(); i++) {
+          Object value = rows.getObject(i);
+          row.add(
+              value instanceof Timestamp
+                  ? rows.getObject(i, OffsetDateTime.class)
+                  : value instanceof Array array ? List.of((Object[]) array.getArray()) : value);
+        }
+        source.add(row.toString());
+      }
+    }
+    Table copy = lake.table("public", table);
+    int columns = copy.schema().columns().size();
+    List<String> mirror =
+        Lake.rows(IcebergGenerics.read(copy)).stream()
+            .map(row -> IntStream.range(0, columns).mapToObj(row::get).toList().toString())
+            .sorted()
+            .toList();
+    boolean equal = mirror.equals(source.stream().sorted().toList());
+    out.printf(
+        Locale.ROOT,
+        "  public.%s: %,d rows in Postgres, %,d in the lake: %s%n",
+        table,
+        source.size(),
+        mirror.size(),
+        equal ? "they agree" : "THEY DIFFER");
+    return equal;
+  }
+
+  private static void explain(Path warehouse, Lake lake, PrintWriter out) {
+    out.printf(
+        """
+
+        The database is thrown away, and the lake stays in %1$s. To query it:
+
+          DuckDB     INSTALL iceberg; LOAD iceberg;
+                     SELECT status, count(*) FROM iceberg_scan('%2$s') GROUP BY 1;
+
+          PyIceberg  from pyiceberg.catalog.sql import SqlCatalog
+                     SqlCatalog("tailrace", uri="sqlite:///%1$s/catalog.db").load_table("public.orders").scan().to_arrow()
+
+        To mirror your own database, start from config/minimal.yaml.
+        """,
+        warehouse,
+        ((HasTableOperations) lake.table("public", "orders"))
+            .operations()
+            .current()
+            .metadataFileLocation());
+  }
+}

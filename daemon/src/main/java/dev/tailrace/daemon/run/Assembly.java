@@ -1,0 +1,68 @@
+package dev.tailrace.daemon.run;
+
+import dev.tailrace.daemon.config.Config;
+import dev.tailrace.pipeline.contract.Connector;
+import dev.tailrace.pipeline.contract.Sink;
+import dev.tailrace.pipeline.contract.Source;
+import dev.tailrace.pipeline.runtime.Budget;
+import dev.tailrace.pipeline.runtime.Pipeline;
+import dev.tailrace.pipeline.runtime.Settings;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.function.Function;
+
+/**
+ * A config made into a pipeline and what it is built from. Nothing connects until it is stepped.
+ */
+public final class Assembly implements AutoCloseable {
+  /** More than this many readers would compete with the source's own work. */
+  static final int PARALLELISM = Math.min(4, Runtime.getRuntime().availableProcessors());
+
+  private final Budget budget;
+  private final Source source;
+  private final Map<String, Sink> sinks = new LinkedHashMap<>();
+  private final Pipeline pipeline;
+
+  /** The pipeline gives up on an activity once it has failed {@code maxFailures} times in a row. */
+  public Assembly(Config config, int maxFailures) {
+    budget = new Budget(config.memory());
+    long bufferBytes = budget.writerBytes(PARALLELISM * config.sinks().size());
+    Function<String, Connector.Context> context =
+        folder ->
+            new Connector.Context(
+                config.name(),
+                config.stateDir().resolve(folder),
+                budget.allocator(),
+                bufferBytes,
+                PARALLELISM);
+    source = config.source().create(config.rules(), context.apply("source"));
+    config
+        .sinks()
+        .forEach((name, sink) -> sinks.put(name, sink.create(context.apply("sinks/" + name))));
+    long start = System.nanoTime();
+    pipeline =
+        new Pipeline(
+            new Settings(config.name(), config.batch(), config.commitInterval(), maxFailures),
+            source,
+            sinks,
+            budget,
+            () -> (System.nanoTime() - start) / 1_000_000);
+  }
+
+  public Source source() {
+    return source;
+  }
+
+  public Pipeline pipeline() {
+    return pipeline;
+  }
+
+  /** No thread may be in a step. */
+  @Override
+  public void close() {
+    pipeline.close();
+    source.close();
+    sinks.values().forEach(Sink::close);
+    budget.close();
+  }
+}

@@ -1,0 +1,71 @@
+package dev.tailrace.daemon.run;
+
+import dev.tailrace.pipeline.runtime.Pipeline;
+import dev.tailrace.pipeline.runtime.Step;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+
+/** Gives each step of a pipeline a thread. */
+public final class Runner implements AutoCloseable {
+  private static final Duration SHORTEST_IDLE = Duration.ofMillis(1);
+  private static final Duration LONGEST_IDLE = Duration.ofMillis(50);
+  private static final long JOIN_MILLIS = 2000;
+
+  private final Assembly assembly;
+  private final List<Thread> threads = new ArrayList<>();
+  private volatile boolean closing;
+
+  /** Takes over the assembly. An error on any thread ends the pipeline with that error. */
+  public Runner(Assembly assembly) {
+    this.assembly = assembly;
+    Pipeline pipeline = assembly.pipeline();
+    start("pipeline", pipeline);
+    pipeline.sinkWorkers().forEach(worker -> start("sink", worker));
+    for (int i = 0; i < Assembly.PARALLELISM; i++) {
+      start("copy", pipeline.copier());
+    }
+  }
+
+  private void start(String name, Step step) {
+    Thread thread = new Thread(() -> run(step), "tailrace-" + name);
+    thread.setDaemon(true);
+    threads.add(thread);
+    thread.start();
+  }
+
+  private void run(Step step) {
+    try {
+      for (Duration idle = SHORTEST_IDLE; !closing; ) {
+        if (step.step()) {
+          idle = SHORTEST_IDLE;
+        } else {
+          step.idle(idle);
+          idle = Collections.min(List.of(idle.multipliedBy(2), LONGEST_IDLE));
+        }
+      }
+    } catch (InterruptedException | RuntimeException | Error e) {
+      assembly.pipeline().ended().completeExceptionally(e);
+    }
+  }
+
+  /** A thread that is stuck is left to the end of the process, which is as safe as a kill. */
+  @Override
+  public void close() {
+    closing = true;
+    // This breaks off the reads that the copy's threads may be in.
+    assembly.source().close();
+    long deadline = System.currentTimeMillis() + JOIN_MILLIS;
+    try {
+      for (Thread thread : threads) {
+        thread.join(Math.max(1, deadline - System.currentTimeMillis()));
+      }
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+    }
+    if (threads.stream().noneMatch(Thread::isAlive)) {
+      assembly.close();
+    }
+  }
+}

@@ -1,0 +1,74 @@
+package dev.tailrace.daemon.run;
+
+import dev.tailrace.pipeline.contract.Fault;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.channels.FileChannel;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.time.Duration;
+import java.util.Optional;
+import java.util.concurrent.locks.LockSupport;
+
+/**
+ * Lets one process at a time work on a pipeline from its state folder. The system frees it when
+ * that process dies.
+ */
+public final class StateLock implements AutoCloseable {
+  private final FileChannel channel;
+
+  private StateLock(FileChannel channel) {
+    this.channel = channel;
+  }
+
+  /** The lock, or none if it is still held by another after {@code patience}. */
+  public static Optional<StateLock> take(Path stateDir, Duration patience) {
+    long deadline = System.nanoTime() + patience.toNanos();
+    try {
+      // The key index holds the rows' keys, and the admin token is here too.
+      Files.createDirectories(
+          stateDir,
+          PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------")));
+      FileChannel channel =
+          FileChannel.open(
+              stateDir.resolve("lock"), StandardOpenOption.CREATE, StandardOpenOption.WRITE);
+      while (channel.tryLock() == null) {
+        if (System.nanoTime() - deadline >= 0) {
+          channel.close();
+          return Optional.empty();
+        }
+        LockSupport.parkNanos(Duration.ofMillis(20).toNanos());
+      }
+      return Optional.of(new StateLock(channel));
+    } catch (IOException e) {
+      throw new Fault.Fatal(
+          "Cannot use the state folder "
+              + stateDir
+              + " ("
+              + e
+              + "). Make it writable, or set state_dir.",
+          e);
+    }
+  }
+
+  /** Whether nobody holds the lock, at the latest after {@code patience}. */
+  public static boolean isFree(Path stateDir, Duration patience) {
+    if (!Files.exists(stateDir)) {
+      return true;
+    }
+    Optional<StateLock> lock = take(stateDir, patience);
+    lock.ifPresent(StateLock::close);
+    return lock.isPresent();
+  }
+
+  @Override
+  public void close() {
+    try {
+      channel.close();
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+}

@@ -1,0 +1,153 @@
+package dev.tailrace.parquet;
+
+import static java.nio.charset.StandardCharsets.US_ASCII;
+
+import dev.tailrace.builder.Column;
+import java.io.BufferedOutputStream;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.stream.IntStream;
+import org.apache.parquet.format.ColumnChunk;
+import org.apache.parquet.format.ColumnMetaData;
+import org.apache.parquet.format.ColumnOrder;
+import org.apache.parquet.format.FileMetaData;
+import org.apache.parquet.format.RowGroup;
+import org.apache.parquet.format.SchemaElement;
+import org.apache.parquet.format.TypeDefinedOrder;
+import org.apache.parquet.format.Util;
+
+/** Writes one file from Arrow columns, with zstd and statistics, and with no object per value. */
+public final class ParquetWriter implements AutoCloseable {
+  private static final byte[] MAGIC = "PAR1".getBytes(US_ASCII);
+  // Readers parse this, and distrust the statistics of a file whose writer they cannot make out.
+  private static final String CREATED_BY = "tailrace version 1.0.0 (build 1)";
+
+  /** A finished file. */
+  public record Summary(
+      long rows, long bytes, List<Long> rowGroupOffsets, List<ColumnSummary> columns) {}
+
+  /**
+   * A column of a finished file. For a list, the counts are of its elements and its empty or null
+   * cells.
+   */
+  public record ColumnSummary(
+      ParquetField field, long bytes, long values, long nulls, Bounds bounds) {}
+
+  private final OutputStream out;
+  private final List<ParquetField> fields;
+  private final long rowGroupBytes;
+  private final PageBuffer page = new PageBuffer();
+  private final Runs runs = new Runs();
+  private final List<Bounds> bounds;
+  private final List<RowGroup> groups = new ArrayList<>();
+  private List<ChunkWriter> chunks;
+  private long groupRows;
+  private long length = MAGIC.length;
+
+  /**
+   * Takes over the stream.
+   *
+   * @param rowGroupBytes how many compressed bytes to hold before they are written
+   */
+  public ParquetWriter(OutputStream out, List<ParquetField> fields, long rowGroupBytes)
+      throws IOException {
+    this.out = new BufferedOutputStream(out, 64 << 10);
+    this.fields = fields;
+    this.rowGroupBytes = rowGroupBytes;
+    this.bounds = fields.stream().map(Bounds::new).toList();
+    this.chunks = newChunks();
+    this.out.write(MAGIC);
+  }
+
+  private List<ChunkWriter> newChunks() {
+    return fields.stream().map(field -> new ChunkWriter(field, page, runs)).toList();
+  }
+
+  /** Adds the first {@code rows} rows of the columns. */
+  public void write(List<Column> columns, int rows) throws IOException {
+    for (int i = 0; i < chunks.size(); i++) {
+      chunks.get(i).write(columns.get(i), 0, rows);
+    }
+    groupRows += rows;
+    if (chunks.stream().mapToLong(ChunkWriter::bytes).sum() >= rowGroupBytes) {
+      flushGroup();
+    }
+  }
+
+  private void flushGroup() throws IOException {
+    if (groupRows == 0) {
+      return;
+    }
+    long start = length;
+    List<ColumnChunk> written = new ArrayList<>();
+    for (int i = 0; i < chunks.size(); i++) {
+      ColumnChunk chunk = chunks.get(i).flush(out, length);
+      written.add(chunk);
+      length += chunk.getMeta_data().getTotal_compressed_size();
+      bounds.get(i).addAll(chunks.get(i).bounds());
+    }
+    long uncompressed =
+        written.stream()
+            .mapToLong(chunk -> chunk.getMeta_data().getTotal_uncompressed_size())
+            .sum();
+    groups.add(
+        new RowGroup(written, uncompressed, groupRows)
+            .setFile_offset(start)
+            .setTotal_compressed_size(length - start));
+    groupRows = 0;
+    chunks = newChunks();
+  }
+
+  /** Writes the footer, and closes the stream. */
+  public Summary finish() throws IOException {
+    flushGroup();
+    List<SchemaElement> schema =
+        new ArrayList<>(List.of(new SchemaElement("table").setNum_children(fields.size())));
+    fields.forEach(field -> schema.addAll(field.schema()));
+    long rows = groups.stream().mapToLong(RowGroup::getNum_rows).sum();
+    ByteArrayOutputStream footer = new ByteArrayOutputStream();
+    Util.writeFileMetaData(
+        new FileMetaData(1, schema, rows, groups)
+            .setCreated_by(CREATED_BY)
+            .setColumn_orders(
+                Collections.nCopies(fields.size(), ColumnOrder.TYPE_ORDER(new TypeDefinedOrder()))),
+        footer);
+    footer.write(
+        ByteBuffer.allocate(8)
+            .order(ByteOrder.LITTLE_ENDIAN)
+            .putInt(footer.size())
+            .put(MAGIC)
+            .array());
+    footer.writeTo(out);
+    close();
+    return new Summary(
+        rows,
+        length + footer.size(),
+        groups.stream().map(RowGroup::getFile_offset).toList(),
+        IntStream.range(0, fields.size()).mapToObj(this::summarize).toList());
+  }
+
+  private ColumnSummary summarize(int column) {
+    List<ColumnMetaData> parts =
+        groups.stream().map(group -> group.getColumns().get(column).getMeta_data()).toList();
+    return new ColumnSummary(
+        fields.get(column),
+        parts.stream().mapToLong(ColumnMetaData::getTotal_compressed_size).sum(),
+        parts.stream().mapToLong(ColumnMetaData::getNum_values).sum(),
+        parts.stream().mapToLong(part -> part.getStatistics().getNull_count()).sum(),
+        bounds.get(column));
+  }
+
+  /** Without {@link #finish}, this leaves a file that nobody can read. */
+  @Override
+  public void close() throws IOException {
+    page.close();
+    out.close();
+  }
+}

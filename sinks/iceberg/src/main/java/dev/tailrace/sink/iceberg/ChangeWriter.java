@@ -1,0 +1,184 @@
+package dev.tailrace.sink.iceberg;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.tailrace.builder.Batch;
+import dev.tailrace.builder.Builder;
+import dev.tailrace.builder.Column;
+import dev.tailrace.builder.Operation;
+import dev.tailrace.builder.Signal;
+import dev.tailrace.parquet.ParquetCursor;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Fragment;
+import dev.tailrace.pipeline.contract.Receipt;
+import dev.tailrace.pipeline.contract.TableWriter;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import org.apache.iceberg.DeleteFile;
+import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.util.ContentFileUtil;
+import org.jspecify.annotations.Nullable;
+import org.roaringbitmap.RoaringBitmap;
+
+/**
+ * Applies windows of changes to a mirror. Each window's rows become a data file, and the rows that
+ * it replaces become position deletes, which are written once, at the end.
+ */
+final class ChangeWriter implements TableWriter {
+  private final MirrorTable table;
+  private final TableMetadata base;
+  private final TableFiles files;
+  private final List<NewFile> written = new ArrayList<>();
+  private final List<LiveFile> added = new ArrayList<>();
+  // Listed only once a row must be found among them.
+  private @Nullable List<LiveFile> committed;
+
+  ChangeWriter(MirrorTable table, TableMetadata base, TableFiles files) {
+    this.table = table;
+    this.base = base;
+    this.files = files;
+  }
+
+  @Override
+  public Receipt apply(Batch batch) {
+    return IcebergSink.guard(
+        () -> {
+          if (batch.signal() instanceof Signal.Truncate) {
+            abort();
+            committed = List.of();
+          } else {
+            addRows(batch, removeRows(batch));
+          }
+          return Receipt.of(batch, files.location());
+        });
+  }
+
+  private Probes removeRows(Batch window) throws IOException {
+    Probes probes = new Probes(window);
+    // Newest first: a row that changes has mostly been written lately.
+    for (int i = added.size() - 1; i >= 0 && probes.missing() > 0; i--) {
+      table.index().search(files, added.get(i), probes);
+    }
+    if (committed == null && probes.missing() > 0) {
+      committed = table.liveFiles(base, files, added);
+    }
+    for (int i = 0; committed != null && i < committed.size() && probes.missing() > 0; i++) {
+      table.index().search(files, committed.get(i), probes);
+    }
+    if (probes.missing() > 0) {
+      throw new Fault.Stale(
+          "the log changes " + probes.missing() + " rows that the mirror does not have");
+    }
+    return probes;
+  }
+
+  private void addRows(Batch window, Probes replaced) throws IOException {
+    int rows = window.rows() - requireNonNull(window.changes()).count(Operation.DELETE);
+    if (rows == 0) {
+      return;
+    }
+    NewFile file = files.create("", files.fields());
+    written.add(file);
+    if (window.columns().stream().anyMatch(Column::hasUnchanged)) {
+      writeFilled(window, rows, replaced, file);
+    } else {
+      file.write(window, rows);
+    }
+    added.add(new LiveFile(file.finishData(), List.of(), RoaringBitmap::new));
+  }
+
+  /**
+   * Fills unchanged cells from the replaced rows, in file order. They can far outweigh the window,
+   * so they are streamed.
+   */
+  private void writeFilled(Batch window, int rows, Probes replaced, NewFile into)
+      throws IOException {
+    List<Column> columns = window.columns();
+    List<Column> withGaps = columns.stream().filter(Column::hasUnchanged).toList();
+    Map<LiveFile, List<Integer>> incomplete = new LinkedHashMap<>();
+    try (Builder out = files.builder(window.schema(), into.receiver())) {
+      for (int i = 0; i < rows; i++) {
+        int row = i;
+        if (withGaps.stream().anyMatch(column -> column.isUnchanged(row))) {
+          incomplete.computeIfAbsent(replaced.fileOf(row), file -> new ArrayList<>()).add(row);
+        } else {
+          out.writeCells(columns, row);
+          out.endRow();
+        }
+      }
+      for (Map.Entry<LiveFile, List<Integer>> source : incomplete.entrySet()) {
+        source.getValue().sort(Comparator.comparingInt(replaced::positionOf));
+        try (ParquetCursor old = files.read(source.getKey().file, files.fields())) {
+          for (int row : source.getValue()) {
+            for (int i = 0; i < columns.size(); i++) {
+              if (columns.get(i).isUnchanged(row)) {
+                old.copy(i, replaced.positionOf(row), out);
+              } else {
+                out.writeCell(columns.get(i), row);
+              }
+            }
+            out.endRow();
+          }
+        }
+      }
+      out.flush();
+    }
+  }
+
+  @Override
+  public List<Fragment> finish() {
+    return IcebergSink.guard(
+        () -> {
+          List<Fragment> changes = new ArrayList<>();
+          for (LiveFile file : added) {
+            if (isEmpty(file)) {
+              files.io().deleteFile(file.file.location());
+            } else {
+              changes.add(new FileChange.Added(file.file, files.schema()));
+              if (file.touched()) {
+                changes.add(deletions(file));
+              }
+            }
+          }
+          for (LiveFile file : Objects.requireNonNullElse(committed, List.<LiveFile>of())) {
+            if (file.touched()) {
+              changes.add(deletions(file));
+            }
+          }
+          return changes;
+        });
+  }
+
+  private static boolean isEmpty(LiveFile file) {
+    return file.touched() && file.deleted().getLongCardinality() == file.file.recordCount();
+  }
+
+  private FileChange deletions(LiveFile file) throws IOException {
+    DeleteFile deletes = null;
+    if (!isEmpty(file)) {
+      NewFile into = PositionDeletes.create(files);
+      written.add(into);
+      deletes =
+          PositionDeletes.write(
+              files, into, file.file, base.spec(file.file.specId()), file.deleted());
+      table.remember(deletes, file.deleted());
+    }
+    return new FileChange.Deleted(
+        file.file,
+        deletes,
+        file.deleteFiles.stream().filter(ContentFileUtil::isFileScoped).toList(),
+        base.currentSnapshot().snapshotId());
+  }
+
+  @Override
+  public void abort() {
+    written.forEach(NewFile::delete);
+    written.clear();
+    added.clear();
+  }
+}

@@ -1,0 +1,162 @@
+package dev.tailrace.sink.iceberg;
+
+import dev.tailrace.builder.Part;
+import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.contract.Connector;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Fragment;
+import dev.tailrace.pipeline.contract.Outcome;
+import dev.tailrace.pipeline.contract.Shape;
+import dev.tailrace.pipeline.contract.Sink;
+import dev.tailrace.pipeline.contract.TableCommit;
+import dev.tailrace.pipeline.contract.TableWriter;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Path;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import org.apache.iceberg.Schema;
+import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.TableOperations;
+import org.apache.iceberg.exceptions.AlreadyExistsException;
+import org.apache.iceberg.exceptions.CommitFailedException;
+import org.apache.iceberg.exceptions.NoSuchTableException;
+import org.apache.iceberg.exceptions.NotFoundException;
+import org.apache.iceberg.io.FileIO;
+import org.apache.iceberg.jdbc.UncheckedSQLException;
+import org.apache.iceberg.types.Types;
+import org.apache.parquet.ParquetRuntimeException;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Keeps each mirror in an Iceberg table, and the progress record in a property of an empty one. */
+final class IcebergSink implements Sink {
+  private static final Logger LOG = LoggerFactory.getLogger(IcebergSink.class);
+
+  @FunctionalInterface
+  interface Work<T> {
+    T run() throws IOException;
+  }
+
+  private final Warehouse warehouse;
+  private final Connector.Context context;
+  private final TableId progressTable;
+  private final Map<TableId, MirrorTable> tables = new HashMap<>();
+
+  IcebergSink(Path root, Connector.Context context) {
+    this.warehouse = new Warehouse(root);
+    this.context = context;
+    this.progressTable = new TableId("_tailrace", context.pipeline());
+  }
+
+  /** Gives the errors of the disk and the catalog the kind that the runtime retries. */
+  static <T> T guard(Work<T> work) {
+    try {
+      return work.run();
+    } catch (IOException
+        | UncheckedIOException
+        | UncheckedSQLException
+        | NotFoundException
+        | NoSuchTableException
+        | CommitFailedException
+        | AlreadyExistsException
+        | ParquetRuntimeException e) {
+      Throwable root = e;
+      while (root.getCause() != null) {
+        root = root.getCause();
+      }
+      throw new Fault.Transient(
+          root.getMessage() + " (" + root.getClass().getSimpleName() + ")", e);
+    }
+  }
+
+  static void deleteQuietly(FileIO io, String location) {
+    try {
+      io.deleteFile(location);
+    } catch (UncheckedIOException e) {
+      LOG.warn("Could not delete the unused file {}: {}", location, e.getMessage());
+    }
+  }
+
+  @Override
+  public Optional<String> open() {
+    tables.clear();
+    return !warehouse.exists()
+        ? Optional.empty()
+        : guard(
+            () ->
+                Optional.ofNullable(warehouse.operations(progressTable).current())
+                    .map(table -> table.properties().get(Marks.PROGRESS)));
+  }
+
+  @Override
+  public Optional<Stored> stored(TableId table) {
+    return !warehouse.exists() ? Optional.empty() : guard(() -> table(table).stored());
+  }
+
+  private MirrorTable table(TableId id) {
+    return tables.computeIfAbsent(id, key -> new MirrorTable(id, warehouse, context));
+  }
+
+  @Override
+  public TableWriter writer(Shape shape, Part part) {
+    // A copy's threads share nothing with the sink's.
+    return guard(
+        () ->
+            (part.isStream()
+                    ? table(shape.table())
+                    : new MirrorTable(shape.table(), warehouse, context))
+                .writer(shape, part));
+  }
+
+  @Override
+  public List<Outcome> commit(List<TableCommit> commits) {
+    return commits.stream()
+        .map(commit -> guard(() -> table(commit.table())).commit(commit))
+        .toList();
+  }
+
+  @Override
+  public void discard(List<Fragment> fragments) {
+    fragments.stream()
+        .map(fragment -> ((FileChange) fragment).written())
+        .filter(Objects::nonNull)
+        .forEach(file -> deleteQuietly(warehouse.io(), file.location()));
+  }
+
+  @Override
+  public void store(String progress) {
+    guard(
+        () -> {
+          TableOperations operations = warehouse.operations(progressTable);
+          TableMetadata base = operations.current();
+          if (base != null && !Marks.madeBy(base, context.pipeline())) {
+            throw new Fault.Fatal(
+                "The sink has a table "
+                    + progressTable
+                    + " that this pipeline did not create. Rename the pipeline, or that table.");
+          }
+          TableMetadata start =
+              base != null
+                  ? base
+                  : Marks.newTable(
+                      new Schema(Types.NestedField.optional(1, "unused", Types.StringType.get())),
+                      warehouse.location(progressTable),
+                      context.pipeline());
+          operations.commit(
+              base,
+              TableMetadata.buildFrom(start)
+                  .setProperties(Map.of(Marks.PROGRESS, progress))
+                  .build());
+          return progress;
+        });
+  }
+
+  @Override
+  public void close() {
+    warehouse.close();
+  }
+}

@@ -1,0 +1,126 @@
+package dev.tailrace.sink.iceberg;
+
+import dev.tailrace.builder.keys.KeyList;
+import java.io.IOException;
+import java.io.RandomAccessFile;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+
+/**
+ * Looks for a window's keys in the index of one data file. It reads only the blocks that could hold
+ * one.
+ */
+final class KeyIndexReader {
+  private final RandomAccessFile index;
+  private final Probes probes;
+  private final KeyList keys;
+  private final int[] sorted;
+  private final LiveFile file;
+  private byte[] bytes = new byte[0];
+  private ByteBuffer block = ByteBuffer.wrap(bytes);
+
+  KeyIndexReader(RandomAccessFile index, Probes probes, LiveFile file) {
+    this.index = index;
+    this.probes = probes;
+    this.keys = probes.keys();
+    this.sorted = probes.sorted();
+    this.file = file;
+  }
+
+  /**
+   * Deletes each live row that a probe wants. Returns false at damage; what was found before it
+   * stands.
+   */
+  boolean search() throws IOException {
+    long trailerAt = index.length() - KeyIndexWriter.TRAILER_BYTES;
+    if (trailerAt < 0) {
+      return false;
+    }
+    index.seek(trailerAt);
+    int length = index.readInt();
+    int crc = index.readInt();
+    if (index.readInt() != KeyIndexWriter.MAGIC
+        || length < 0
+        || length > trailerAt
+        || !read(trailerAt - length, length, crc)) {
+      return false;
+    }
+    ByteBuffer directory = ByteBuffer.wrap(Arrays.copyOf(bytes, length));
+    for (long at = 0; directory.hasRemaining() && probes.missing() > 0; at += length) {
+      length = directory.getInt();
+      crc = directory.getInt();
+      int from = firstProbe(directory, 0);
+      int to = firstProbe(directory, 1);
+      while (from < to && !probes.wants(sorted[from])) {
+        from++;
+      }
+      if (from < to && (at + length > trailerAt || !read(at, length, crc))) {
+        return false;
+      }
+      for (int i = from, entry = 0; i < to; i++) {
+        entry = probes.wants(sorted[i]) ? searchBlock(sorted[i], entry) : entry;
+      }
+    }
+    return true;
+  }
+
+  private boolean read(long at, int length, int crc) throws IOException {
+    if (block.capacity() < length) {
+      bytes = new byte[length];
+      block = ByteBuffer.wrap(bytes);
+    }
+    index.seek(at);
+    index.readFully(bytes, 0, length);
+    return KeyIndexWriter.crc(bytes, length) == crc;
+  }
+
+  /** Reads a fence, and finds the first probe that compares to it as {@code least} or more. */
+  private int firstProbe(ByteBuffer directory, int least) {
+    int size = directory.get();
+    int start = directory.arrayOffset() + directory.position();
+    directory.position(directory.position() + size);
+    int low = 0;
+    for (int high = sorted.length; low < high; ) {
+      int middle = (low + high) >>> 1;
+      int key = sorted[middle];
+      int end = Math.min(keys.end(key), keys.start(key) + KeyIndexWriter.FENCE_BYTES);
+      if (Arrays.compareUnsigned(
+              keys.bytes(), keys.start(key), end, directory.array(), start, start + size)
+          < least) {
+        low = middle + 1;
+      } else {
+        high = middle;
+      }
+    }
+    return low;
+  }
+
+  /** Looks from an entry on, and returns where a larger key's search may start. */
+  private int searchBlock(int key, int from) {
+    int count = block.getInt(0);
+    int low = from;
+    for (int high = count; low < high; ) {
+      int middle = (low + high) >>> 1;
+      if (compare(key, middle, count) > 0) {
+        low = middle + 1;
+      } else {
+        high = middle;
+      }
+    }
+    for (; low < count && probes.wants(key) && compare(key, low, count) == 0; low++) {
+      int position = block.getInt(4 + 8 * low);
+      if (file.delete(position)) {
+        probes.found(key, file, position);
+      }
+    }
+    return low;
+  }
+
+  private int compare(int key, int entry, int count) {
+    return keys.compare(
+        key,
+        bytes,
+        entry == 0 ? 4 + 8 * count : block.getInt(8 * entry),
+        block.getInt(8 + 8 * entry));
+  }
+}

@@ -1,0 +1,123 @@
+package dev.tailrace.sink.iceberg;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.toSet;
+
+import dev.tailrace.builder.ColumnSpec;
+import dev.tailrace.builder.DataType;
+import dev.tailrace.builder.Kind;
+import dev.tailrace.builder.TableSchema;
+import dev.tailrace.parquet.ParquetField;
+import dev.tailrace.pipeline.contract.Fault;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.IntSupplier;
+import java.util.stream.IntStream;
+import org.apache.iceberg.Schema;
+import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.exceptions.ValidationException;
+import org.apache.iceberg.types.Type;
+import org.apache.iceberg.types.Types;
+import org.jspecify.annotations.Nullable;
+
+/** A table's columns as Iceberg and Parquet see them. */
+final class Schemas {
+  private Schemas() {}
+
+  /**
+   * The schema for a copy. A column keeps its id while it keeps its name and type, so the same
+   * inputs always give the same ids. For a new table they are those that Iceberg would assign:
+   * columns first, then elements.
+   */
+  static Schema forCopy(TableSchema table, @Nullable TableMetadata existing) {
+    AtomicInteger lastId = new AtomicInteger(existing == null ? 0 : existing.lastColumnId());
+    List<Optional<Types.NestedField>> kept =
+        table.columns().stream()
+            .map(
+                column ->
+                    Optional.ofNullable(existing)
+                        .map(metadata -> metadata.schema().asStruct().field(column.name()))
+                        .filter(
+                            old ->
+                                old.type()
+                                    .equals(
+                                        type(
+                                            column.type(),
+                                            () ->
+                                                old.type().isListType()
+                                                    ? old.type().asListType().elementId()
+                                                    : 0))))
+            .toList();
+    int[] ids =
+        kept.stream()
+            .mapToInt(old -> old.map(Types.NestedField::fieldId).orElseGet(lastId::incrementAndGet))
+            .toArray();
+    List<Types.NestedField> fields = new ArrayList<>();
+    for (int i = 0; i < ids.length; i++) {
+      ColumnSpec column = table.column(i);
+      Type type =
+          kept.get(i)
+              .map(Types.NestedField::type)
+              .orElseGet(() -> type(column.type(), lastId::incrementAndGet));
+      fields.add(
+          table.key().contains(i)
+              ? Types.NestedField.required(ids[i], column.name(), type)
+              : Types.NestedField.optional(ids[i], column.name(), type));
+    }
+    // Iceberg allows neither floats nor lists to identify a row.
+    boolean identifies =
+        table.key().stream()
+            .map(i -> table.column(i).type().kind())
+            .noneMatch(Set.of(Kind.FLOAT32, Kind.FLOAT64, Kind.LIST)::contains);
+    try {
+      return new Schema(
+          fields, identifies ? table.key().stream().map(i -> ids[i]).collect(toSet()) : Set.of());
+    } catch (ValidationException e) {
+      throw new Fault.Unfit(
+          "Iceberg cannot tell its columns apart (" + e.getMessage() + "). Rename one of them.");
+    }
+  }
+
+  private static Type type(DataType type, IntSupplier elementId) {
+    return switch (type.kind()) {
+      case BOOLEAN -> Types.BooleanType.get();
+      case INT16, INT32 -> Types.IntegerType.get();
+      case INT64 -> Types.LongType.get();
+      case FLOAT32 -> Types.FloatType.get();
+      case FLOAT64 -> Types.DoubleType.get();
+      case DECIMAL -> Types.DecimalType.of(type.precision(), type.scale());
+      case STRING -> Types.StringType.get();
+      case BYTES -> Types.BinaryType.get();
+      case DATE -> Types.DateType.get();
+      case TIME -> Types.TimeType.get();
+      case TIMESTAMP ->
+          type.utc() ? Types.TimestampType.withZone() : Types.TimestampType.withoutZone();
+      case LIST ->
+          Types.ListType.ofOptional(
+              elementId.getAsInt(), type(requireNonNull(type.element()), elementId));
+    };
+  }
+
+  /** The two schemas have the same columns in the same order. */
+  static List<ParquetField> parquet(TableSchema table, Schema schema) {
+    return IntStream.range(0, table.size())
+        .mapToObj(
+            i -> {
+              Types.NestedField field = schema.columns().get(i);
+              int leafId =
+                  field.type().isListType()
+                      ? field.type().asListType().elementId()
+                      : field.fieldId();
+              return new ParquetField(
+                  field.fieldId(),
+                  leafId,
+                  field.name(),
+                  table.column(i).type(),
+                  field.isRequired());
+            })
+        .toList();
+  }
+}

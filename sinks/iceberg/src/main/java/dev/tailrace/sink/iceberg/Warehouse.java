@@ -1,0 +1,108 @@
+package dev.tailrace.sink.iceberg;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.tailrace.builder.TableId;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Map;
+import java.util.UUID;
+import java.util.regex.Pattern;
+import org.apache.iceberg.CatalogProperties;
+import org.apache.iceberg.TableOperations;
+import org.apache.iceberg.catalog.Namespace;
+import org.apache.iceberg.catalog.TableIdentifier;
+import org.apache.iceberg.io.FileIO;
+import org.apache.iceberg.jdbc.JdbcCatalog;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A folder of tables, with Iceberg's JDBC catalog in a SQLite file. Nothing is made before the
+ * first commit.
+ */
+final class Warehouse implements AutoCloseable {
+  private static final Pattern PLAIN = Pattern.compile("[a-z0-9_]+");
+
+  /** Opens up the one atomic swap of metadata that a commit needs. */
+  private static final class OpenCatalog extends JdbcCatalog {
+    TableOperations operations(TableIdentifier table) {
+      return newTableOps(table);
+    }
+  }
+
+  private final Path root;
+  private final FileIO io = new LocalFileIO();
+  private @Nullable OpenCatalog catalog;
+
+  Warehouse(Path root) {
+    this.root = root.toAbsolutePath().normalize();
+  }
+
+  FileIO io() {
+    return io;
+  }
+
+  boolean exists() {
+    return Files.exists(root.resolve("catalog.db"));
+  }
+
+  /**
+   * Where a table's files go. Names are data: any that is not plain becomes a safe one, kept apart
+   * by a digest.
+   */
+  String location(TableId table) {
+    return root.resolve(folder(table.schema())).resolve(folder(table.name())).toString();
+  }
+
+  private static String folder(String name) {
+    return PLAIN.matcher(name).matches()
+        ? name
+        : name.replaceAll("[^A-Za-z0-9_]", "_") + "-" + digest(name).substring(0, 8);
+  }
+
+  static String digest(String text) {
+    return UUID.nameUUIDFromBytes(text.getBytes(UTF_8)).toString();
+  }
+
+  /** The caller alone uses the result. */
+  synchronized TableOperations operations(TableId table) {
+    if (catalog == null) {
+      try {
+        LocalFileIO.createFolder(root);
+      } catch (IOException e) {
+        throw new UncheckedIOException(e);
+      }
+      OpenCatalog opened = new OpenCatalog();
+      opened.initialize(
+          "tailrace",
+          Map.of(
+              CatalogProperties.URI,
+              "jdbc:sqlite:" + root.resolve("catalog.db").toUri(),
+              CatalogProperties.WAREHOUSE_LOCATION,
+              root.toString(),
+              CatalogProperties.FILE_IO_IMPL,
+              LocalFileIO.class.getName(),
+              CatalogProperties.CLIENT_POOL_SIZE,
+              "1",
+              "jdbc.schema-version",
+              "V1",
+              "jdbc.busy_timeout",
+              "30000",
+              // A commit is the unlinking of the journal, which only this level syncs.
+              "jdbc.synchronous",
+              "EXTRA"));
+      catalog = opened;
+    }
+    return catalog.operations(TableIdentifier.of(Namespace.of(table.schema()), table.name()));
+  }
+
+  @Override
+  public synchronized void close() {
+    if (catalog != null) {
+      catalog.close();
+    }
+    catalog = null;
+  }
+}

@@ -1,0 +1,243 @@
+package dev.tailrace.source.postgres;
+
+import static java.util.stream.Collectors.joining;
+
+import dev.tailrace.builder.TableId;
+import dev.tailrace.source.postgres.types.PgType;
+import java.sql.Connection;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Collectors;
+import org.postgresql.PGConnection;
+
+/**
+ * Reads tables and their types from the system catalog, in a fixed number of queries. It takes no
+ * lock on them.
+ */
+final class CatalogReader {
+  private static final String NAMES =
+      """
+      select c.oid::int8, nspname, relname, relkind, relpersistence, relispartition
+      from pg_class c join pg_namespace n on n.oid = relnamespace
+      where relkind in ('r', 'p', 'v', 'm', 'f') and nspname !~ '^pg_' and nspname <> 'information_schema'""";
+
+  private static final String RELATIONS =
+      """
+      select c.oid::int8, nspname, relname, relkind, relreplident, relispartition, pg_has_role(relowner, 'usage'),
+        row_security_active(c.oid), coalesce((i.indkey::int2[])[0:i.indnkeyatts - 1]::int[], '{}'),
+        coalesce((select min(k.oid) from pg_constraint k where conindid = i.indexrelid and conrelid = c.oid and contype in ('p', 'u')),
+          i.indexrelid, 0)::int8
+      from pg_class c join pg_namespace n on n.oid = relnamespace
+        left join pg_index i on indrelid = c.oid and indimmediate and indisvalid
+          and case relreplident when 'i' then indisreplident else indisprimary end
+      where c.oid = any (?::int8[]::oid[])""";
+
+  private static final String ATTRIBUTES =
+      """
+      select attrelid::int8, attnum, attname, atttypid::int8, atttypmod, format_type(atttypid, atttypmod),
+        xmin::text::int8, attgenerated <> ''
+      from pg_attribute where attrelid = any (?::int8[]::oid[]) and attnum > 0 and not attisdropped order by attnum""";
+
+  private static final String LEAVES =
+      """
+      with recursive tree(root, oid, attachment) as (
+        select oid, oid, '' from pg_class where oid = any (?::int8[]::oid[])
+        union all
+        select root, inhrelid, attachment || ' ' || i.xmin::text
+        from tree join pg_class parent on parent.oid = tree.oid and relkind = 'p'
+          join pg_inherits i on inhparent = tree.oid and not inhdetachpending)
+      select root::int8, c.oid::int8, nspname, relname, relfilenode::int8, attachment, relreplident,
+        relkind = 'r' and relpersistence = 'p',
+        has_schema_privilege(n.oid, 'usage') and has_table_privilege(c.oid, 'select'), greatest(reltuples, 0)::int8
+      from tree join pg_class c on c.oid = tree.oid join pg_namespace n on n.oid = relnamespace
+      where relkind <> 'p' order by c.oid""";
+
+  private static final String TYPES =
+      """
+      with recursive reach(root, oid) as (
+        select atttypid, atttypid from pg_attribute
+        where attrelid = any (?::int8[]::oid[]) and attnum > 0 and not attisdropped
+        union
+        select root, part from reach join pg_type t using (oid), lateral (
+          values (typbasetype), (typelem)
+          union all select atttypid from pg_attribute where attrelid = typrelid and attnum > 0
+          union all select rngsubtype from pg_range where t.oid in (rngtypid, rngmultitypid)) parts(part)
+        where part <> 0)
+      select root::int8, t.oid::int8,
+        case when t.typnamespace = 'pg_catalog'::regnamespace or exists (
+          select from pg_depend where classid = 'pg_type'::regclass and objid = t.oid and deptype = 'e'
+        ) then t.typname else '' end,
+        t.typtype, t.typbasetype::int8, t.typtypmod, coalesce(e.oid, 0)::int8, t.typdelim,
+        concat((select array_agg(enumlabel order by oid) from pg_enum where enumtypid = t.oid),
+          (select array_agg(attnum || ':' || atttypid order by attnum) from pg_attribute where attrelid = t.typrelid and attnum > 0))
+      from reach join pg_type t using (oid) left join pg_type e on e.oid = t.typelem and e.typarray = t.oid
+      order by t.oid""";
+
+  // Rows are read as JSON, because row filters and column lists came with Postgres 15.
+  private static final String MEMBERS =
+      """
+      select c.oid::int8,
+        concat_ws(' ', p.oid, p.xmin, r.oid, $schema, case when r.oid is null then c.relfilenode end),
+        r.oid is not null or p.puballtables or $schema is not null,
+        pubinsert and pubupdate and pubdelete and pubtruncate and (pubviaroot or relkind <> 'p'),
+        coalesce(to_jsonb(r) ->> 'prqual', to_jsonb(r) ->> 'prattrs') is not null
+      from pg_class c join pg_publication p on pubname = ?
+        left join pg_publication_rel r on prpubid = p.oid and prrelid = c.oid
+      where c.oid = any (?::int8[]::oid[])""";
+  private static final String SCHEMA_MEMBER =
+      "(select s.oid from pg_publication_namespace s where pnpubid = p.oid and pnnspid = relnamespace)";
+
+  /** A relation that a pattern could match. */
+  record Name(long oid, TableId id, char kind, boolean unlogged, boolean partition) {}
+
+  /**
+   * How the publication has a table.
+   *
+   * @param marks changes if the table leaves the publication, even for a moment
+   */
+  record Membership(String marks, boolean member, boolean allOperations, boolean filtered) {}
+
+  /**
+   * Some relations, and the types of their columns.
+   *
+   * @param typeMarks by a column's type, the parts of all types that it is built from
+   */
+  record Contents(
+      List<Relation> relations,
+      Map<Long, PgType> types,
+      Map<Long, String> typeMarks,
+      boolean rawText,
+      String role) {}
+
+  private CatalogReader() {}
+
+  static List<Name> names(Connection connection) throws SQLException {
+    return Sql.query(
+        connection,
+        NAMES,
+        row ->
+            new Name(
+                row.getLong(1),
+                id(row, 2),
+                letter(row, 4),
+                letter(row, 5) != 'p',
+                row.getBoolean(6)));
+  }
+
+  /** The caller's transaction must be repeatable-read, so that the queries agree. */
+  static Contents read(Connection connection, long[] oids, String publication) throws SQLException {
+    Map<Long, List<Relation.Attribute>> attributes =
+        grouped(
+            connection,
+            ATTRIBUTES,
+            row ->
+                new Relation.Attribute(
+                    row.getInt(2),
+                    row.getString(3),
+                    row.getLong(4),
+                    row.getInt(5),
+                    row.getString(6),
+                    row.getLong(7),
+                    row.getBoolean(8)),
+            oids);
+    Map<Long, List<Relation.Leaf>> leaves =
+        grouped(
+            connection,
+            LEAVES,
+            row ->
+                new Relation.Leaf(
+                    row.getLong(2),
+                    id(row, 3),
+                    row.getLong(5),
+                    row.getString(6),
+                    letter(row, 7),
+                    row.getBoolean(8),
+                    row.getBoolean(9),
+                    row.getLong(10)),
+            oids);
+    Map<Long, List<PgType>> reach =
+        grouped(
+            connection,
+            TYPES,
+            row ->
+                new PgType(
+                    row.getLong(2),
+                    row.getString(3),
+                    letter(row, 4),
+                    row.getLong(5),
+                    row.getInt(6),
+                    row.getLong(7),
+                    letter(row, 8),
+                    row.getString(9)),
+            oids);
+    Map<Long, List<Membership>> members =
+        grouped(
+            connection,
+            MEMBERS.replace(
+                "$schema",
+                connection.getMetaData().getDatabaseMajorVersion() >= 15
+                    ? SCHEMA_MEMBER
+                    : "null::oid"),
+            row ->
+                new Membership(
+                    row.getString(2), row.getBoolean(3), row.getBoolean(4), row.getBoolean(5)),
+            publication,
+            oids);
+    List<Relation> relations =
+        Sql.query(
+            connection,
+            RELATIONS,
+            row -> {
+              long oid = row.getLong(1);
+              return new Relation(
+                  oid,
+                  id(row, 2),
+                  letter(row, 4),
+                  letter(row, 5),
+                  row.getBoolean(6),
+                  row.getBoolean(7),
+                  row.getBoolean(8),
+                  List.of((Integer[]) row.getArray(9).getArray()),
+                  row.getLong(10),
+                  members.getOrDefault(oid, List.of()).stream().findFirst().orElse(null),
+                  attributes.getOrDefault(oid, List.of()),
+                  leaves.getOrDefault(oid, List.of()));
+            },
+            oids);
+    Map<Long, PgType> types = new HashMap<>();
+    Map<Long, String> typeMarks = new HashMap<>();
+    reach.forEach(
+        (root, parts) -> {
+          parts.forEach(type -> types.put(type.oid(), type));
+          typeMarks.put(root, parts.stream().map(PgType::parts).collect(joining()));
+        });
+    PGConnection session = connection.unwrap(PGConnection.class);
+    return new Contents(
+        relations,
+        types,
+        typeMarks,
+        "SQL_ASCII".equals(session.getParameterStatus("server_encoding")),
+        String.valueOf(session.getParameterStatus("session_authorization")));
+  }
+
+  private static <T> Map<Long, List<T>> grouped(
+      Connection connection, String sql, Sql.Row<T> value, Object... parameters)
+      throws SQLException {
+    return Sql.query(connection, sql, row -> Map.entry(row.getLong(1), value.read(row)), parameters)
+        .stream()
+        .collect(
+            Collectors.groupingBy(
+                Map.Entry::getKey, Collectors.mapping(Map.Entry::getValue, Collectors.toList())));
+  }
+
+  private static TableId id(ResultSet row, int column) throws SQLException {
+    return new TableId(row.getString(column), row.getString(column + 1));
+  }
+
+  private static char letter(ResultSet row, int column) throws SQLException {
+    return row.getString(column).charAt(0);
+  }
+}

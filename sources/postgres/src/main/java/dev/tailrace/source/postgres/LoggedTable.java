@@ -1,0 +1,97 @@
+package dev.tailrace.source.postgres;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.tailrace.builder.Commit;
+import dev.tailrace.builder.Inlet;
+import dev.tailrace.builder.Operation;
+import dev.tailrace.builder.Part;
+import dev.tailrace.builder.RowWriter;
+import dev.tailrace.builder.TableId;
+import dev.tailrace.builder.TableSchema;
+import dev.tailrace.pipeline.contract.Source;
+import java.nio.ByteBuffer;
+import org.jspecify.annotations.Nullable;
+
+/** One followed table in the stream: checks the log's account of it, and decodes its changes. */
+final class LoggedTable {
+  final TableId id;
+
+  /** Transactions that commit before this are passed over. */
+  final long fromLsn;
+
+  private final TableSchema schema;
+  private final Definition definition;
+  private final RowDecoder decoder;
+  private final byte form;
+  private final Tuple old;
+  private final Tuple row;
+  private final RowWriter out;
+  private @Nullable String mismatch = "the log did not describe the table";
+
+  LoggedTable(Source.Follow follow, Definition definition, boolean binary, Inlet inlet) {
+    this.id = follow.shape().table();
+    this.fromLsn = ((PostgresPosition) follow.from()).lsn();
+    this.schema = follow.shape().schema();
+    this.definition = definition;
+    this.decoder = new RowDecoder(follow.shape(), definition, column -> binary);
+    this.form = (byte) (binary ? 'b' : 't');
+    this.old = new Tuple(schema.size());
+    this.row = new Tuple(schema.size());
+    this.out = inlet.writer(id, Part.STREAM, schema);
+  }
+
+  /** How the log's latest account of the table differs from its shape, or null if it does not. */
+  @Nullable String mismatch() {
+    return mismatch;
+  }
+
+  /** Reads a Relation message, from just after its OID. */
+  void describe(ByteBuffer message) {
+    string(message);
+    string(message);
+    boolean sameIdentity = message.get() == definition.identity();
+    boolean same = message.getShort() == schema.size();
+    for (int i = 0; same && i < schema.size(); i++) {
+      Definition.Attribute attribute = definition.attributes().get(i);
+      sameIdentity &=
+          ((message.get() & 1) != 0) == (definition.identity() == 'f' || schema.key().contains(i));
+      same =
+          string(message).equals(schema.column(i).name())
+              && Integer.toUnsignedLong(message.getInt()) == attribute.type()
+              && message.getInt() == attribute.modifier();
+    }
+    mismatch =
+        !same
+            ? "the log has it with other columns"
+            : !sameIdentity ? "the log has it with another key" : null;
+  }
+
+  private static String string(ByteBuffer message) {
+    int start = message.position();
+    int length = 0;
+    while (message.get() != 0) {
+      length++;
+    }
+    return new String(message.array(), message.arrayOffset() + start, length, UTF_8);
+  }
+
+  /** Reads an Insert, Update or Delete message, from just after its OID. */
+  void change(Operation operation, byte[] message, int at, Commit commit, long ordinal) {
+    boolean hasOld = message[at] != 'N';
+    int next = hasOld ? old.readLogged(message, at + 1, form) : at;
+    if (operation == Operation.DELETE) {
+      decoder.write(old, out);
+    } else {
+      row.readLogged(message, next + 1, form);
+      if (hasOld) {
+        row.fillFrom(old);
+        out.beginBefore();
+        decoder.write(old, out);
+        out.endBefore();
+      }
+      decoder.write(row, out);
+    }
+    out.endRow(operation, commit, ordinal);
+  }
+}

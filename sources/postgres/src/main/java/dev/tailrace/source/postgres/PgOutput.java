@@ -1,0 +1,217 @@
+package dev.tailrace.source.postgres;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.tailrace.builder.Commit;
+import dev.tailrace.builder.Inlet;
+import dev.tailrace.builder.Operation;
+import dev.tailrace.builder.Signal;
+import dev.tailrace.pipeline.contract.ChangeStream;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Source;
+import dev.tailrace.source.postgres.types.Wire;
+import java.nio.ByteBuffer;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
+/** Decodes the messages of pgoutput, protocol version 1, into an inlet. It has no connection. */
+final class PgOutput {
+  private final PostgresPosition.Server server;
+  private final PostgresPosition from;
+  private final Inlet inlet;
+  private final boolean binary;
+  private final Map<Integer, LoggedTable> tables = new HashMap<>();
+  // Any schema change makes the server describe the table again, so only these transactions can
+  // hold one.
+  private final Map<Integer, Integer> describedBy = new HashMap<>();
+  private int lastOid;
+  private @Nullable LoggedTable lastTable;
+
+  private PostgresPosition.Transaction last;
+  private @Nullable Commit commit;
+  private long ordinal;
+  private @Nullable PostgresPosition mark;
+  private boolean replaying;
+  private boolean lastExpected;
+
+  /**
+   * Prepares for a stream that starts at {@code startLsn}. If that lies before {@code from}, the
+   * log between them must hold just the transaction that {@code from} remembers, or the server has
+   * another past.
+   */
+  PgOutput(
+      PostgresPosition.Server server,
+      PostgresPosition from,
+      long startLsn,
+      List<Source.Follow> follows,
+      Inlet inlet) {
+    this.server = server;
+    this.from = from;
+    this.inlet = inlet;
+    this.last = from.last();
+    this.replaying = startLsn < from.lsn();
+    this.lastExpected = replaying && startLsn == from.last().lsn();
+    this.mark = replaying ? null : from;
+    List<Definition> definitions =
+        follows.stream().map(follow -> Definition.of(follow.shape())).toList();
+    // The option is for the whole stream.
+    this.binary =
+        definitions.stream()
+            .allMatch(
+                table ->
+                    IntStream.range(0, table.attributes().size()).allMatch(table::readsBinary));
+    for (int i = 0; i < follows.size(); i++) {
+      tables.put(
+          (int) definitions.get(i).oid(),
+          new LoggedTable(follows.get(i), definitions.get(i), binary, inlet));
+    }
+  }
+
+  boolean binary() {
+    return binary;
+  }
+
+  /** Returns, once, the transactions that may have changed a followed table's shape. */
+  long[] takeDescribingTransactions() {
+    long[] xids =
+        describedBy.values().stream().distinct().mapToLong(Integer::toUnsignedLong).toArray();
+    describedBy.clear();
+    return xids;
+  }
+
+  void decode(byte[] message, int at) {
+    switch (message[at]) {
+      case 'I' -> change(Operation.INSERT, message, at);
+      case 'U' -> change(Operation.UPDATE, message, at);
+      case 'D' -> change(Operation.DELETE, message, at);
+      case 'B' ->
+          begin(
+              new PostgresPosition.Transaction(
+                  Wire.int64(message, at + 1),
+                  Wire.int32(message, at + 17),
+                  Wire.int64(message, at + 9)));
+      case 'C' -> {
+        commit = null;
+        reached(Wire.int64(message, at + 10));
+      }
+      case 'R' -> describe(Wire.int32(message, at + 1), ByteBuffer.wrap(message).position(at + 5));
+      case 'T' -> truncate(message, at);
+      // Types and origins say nothing that a mirror needs.
+      case 'Y', 'O' -> {}
+      default ->
+          throw new Fault.Fatal(
+              "The server sent a pgoutput message of the unknown type " + message[at] + ".");
+    }
+  }
+
+  /**
+   * The server has sent every transaction that commits before this. Inside one, that says nothing
+   * new.
+   */
+  void reached(long lsn) {
+    if (commit != null) {
+      return;
+    }
+    if (replaying && lsn >= from.lsn()) {
+      endReplay();
+    }
+    if (!replaying && (mark == null || lsn > mark.lsn())) {
+      mark = new PostgresPosition(server, lsn, last);
+    }
+    repeatMark();
+  }
+
+  void repeatMark() {
+    if (commit == null && mark != null) {
+      inlet.endTransaction(mark);
+    }
+  }
+
+  private void begin(PostgresPosition.Transaction transaction) {
+    if (replaying && transaction.lsn() >= from.lsn()) {
+      endReplay();
+    } else if (replaying) {
+      if (!transaction.equals(from.last())) {
+        throw History.wentBack(from);
+      }
+      lastExpected = false;
+    }
+    last = transaction;
+    ordinal = 0;
+    // The commit record's end comes only after the rows. Any point inside the record orders them as
+    // well.
+    commit =
+        new Commit(
+            new PostgresPosition(server, transaction.lsn() + 1, transaction),
+            transaction.time() + Wire.EPOCH_MICROS);
+  }
+
+  private void endReplay() {
+    if (lastExpected) {
+      throw History.wentBack(from);
+    }
+    replaying = false;
+  }
+
+  private void describe(int oid, ByteBuffer message) {
+    LoggedTable table = tables.get(oid);
+    if (table != null) {
+      table.describe(message);
+      describedBy.put(oid, last.xid());
+    }
+  }
+
+  private void change(Operation operation, byte[] message, int at) {
+    int oid = Wire.int32(message, at + 1);
+    Commit open = requireNonNull(commit);
+    LoggedTable table = follow(oid, open);
+    try {
+      if (table != null) {
+        table.change(operation, message, at + 5, open, ordinal);
+      }
+    } catch (Fault.Unfit | Fault.Stale e) {
+      forget(oid);
+      throw new ChangeStream.Rejection(requireNonNull(table).id, open.position(), e);
+    } finally {
+      ordinal++;
+    }
+  }
+
+  private void truncate(byte[] message, int at) {
+    Commit open = requireNonNull(commit);
+    for (int i = 0; i < Wire.int32(message, at + 1); i++) {
+      LoggedTable table = follow(Wire.int32(message, at + 6 + 4 * i), open);
+      if (table != null) {
+        inlet.signal(table.id, new Signal.Truncate(open, ordinal), open.position());
+      }
+      ordinal++;
+    }
+  }
+
+  /** The table that a change goes to, or null if it is passed over. */
+  private @Nullable LoggedTable follow(int oid, Commit open) {
+    if (oid != lastOid) {
+      lastOid = oid;
+      lastTable = tables.get(oid);
+    }
+    LoggedTable table = lastTable;
+    if (table == null || last.lsn() < table.fromLsn) {
+      return null;
+    }
+    String mismatch = table.mismatch();
+    if (mismatch == null) {
+      return table;
+    }
+    forget(oid);
+    inlet.signal(table.id, new Signal.NewShape(mismatch), open.position());
+    return null;
+  }
+
+  private void forget(int oid) {
+    tables.remove(oid);
+    lastTable = null;
+  }
+}

@@ -1,0 +1,23 @@
+package dev.tailrace.source.postgres;
+
+import dev.tailrace.pipeline.config.TableRules;
+import dev.tailrace.pipeline.contract.Connector;
+import dev.tailrace.pipeline.contract.Source;
+
+/** {@code type: postgres}. */
+public final class PostgresConnector implements Connector.OfSource<PostgresConfig> {
+  @Override
+  public String type() {
+    return "postgres";
+  }
+
+  @Override
+  public Class<PostgresConfig> configType() {
+    return PostgresConfig.class;
+  }
+
+  @Override
+  public Source create(PostgresConfig config, TableRules rules, Context context) {
+    return new PostgresSource(config, rules, context);
+  }
+}

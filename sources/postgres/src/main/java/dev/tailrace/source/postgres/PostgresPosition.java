@@ -1,0 +1,80 @@
+package dev.tailrace.source.postgres;
+
+import dev.tailrace.builder.Position;
+import dev.tailrace.pipeline.contract.Fault;
+import java.nio.ByteBuffer;
+import org.postgresql.replication.LogSequenceNumber;
+
+/**
+ * A point in the write-ahead log, which covers the transactions whose commit records start before
+ * it.
+ *
+ * @param last the last transaction that a stream saw before this point, by which a restored server
+ *     is known
+ */
+record PostgresPosition(Server server, long lsn, Transaction last) implements Position {
+  private static final byte VERSION = 1;
+  private static final int SIZE = 45;
+
+  record Server(long systemId, int database, int timeline) {
+    boolean sameDatabase(Server other) {
+      return systemId == other.systemId && database == other.database;
+    }
+  }
+
+  /** A commit record's start, its transaction id, and its time in microseconds since 2000. */
+  record Transaction(long lsn, int xid, long time) {
+    static final Transaction UNKNOWN = new Transaction(0, 0, 0);
+  }
+
+  static PostgresPosition read(byte[] stored) {
+    ByteBuffer in = ByteBuffer.wrap(stored);
+    if (stored.length != SIZE || in.get() != VERSION) {
+      throw new Fault.Fatal(
+          "A sink holds a position that is not from Postgres, or is from a later Tailrace. Use that source or release, or point the sink at a new place.");
+    }
+    return new PostgresPosition(
+        new Server(in.getLong(), in.getInt(), in.getInt()),
+        in.getLong(),
+        new Transaction(in.getLong(), in.getInt(), in.getLong()));
+  }
+
+  @Override
+  public byte[] bytes() {
+    return ByteBuffer.allocate(SIZE)
+        .put(VERSION)
+        .putLong(server.systemId)
+        .putInt(server.database)
+        .putInt(server.timeline)
+        .putLong(lsn)
+        .putLong(last.lsn)
+        .putInt(last.xid)
+        .putLong(last.time)
+        .array();
+  }
+
+  @Override
+  public boolean covers(Position other) {
+    return other instanceof PostgresPosition that
+        && server.sameDatabase(that.server)
+        && lsn >= that.lsn;
+  }
+
+  @Override
+  public Position meet(Position other) {
+    return covers(other) ? other : this;
+  }
+
+  static long parse(String lsn) {
+    return LogSequenceNumber.valueOf(lsn).asLong();
+  }
+
+  static String print(long lsn) {
+    return LogSequenceNumber.valueOf(lsn).asString();
+  }
+
+  @Override
+  public String toString() {
+    return print(lsn);
+  }
+}

@@ -1,0 +1,80 @@
+package dev.tailrace.source.postgres;
+
+import dev.tailrace.builder.TableId;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.List;
+import java.util.Set;
+
+/**
+ * The publication that the stream reads.
+ *
+ * @param ours whether Tailrace makes and keeps it; another's is never changed
+ */
+record Publication(String name, boolean ours) {
+  private static final String OPTIONS =
+      "publish = 'insert, update, delete, truncate', publish_via_partition_root = true";
+
+  /** It must be older than the slot, since decoding looks it up as of each change. */
+  void create(Connection connection) throws SQLException {
+    if (ours && !exists(connection)) {
+      Sql.execute(connection, "create publication " + Sql.name(name) + " with (" + OPTIONS + ")");
+    }
+  }
+
+  private boolean exists(Connection connection) throws SQLException {
+    return !Sql.query(connection, "select from pg_publication where pubname = ?", row -> true, name)
+        .isEmpty();
+  }
+
+  void add(Connection connection, TableId table) throws SQLException {
+    Sql.execute(
+        connection, "alter publication " + Sql.name(name) + " add table only " + Sql.name(table));
+  }
+
+  /**
+   * Takes out every other table. One with no replica identity would fail the application's updates.
+   */
+  void keepOnly(Connection connection, Set<TableId> tables) throws SQLException {
+    if (!ours) {
+      return;
+    }
+    List<TableId> members =
+        Sql.query(
+            connection,
+            """
+        select nspname, relname from pg_publication p join pg_publication_rel r on prpubid = p.oid
+          join pg_class c on c.oid = prrelid join pg_namespace n on n.oid = relnamespace
+        where pubname = ?""",
+            row -> new TableId(row.getString(1), row.getString(2)),
+            name);
+    for (TableId table : members) {
+      try {
+        if (!tables.contains(table)) {
+          Sql.execute(
+              connection,
+              "alter publication " + Sql.name(name) + " drop table only " + Sql.name(table));
+        }
+      } catch (SQLException e) {
+        // Locked, or renamed meanwhile: the next look tries again, and the other tables need not
+        // wait.
+        if (!Set.of("55P03", "42P01", "42704").contains(String.valueOf(e.getSQLState()))) {
+          throw e;
+        }
+      }
+    }
+  }
+
+  /** Returns whether it was there, and ours. */
+  boolean drop(Connection connection) throws SQLException {
+    boolean dropping = ours && exists(connection);
+    if (dropping) {
+      Sql.execute(connection, "drop publication " + Sql.name(name));
+    }
+    return dropping;
+  }
+
+  String repairSql() {
+    return "ALTER PUBLICATION " + Sql.name(name) + " SET (" + OPTIONS + ");";
+  }
+}

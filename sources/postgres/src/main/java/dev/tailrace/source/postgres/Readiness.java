@@ -1,0 +1,113 @@
+package dev.tailrace.source.postgres;
+
+import java.sql.Connection;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.regex.Pattern;
+
+/** Finds all that keeps a server from being followed, each with the SQL that mends it. */
+final class Readiness {
+  private static final int OLDEST_VERSION = 14;
+  private static final String FACTS =
+      """
+      select current_user, current_database(), pg_is_in_recovery() as standby,
+        current_setting('wal_level') as wal_level,
+        current_setting('synchronous_standby_names') as synchronous,
+        current_setting('max_replication_slots')::int as max_slots,
+        current_setting('max_wal_senders')::int as max_senders,
+        (select count(*) from pg_replication_slots) as slots,
+        (select count(*) from pg_stat_replication where application_name <> wanted.slot) as senders,
+        (select rolsuper or rolreplication from pg_roles where rolname = current_user) as may_replicate,
+        (select pg_has_role(oid, 'member') from pg_roles where rolname = 'rds_replication') as rds_member,
+        has_database_privilege(current_database(), 'create') as may_create,
+        s.slot_name is not null as has_slot, s.database as slot_database, s.plugin,
+        p.oid is not null as has_publication
+      from (values (?::text, ?::text)) wanted(slot, publication)
+        left join pg_replication_slots s on s.slot_name = wanted.slot
+        left join pg_publication p on p.pubname = wanted.publication""";
+
+  private Readiness() {}
+
+  static List<String> problems(Connection connection, String slot, Publication publication)
+      throws SQLException {
+    int version = connection.getMetaData().getDatabaseMajorVersion();
+    if (version < OLDEST_VERSION) {
+      return List.of(
+          "It runs Postgres " + version + ", and Tailrace needs " + OLDEST_VERSION + " or later.");
+    }
+    return Sql.one(
+        connection, FACTS, facts -> problems(facts, slot, publication), slot, publication.name());
+  }
+
+  private static List<String> problems(ResultSet facts, String slot, Publication publication)
+      throws SQLException {
+    List<String> problems = new ArrayList<>();
+    String role = Sql.name(facts.getString("current_user"));
+    String database = facts.getString("current_database");
+    if (facts.getBoolean("standby")) {
+      problems.add("It is a standby. Point source.url at the primary.");
+    }
+    if (!facts.getString("wal_level").equals("logical")) {
+      problems.add(
+          "wal_level is "
+              + facts.getString("wal_level")
+              + ". Run this as a superuser, then restart the server:\n  ALTER SYSTEM SET wal_level = logical;");
+    }
+    if (!facts.getBoolean("may_replicate") && !facts.getBoolean("rds_member")) {
+      String grant =
+          facts.getObject("rds_member") == null
+              ? "ALTER ROLE " + role + " REPLICATION;"
+              : "GRANT rds_replication TO " + role + ";";
+      problems.add("The role may not replicate. Run this as a superuser:\n  " + grant);
+    }
+    if (!facts.getBoolean("has_slot") && facts.getInt("slots") >= facts.getInt("max_slots")) {
+      problems.add(noFreeSlot(facts.getInt("max_slots")));
+    }
+    if (facts.getInt("senders") >= facts.getInt("max_senders")) {
+      problems.add(
+          "No WAL sender is free. Run this as a superuser, then restart the server:\n  ALTER SYSTEM SET max_wal_senders = "
+              + (facts.getInt("max_senders") + 4)
+              + ";");
+    }
+    if (facts.getBoolean("has_slot")
+        && !(database.equals(facts.getString("slot_database"))
+            && "pgoutput".equals(facts.getString("plugin")))) {
+      problems.add(
+          "The slot "
+              + slot
+              + " exists, for another database or program. Give this pipeline another name, or run:\n  SELECT pg_drop_replication_slot("
+              + Sql.literal(slot)
+              + ");");
+    }
+    if (!facts.getBoolean("has_publication") && !publication.ours()) {
+      problems.add(
+          "There is no publication "
+              + publication.name()
+              + ". Leave source.publication out, or run:\n  CREATE PUBLICATION "
+              + Sql.name(publication.name())
+              + " FOR TABLE ... WITH (publish_via_partition_root = true);");
+    } else if (!facts.getBoolean("has_publication") && !facts.getBoolean("may_create")) {
+      problems.add(
+          "The role may not create a publication. Run this as the database's owner:\n  GRANT CREATE ON DATABASE "
+              + Sql.name(database)
+              + " TO "
+              + role
+              + ";");
+    }
+    if (Pattern.compile("[\\s,()\"]+")
+        .splitAsStream(facts.getString("synchronous"))
+        .anyMatch(name -> name.equals("*") || name.equalsIgnoreCase(slot))) {
+      problems.add(
+          "synchronous_standby_names matches Tailrace, so the application's commits would wait for it. Name your standbys, and only those:\n  ALTER SYSTEM SET synchronous_standby_names = 'your_standby'; SELECT pg_reload_conf();");
+    }
+    return problems;
+  }
+
+  static String noFreeSlot(int maxSlots) {
+    return "No replication slot is free. Drop one that is unused, or run this as a superuser, then restart the server:\n  ALTER SYSTEM SET max_replication_slots = "
+        + (maxSlots + 4)
+        + ";";
+  }
+}

@@ -1,0 +1,116 @@
+package dev.tailrace.source.postgres;
+
+import dev.tailrace.builder.Position;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Source;
+import java.time.Duration;
+import java.util.Optional;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.Predicate;
+
+/** The pipeline's replication slot. */
+final class Slot {
+  /**
+   * The slot at one moment.
+   *
+   * @param confirmed 0 while the slot is being made
+   * @param user the process that has it open, or 0
+   */
+  record State(
+      String slot, PostgresPosition end, long confirmed, long restart, boolean lost, int user)
+      implements Source.Log {
+    @Override
+    public String name() {
+      return "replication slot " + slot;
+    }
+
+    @Override
+    public Optional<Position> oldest() {
+      return (lost || confirmed == 0)
+          ? Optional.empty()
+          : Optional.of(
+              new PostgresPosition(end.server(), confirmed, PostgresPosition.Transaction.UNKNOWN));
+    }
+
+    @Override
+    public long heldBytes() {
+      return restart == 0 ? 0 : Math.max(0, end.lsn() - restart);
+    }
+
+    @Override
+    public long bytesAfter(Position position) {
+      return Math.max(0, end.lsn() - ((PostgresPosition) position).lsn());
+    }
+  }
+
+  private static final long PATIENCE_NANOS = Duration.ofSeconds(3).toNanos();
+
+  private final Connections connections;
+  private final String name;
+
+  Slot(Connections connections, String name) {
+    this.connections = connections;
+    this.name = name;
+  }
+
+  String name() {
+    return name;
+  }
+
+  Optional<State> state() {
+    return connections.with(
+        connection -> {
+          PostgresPosition end = History.end(connection);
+          return Sql.query(
+                  connection,
+                  """
+          select coalesce(confirmed_flush_lsn, '0/0'), coalesce(restart_lsn, '0/0'), wal_status = 'lost', active_pid
+          from pg_replication_slots where slot_name = ? and database = current_database()""",
+                  row ->
+                      new State(
+                          name,
+                          end,
+                          PostgresPosition.parse(row.getString(1)),
+                          PostgresPosition.parse(row.getString(2)),
+                          row.getBoolean(3),
+                          row.getInt(4)),
+                  name)
+              .stream()
+              .findFirst();
+        });
+  }
+
+  /** The state once it passes the test, or after a few seconds. */
+  Optional<State> await(Predicate<State> test) {
+    long deadline = System.nanoTime() + PATIENCE_NANOS;
+    Optional<State> state = state();
+    for (;
+        state.isPresent() && !test.test(state.get()) && System.nanoTime() - deadline < 0;
+        state = state()) {
+      LockSupport.parkNanos(Duration.ofMillis(5).toNanos());
+    }
+    return state;
+  }
+
+  /**
+   * The state once nobody has the slot open. The server takes a moment to notice a closed
+   * connection.
+   */
+  Optional<State> awaitFree() {
+    Optional<State> state = await(slot -> slot.user() == 0);
+    if (state.isPresent() && state.get().user() != 0) {
+      throw new Fault.Transient(
+          "The slot %s is in use by server process %d. Stop the other Tailrace of this name; or, if it is dead, run SELECT pg_terminate_backend(%2$d);"
+              .formatted(name, state.get().user()));
+    }
+    return state;
+  }
+
+  /** Returns whether there was one. */
+  boolean drop() {
+    return awaitFree().isPresent()
+        && connections.with(
+            connection ->
+                Sql.one(connection, "select pg_drop_replication_slot(?)", row -> true, name));
+  }
+}

@@ -1,0 +1,152 @@
+package dev.tailrace.source.postgres;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Snapshot;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+import org.postgresql.PGConnection;
+
+/** Takes snapshots for one source, one at a time. */
+final class SnapshotMaker {
+  private final Connections connections;
+  private final Tables tables;
+  private final Publication publication;
+  private final Slot slot;
+  private final int parallelism;
+  private volatile @Nullable PGConnection waiting;
+
+  SnapshotMaker(
+      Connections connections, Tables tables, Publication publication, Slot slot, int parallelism) {
+    this.connections = connections;
+    this.tables = tables;
+    this.publication = publication;
+    this.slot = slot;
+    this.parallelism = parallelism;
+  }
+
+  Snapshot make(Set<TableId> wanted) {
+    // Published first: making a slot then waits for every transaction that wrote to them
+    // unpublished.
+    Map<TableId, Fault> unpublished = connections.with(connection -> publish(connection, wanted));
+    Optional<Slot.State> state = slot.state();
+    boolean temporary = state.flatMap(Slot.State::oldest).isPresent();
+    if (state.isPresent() && !temporary) {
+      slot.drop();
+    }
+    try (Connection replication = connections.replication()) {
+      PostgresPosition.Server server = History.end(replication).server();
+      String[] made = createSlot(replication, temporary);
+      Connection holder = connections.borrow();
+      try {
+        holder.setAutoCommit(false);
+        Sql.execute(holder, PostgresSnapshot.adopt(made[1]));
+        String name = Sql.one(holder, "select pg_export_snapshot()", row -> row.getString(1));
+        PostgresPosition position =
+            new PostgresPosition(
+                server, PostgresPosition.parse(made[0]), PostgresPosition.Transaction.UNKNOWN);
+        return new PostgresSnapshot(
+            connections,
+            holder,
+            name,
+            position,
+            tables.look(holder, wanted::contains),
+            unpublished,
+            parallelism);
+      } catch (SQLException | RuntimeException e) {
+        holder.close();
+        throw e;
+      }
+    } catch (SQLException e) {
+      if ("53400".equals(e.getSQLState())) {
+        throw new Fault.Transient(
+            "A copy needs a slot of its own for a moment. "
+                + Readiness.noFreeSlot(
+                    connections.with(
+                        connection ->
+                            Sql.one(
+                                connection, "show max_replication_slots", row -> row.getInt(1)))),
+            e);
+      }
+      throw connections.fault(e);
+    }
+  }
+
+  private Map<TableId, Fault> publish(Connection connection, Set<TableId> wanted)
+      throws SQLException {
+    publication.create(connection);
+    Tables.Look look = tables.lookNow(connection, wanted::contains);
+    Map<TableId, Fault> failed = new HashMap<>();
+    for (TableId table : look.survey().shapes().keySet()) {
+      try {
+        if (!requireNonNull(look.relations().get(table)).published()) {
+          publication.add(connection, table);
+        }
+      } catch (SQLException e) {
+        failed.put(table, connections.fault(e));
+      }
+    }
+    return failed;
+  }
+
+  /** Returns the slot's position and the name of its snapshot. */
+  private String[] createSlot(Connection replication, boolean temporary) throws SQLException {
+    PGConnection session = replication.unwrap(PGConnection.class);
+    String target =
+        temporary ? "tailrace_copy_" + session.getBackendPID() + " TEMPORARY" : slot.name();
+    replication.setNetworkTimeout(Runnable::run, 0);
+    waiting = session;
+    try {
+      return Sql.one(
+          replication,
+          "CREATE_REPLICATION_SLOT " + target + " LOGICAL pgoutput EXPORT_SNAPSHOT",
+          row -> new String[] {row.getString("consistent_point"), row.getString("snapshot_name")});
+    } finally {
+      waiting = null;
+    }
+  }
+
+  boolean isWaiting() {
+    return waiting != null;
+  }
+
+  Optional<String> waitingFor() {
+    PGConnection session = waiting;
+    return session == null
+        ? Optional.empty()
+        : connections
+            .with(
+                connection ->
+                    Sql.query(
+                        connection,
+                        """
+          select concat('transaction ', transactionid, ' to end',
+            (select format(' (process %s of %s in database %s, open since %s)', pid, usename, datname, date_trunc('second', xact_start))
+              from pg_stat_activity where backend_xid = transactionid limit 1),
+            (select format(' (prepared as %L in database %s)', gid, database) from pg_prepared_xacts where transaction = transactionid))
+          from pg_locks where pid = ? and not granted and locktype = 'transactionid'""",
+                        row -> row.getString(1),
+                        session.getBackendPID()))
+            .stream()
+            .findFirst();
+  }
+
+  /** The server would go on waiting, with a half-made slot, after our connection is gone. */
+  void cancel() {
+    PGConnection session = waiting;
+    try {
+      if (session != null) {
+        session.cancelQuery();
+      }
+    } catch (SQLException alreadyClosed) {
+      // Then it waits no more.
+    }
+  }
+}

@@ -1,0 +1,10 @@
+package dev.tailrace.source.postgres.types;
+
+import dev.tailrace.builder.RowWriter;
+
+/** Reads one value where it lies in the wire buffer. */
+@FunctionalInterface
+public interface Decoder {
+  /** Writes one cell, or throws {@link UnfitValueException}. */
+  void decode(byte[] wire, int at, int length, RowWriter out);
+}
