@@ -43,7 +43,7 @@ public final class Main {
       // Each log line first wipes the progress bar from its row.
       System.setProperty("org.slf4j.simpleLogger.dateTimeFormat", "'\r\033[K'HH:mm:ss");
     }
-    Termination.exit(commandLine().execute(arguments));
+    System.exit(commandLine().execute(arguments));
   }
 
   public static CommandLine commandLine() {

@@ -33,7 +33,7 @@ final class ChangeWriter implements TableWriter {
   private final MirrorTable table;
   private final TableMetadata base;
   private final TableFiles files;
-  private final List<NewFile> written = new ArrayList<>();
+  private final List<String> written = new ArrayList<>();
   private final List<LiveFile> added = new ArrayList<>();
   // Listed only once a row must be found among them.
   private @Nullable List<LiveFile> committed;
@@ -82,14 +82,15 @@ final class ChangeWriter implements TableWriter {
     if (rows == 0) {
       return;
     }
-    NewFile file = files.create("", files.fields());
-    written.add(file);
-    if (window.columns().stream().anyMatch(Column::hasUnchanged)) {
-      writeFilled(window, rows, replaced, file);
-    } else {
-      file.write(window, rows);
+    try (NewFile file = files.create("", files.fields())) {
+      if (window.columns().stream().anyMatch(Column::hasUnchanged)) {
+        writeFilled(window, rows, replaced, file);
+      } else {
+        file.write(window, rows);
+      }
+      added.add(new LiveFile(file.finishData(), List.of(), RoaringBitmap::new));
+      written.add(file.location());
     }
-    added.add(new LiveFile(file.finishData(), List.of(), RoaringBitmap::new));
   }
 
   /**
@@ -161,11 +162,10 @@ final class ChangeWriter implements TableWriter {
   private FileChange deletions(LiveFile file) throws IOException {
     DeleteFile deletes = null;
     if (!isEmpty(file)) {
-      NewFile into = PositionDeletes.create(files);
-      written.add(into);
+
       deletes =
-          PositionDeletes.write(
-              files, into, file.file, base.spec(file.file.specId()), file.deleted());
+          PositionDeletes.write(files, file.file, base.spec(file.file.specId()), file.deleted());
+      written.add(deletes.location());
       table.remember(deletes, file.deleted());
     }
     return new FileChange.Deleted(
@@ -177,7 +177,7 @@ final class ChangeWriter implements TableWriter {
 
   @Override
   public void abort() {
-    written.forEach(NewFile::delete);
+    written.forEach(location -> IcebergSink.deleteQuietly(files.io(), location));
     written.clear();
     added.clear();
   }

@@ -40,7 +40,7 @@ final class CopyWriter implements TableWriter {
   @Override
   public void abort() {
     if (file != null) {
-      file.delete();
+      file.close();
     }
   }
 }

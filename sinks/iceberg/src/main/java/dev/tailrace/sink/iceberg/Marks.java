@@ -22,6 +22,9 @@ final class Marks {
   /** In each snapshot's summary, for people and tests. */
   static final String POSITION = "tailrace.position";
 
+  /** In the summary of a snapshot that a copy made. */
+  static final String COPY = "tailrace.copy";
+
   private static final String PIPELINE = "tailrace.pipeline";
   private static final String COMMIT = "tailrace.commit";
 

@@ -184,6 +184,9 @@ final class MirrorTable {
     TableMetadata start = replaces ? withSchemaFor(commit.next().shape(), base) : unaltered(base);
     Draft draft = new Draft(operations, start);
     RowDelta delta = draft.table().newRowDelta().set(Marks.POSITION, commit.next().position());
+    if (replaces) {
+      delta.set(Marks.COPY, "true");
+    }
     if (base != null && (replaces || commit.steps().contains(new TableCommit.Truncate()))) {
       for (FileScanTask task : scan(base)) {
         delta.removeRows(task.file());

@@ -18,11 +18,14 @@ import org.apache.iceberg.Metrics;
 import org.apache.iceberg.PartitionSpec;
 import org.apache.iceberg.io.FileIO;
 
-/** A Parquet file being written into a table's folder. */
-final class NewFile {
+/**
+ * A Parquet file being written into a table's folder. Closing it before it is finished removes it.
+ */
+final class NewFile implements AutoCloseable {
   private final FileIO io;
   private final String location;
   private final ParquetWriter parquet;
+  private boolean finished;
 
   NewFile(
       FileIO io, String tableLocation, String suffix, List<ParquetField> fields, long bufferBytes)
@@ -54,7 +57,9 @@ final class NewFile {
   }
 
   ParquetWriter.Summary finish() throws IOException {
-    return parquet.finish();
+    ParquetWriter.Summary summary = parquet.finish();
+    finished = true;
+    return summary;
   }
 
   DataFile finishData() throws IOException {
@@ -102,8 +107,11 @@ final class NewFile {
     return metrics;
   }
 
-  /** Removes the file, finished or not. */
-  void delete() {
+  @Override
+  public void close() {
+    if (finished) {
+      return;
+    }
     try {
       parquet.close();
     } catch (IOException unwritable) {

@@ -80,15 +80,12 @@ final class PositionDeletes {
     return positions;
   }
 
-  static NewFile create(TableFiles files) throws IOException {
-    return files.create("-deletes", FIELDS);
-  }
-
   static DeleteFile write(
-      TableFiles files, NewFile into, DataFile data, PartitionSpec spec, RoaringBitmap positions)
+      TableFiles files, DataFile data, PartitionSpec spec, RoaringBitmap positions)
       throws IOException {
     byte[] path = data.location().getBytes(UTF_8);
-    try (Builder rows = files.builder(SCHEMA, into.receiver())) {
+    try (NewFile into = files.create("-deletes", FIELDS);
+        Builder rows = files.builder(SCHEMA, into.receiver())) {
       positions.forEach(
           (org.roaringbitmap.IntConsumer)
               position -> {
@@ -97,27 +94,27 @@ final class PositionDeletes {
                 rows.endRow();
               });
       rows.flush();
+      ParquetWriter.Summary summary = into.finish();
+      // Equal bounds on the path tell older readers which data file this is for.
+      Metrics metrics =
+          new Metrics(
+              summary.rows(),
+              null,
+              null,
+              null,
+              null,
+              bounds(path, positions.first()),
+              bounds(path, positions.last()));
+      return FileMetadata.deleteFileBuilder(spec)
+          .ofPositionDeletes()
+          .withPath(into.location())
+          .withFormat(FileFormat.PARQUET)
+          .withPartition(data.partition())
+          .withFileSizeInBytes(summary.bytes())
+          .withMetrics(metrics)
+          .withReferencedDataFile(data.location())
+          .build();
     }
-    ParquetWriter.Summary summary = into.finish();
-    // Equal bounds on the path tell older readers which data file this is for.
-    Metrics metrics =
-        new Metrics(
-            summary.rows(),
-            null,
-            null,
-            null,
-            null,
-            bounds(path, positions.first()),
-            bounds(path, positions.last()));
-    return FileMetadata.deleteFileBuilder(spec)
-        .ofPositionDeletes()
-        .withPath(into.location())
-        .withFormat(FileFormat.PARQUET)
-        .withPartition(data.partition())
-        .withFileSizeInBytes(summary.bytes())
-        .withMetrics(metrics)
-        .withReferencedDataFile(data.location())
-        .build();
   }
 
   private static Map<Integer, ByteBuffer> bounds(byte[] path, long position) {

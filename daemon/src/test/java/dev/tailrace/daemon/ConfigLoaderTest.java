@@ -1,0 +1,133 @@
+package dev.tailrace.daemon;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.tailrace.builder.BatchLimits;
+import dev.tailrace.daemon.config.Config;
+import dev.tailrace.daemon.config.ConfigLoader;
+import dev.tailrace.pipeline.contract.Fault;
+import java.io.IOException;
+import java.nio.charset.Charset;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class ConfigLoaderTest {
+  private static final String MINIMAL =
+      """
+      name: shop
+      source:
+        type: postgres
+        url: postgresql://app:${PASSWORD}@localhost/shop
+      sinks:
+        lake:
+          type: iceberg
+          warehouse: ./lake
+      """;
+  private static final Map<String, String> ENVIRONMENT =
+      Map.of(
+          "PASSWORD",
+          "hunter2: #${x}'\"",
+          "PGPASSWORD",
+          "x",
+          "DATABASE_URL",
+          "postgres://localhost/x");
+
+  @TempDir Path folder;
+
+  private Config load(String text) throws IOException {
+    return load(text, UTF_8);
+  }
+
+  private Config load(String text, Charset charset) throws IOException {
+    return ConfigLoader.load(
+        Files.write(folder.resolve("p.yaml"), text.getBytes(charset)), ENVIRONMENT);
+  }
+
+  @Test
+  void fillsInDefaultsAndTakesPathsFromTheFilesFolder() throws IOException {
+    Config config = load(MINIMAL);
+    assertThat(config.stateDir()).isEqualTo(folder.resolve(".tailrace/shop"));
+    assertThat(config.commitInterval()).isEqualTo(Duration.ofSeconds(10));
+    assertThat(config.batch()).isEqualTo(new BatchLimits(65_536, 8 << 20));
+    assertThat(config.toString())
+        .contains(folder.resolve("lake").toString())
+        .doesNotContain("hunter2");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"UTF-8", "UTF-16LE", "UTF-16BE"})
+  void readsAFileAsPeopleSaveAndTypeIt(String charset) throws IOException {
+    String typed =
+        MINIMAL.replace("name: shop", "Name: Shop").replace("iceberg", "Iceberg")
+            + "Commit_Interval: 1.5 S\nmemory: 1 gib\nbatch: {max_rows: 10_000, max_bytes: 0}\nstate_dir: ${UNSET:-é}\n";
+    Config config = load("\uFEFF" + typed.replace("\n", " \r\n"), Charset.forName(charset));
+    assertThat(
+            List.of(
+                config.name(),
+                config.commitInterval(),
+                config.memory(),
+                config.batch(),
+                config.stateDir()))
+        .containsExactly(
+            "shop",
+            Duration.ofMillis(1500),
+            1L << 30,
+            new BatchLimits(10_000, 0),
+            folder.resolve("é"));
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      quoteCharacter = '`',
+      textBlock =
+          """
+      warehouse:   | warehose:                        | :8: sinks.lake has the unknown key 'warehose'. Did you mean 'warehouse'?
+      sinks:       | sink:                            | :5: the file has the unknown key 'sink'. Did you mean 'sinks'?
+      iceberg      | iceburg                          | :7: sinks.lake has the unknown type 'iceburg'. Did you mean 'iceberg'?
+      name: shop   | # none                           | :2: the file needs the key 'name'.
+      name: shop   | name: my shop                    | :1: name: 'my shop' cannot be a name
+      name: shop   | name: a\\nname: b                | :2: the file has the key 'name' twice
+      PASSWORD     | UNSET                            | :4: source.url: the environment variable 'UNSET' is not set
+      postgresql:  | mysql:                           | :4: source.url: this is not a Postgres URL
+      ${PASSWORD}  | hunter2: x                       | :4: this is not valid YAML
+      ./lake       | s3://bucket/lake                 | :8: sinks.lake.warehouse: this must be a path on a local disk
+      ./lake       | x\\ncommit_interval: 10          | :9: commit_interval: '10' is not a length of time
+      ./lake       | x\\nmemory: 256                  | :9: memory: 256 B is too little
+      ./lake       | x\\nbatch: {max_rows: 0}         | :9: batch: max_rows must be at least 1
+      ./lake       | x\\n  twin: {type: iceberg, warehouse: ./x/} | :9: sinks.twin is the same place as sinks.lake
+      ./lake       | x\\ntables: {t: {columns: {c: {mask: hash}}}} | :9: tables.t.columns.c has the unknown key 'mask'
+      sinks:       | `  tables:\\nsinks:`             | :5: source.tables has no value
+      sinks:       | `  log_budget: 5 bananas\\nsinks:` | :5: source.log_budget: '5 bananas' is not a size
+      """)
+  void aMistakeIsReportedWithFileLineAndFixAndNoPassword(
+      String right, String wrong, String message) {
+    assertThatThrownBy(() -> load(MINIMAL.replace(right, wrong.replace("\\n", "\n"))))
+        .isInstanceOf(Fault.Usage.class)
+        .hasMessageContaining("p.yaml" + message)
+        .hasMessageNotContaining("hunter2");
+  }
+
+  @Test
+  void everyExampleLoads() throws IOException {
+    try (Stream<Path> examples = Files.list(Rig.HOME.resolve("config"))) {
+      assertThat(
+              examples
+                  .filter(file -> file.toString().endsWith(".yaml"))
+                  .map(file -> ConfigLoader.load(file, ENVIRONMENT).sinks()))
+          .hasSizeGreaterThan(1)
+          .noneMatch(Map::isEmpty);
+    }
+  }
+}

@@ -1,0 +1,140 @@
+package dev.tailrace.daemon;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.tailrace.daemon.demo.Lake;
+import java.nio.ByteBuffer;
+import java.time.LocalDateTime;
+import java.util.HashMap;
+import java.util.HexFormat;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Map;
+import java.util.Random;
+import java.util.regex.MatchResult;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.apache.iceberg.Table;
+import org.junit.jupiter.api.Test;
+
+/**
+ * Kills the daemon under load, and checks every Iceberg snapshot against the source's own history,
+ * which a second slot gives through the server's test_decoding plugin.
+ */
+class KillTest extends RigTest {
+  private static final Pattern CHANGE =
+      Pattern.compile("table public\\.(\\w+): (?:INSERT|UPDATE): (.*)");
+  private static final Pattern CELL = Pattern.compile("\\w+\\[([a-z ]+)]:('[^']*'|\\S+)");
+
+  @Test
+  void everySnapshotIsAStateThatTheSourceHadAndTheLastEqualsIt() throws Exception {
+    long seed = Long.getLong("tailrace.seed", 0);
+    int kills = Integer.getInteger("tailrace.kills", 20);
+    Random random = new Random(seed);
+    BankLoad.prepare(db);
+    db.execute(
+        "select pg_create_logical_replication_slot('history_" + db.name() + "', 'test_decoding')");
+    BankLoad.fill(db);
+
+    int killsInCopy = 0;
+    int resyncs = 0;
+    try (BankLoad load = new BankLoad(db)) {
+      for (int kill = 0; kill < kills; kill++) {
+        boolean aimAtCopy = kill < 2 || kill % 6 == 0;
+        if (aimAtCopy && kill >= 2) {
+          rig.ok(rig.cli("resync", "pgbench_accounts"));
+          resyncs++;
+        }
+        Process daemon = rig.start();
+        if (aimAtCopy) {
+          rig.eventually(() -> assertThat(rig.log()).contains("pgbench_accounts in lake: copying"));
+        }
+        Thread.sleep(
+            aimAtCopy ? random.nextInt(kill == 0 ? 500 : 1500) : 1000 + random.nextInt(6000));
+        assertThat(daemon.isAlive()).as("%s", rig.log()).isTrue();
+        assertThat(daemon.destroyForcibly().waitFor()).isEqualTo(128 + 9);
+        killsInCopy +=
+            (rig.log().contains("pgbench_accounts in lake: copying")
+                    && !rig.log().contains("pgbench_accounts in lake: copied"))
+                ? 1
+                : 0;
+      }
+    }
+    rig.sync();
+
+    int snapshots = Comparison.tables(db).stream().mapToInt(this::checkSnapshots).sum();
+    System.out.printf(
+        "%d kills, %d of them in a copy; %d snapshots checked%n", kills, killsInCopy, snapshots);
+    assertThat(killsInCopy).isPositive();
+    assertThat(snapshots).isGreaterThan(kills);
+    assertThat(rig.copiesOf("pgbench_accounts"))
+        .as("a kill costs no finished copy")
+        .isLessThanOrEqualTo(1 + resyncs);
+    assertThat(rig.copiesOf("pgbench_tellers")).isEqualTo(1);
+  }
+
+  /**
+   * Replays the table's history, and stops at each snapshot's position to compare. Returns how many
+   * there were.
+   */
+  private int checkSnapshots(String name) {
+    Map<String, String> model = new HashMap<>();
+    Map<String, String> uncommitted = new HashMap<>();
+    Iterator<String> log =
+        db.column(
+                "select lsn || ' ' || data from pg_logical_slot_peek_changes('history_"
+                    + db.name()
+                    + "', null, null) where data ~ '^(COMMIT|table public."
+                    + name
+                    + ":)'")
+            .iterator();
+    long pendingCommit = 0;
+    int count = 0;
+    try (Lake lake = rig.lake()) {
+      Table table = lake.table("public", name);
+      for (var snapshot : table.snapshots()) {
+        // docs/formats.md gives the layout of a position.
+        long position =
+            ByteBuffer.wrap(HexFormat.of().parseHex(snapshot.summary().get("tailrace.position")))
+                .getLong(17);
+        while (pendingCommit <= position) {
+          model.putAll(uncommitted);
+          uncommitted.clear();
+          pendingCommit = readTransaction(log, uncommitted);
+        }
+        assertThat(
+                Comparison.rows(table, snapshot.snapshotId())
+                    .equals(model.values().stream().sorted().toList()))
+            .as("%s equals the source at snapshot %d", name, ++count)
+            .isTrue();
+      }
+    }
+    return count;
+  }
+
+  /** Reads one transaction's rows by key, and returns where its commit ends. */
+  private static long readTransaction(Iterator<String> log, Map<String, String> rows) {
+    while (log.hasNext()) {
+      String[] line = log.next().split(" ", 2);
+      Matcher change = CHANGE.matcher(line[1]);
+      if (!change.matches()) {
+        assertThat(line[1]).startsWith("COMMIT");
+        return Rig.lsn(line[0]);
+      }
+      List<String> cells = CELL.matcher(change.group(2)).results().map(KillTest::cell).toList();
+      rows.put(
+          change.group(1).equals("pgbench_history") ? line[0] : cells.get(0), cells.toString());
+    }
+    return Long.MAX_VALUE;
+  }
+
+  private static String cell(MatchResult cell) {
+    String text = cell.group(2).replace("'", "");
+    return !cell.group(2).startsWith("'")
+        ? text
+        : Comparison.fromLake(
+            cell.group(1).startsWith("timestamp")
+                ? LocalDateTime.parse(text.replace(' ', 'T'))
+                : text);
+  }
+}

@@ -1,0 +1,205 @@
+package dev.tailrace.daemon;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
+
+import dev.tailrace.daemon.cli.Main;
+import dev.tailrace.daemon.demo.Lake;
+import dev.tailrace.pipeline.contract.Json;
+import dev.tailrace.pipeline.runtime.Status;
+import dev.tailrace.pipeline.state.TableState;
+import dev.tailrace.testkit.TestDatabase;
+import java.io.IOException;
+import java.io.PrintWriter;
+import java.io.StringWriter;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+import java.util.stream.StreamSupport;
+import org.awaitility.core.ThrowingRunnable;
+
+/**
+ * A database, a config and a lake. Short commands run in this JVM; a daemon is a process of
+ * bin/tailrace.
+ */
+final class Rig implements AutoCloseable {
+  static final Path HOME = Path.of(System.getProperty("tailrace.home"));
+
+  record Result(int code, String out, String err) {}
+
+  final TestDatabase db;
+  final Path folder;
+  final Path file;
+  private final List<Process> processes = new ArrayList<>();
+  String url;
+
+  Rig(Path folder) {
+    this(folder, new TestDatabase());
+  }
+
+  Rig(Path folder, TestDatabase db) {
+    this.db = db;
+    this.folder = folder;
+    this.file = folder.resolve("pipeline.yaml");
+    this.url = db.url();
+    configure("tables: [public.*]", "");
+  }
+
+  /** Writes the config, with more keys for the source, and more lines after the sink's. */
+  void configure(String source, String more) {
+    try {
+      Files.writeString(
+          file,
+          "name: %s\ncommit_interval: 200ms\nsource: {type: postgres, url: '%s', %s}\nsinks:\n  lake: {type: iceberg, warehouse: ./lake}\n%s\n"
+              .formatted(db.name(), url, source, more));
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  /** The name of the slot, of the publication and of the daemon's sessions. */
+  String slot() {
+    return "tailrace_" + db.name();
+  }
+
+  static Result command(String... arguments) {
+    StringWriter out = new StringWriter();
+    StringWriter err = new StringWriter();
+    int code =
+        Main.commandLine()
+            .setOut(new PrintWriter(out))
+            .setErr(new PrintWriter(err))
+            .execute(arguments);
+    return new Result(code, out.toString(), err.toString());
+  }
+
+  Result cli(String command, String... more) {
+    return command(
+        Stream.concat(Stream.of(command, file.toString()), Stream.of(more)).toArray(String[]::new));
+  }
+
+  Result tryOnce() {
+    return cli("run", "--once", "--timeout", "2m");
+  }
+
+  Result ok(Result result) {
+    assertThat(result.code()).as("%s", result).isZero();
+    return result;
+  }
+
+  /** Catches up, and compares every table. */
+  void sync() {
+    ok(tryOnce());
+    assertMirrored();
+  }
+
+  Status status() {
+    return Json.read(cli("status", "--json").out(), Status.VERSION, Status.class);
+  }
+
+  Status.Table status(String table) {
+    return status().tables().stream()
+        .filter(row -> row.table().equals("public." + table) && row.sink().equals("lake"))
+        .findFirst()
+        .orElseThrow(() -> new AssertionError("no status for " + table));
+  }
+
+  Process start(String... javaOptions) throws IOException {
+    ProcessBuilder builder =
+        new ProcessBuilder(
+                HOME.resolve("bin/tailrace").toString(), "run", file.getFileName().toString())
+            .directory(folder.toFile())
+            .redirectErrorStream(true)
+            .redirectOutput(Files.writeString(folder.resolve("log"), "").toFile());
+    // The quick compiler alone starts sooner, and these runs are short.
+    builder
+        .environment()
+        .put("TAILRACE_JAVA_OPTS", "-XX:TieredStopAtLevel=1 " + String.join(" ", javaOptions));
+    processes.add(builder.start());
+    return processes.get(processes.size() - 1);
+  }
+
+  /** What the latest daemon has printed. */
+  String log() {
+    try {
+      return Files.readString(folder.resolve("log"));
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  void eventually(ThrowingRunnable assertion) {
+    try {
+      await()
+          .atMost(Duration.ofSeconds(90))
+          .pollInterval(Duration.ofMillis(100))
+          .pollInSameThread()
+          .untilAsserted(assertion);
+    } catch (RuntimeException e) {
+      throw new AssertionError(e.getMessage() + "\n" + log(), e);
+    }
+  }
+
+  /** Waits for the daemon to have every table up to this moment, and compares them. */
+  void awaitSync() {
+    String now = db.value("select pg_current_wal_flush_lsn()");
+    eventually(
+        () -> {
+          assertThat(folder.resolve(".tailrace/" + db.name() + "/admin.json")).exists();
+          List<Status.Table> live =
+              status().tables().stream().filter(table -> table.state() != TableState.GONE).toList();
+          assertThat(live)
+              .hasSameSizeAs(Comparison.tables(db))
+              .allMatch(
+                  table ->
+                      table.state() == TableState.STREAMING && lsn(table.position()) >= lsn(now));
+        });
+    assertMirrored();
+  }
+
+  static long lsn(String text) {
+    return org.postgresql.replication.LogSequenceNumber.valueOf(text).asLong();
+  }
+
+  Lake lake() {
+    return new Lake(folder.resolve("lake"));
+  }
+
+  void assertMirrored() {
+    Comparison.tables(db).forEach(this::assertMirrored);
+  }
+
+  void assertMirrored(String table) {
+    try (Lake lake = lake()) {
+      Comparison.assertEqual(db, table, lake.table("public", table));
+    }
+  }
+
+  long copiesOf(String table) {
+    return snapshots(table).filter(summary -> summary.containsKey("tailrace.copy")).count();
+  }
+
+  Stream<Map<String, String>> snapshots(String table) {
+    try (Lake lake = lake()) {
+      return StreamSupport.stream(lake.table("public", table).snapshots().spliterator(), false)
+          .map(snapshot -> snapshot.summary());
+    }
+  }
+
+  String rowsInLake(String table) {
+    try (Lake lake = lake()) {
+      return Comparison.rows(lake.table("public", table), null).toString();
+    }
+  }
+
+  @Override
+  public void close() {
+    processes.forEach(process -> process.destroyForcibly().onExit().join());
+    await().ignoreExceptions().untilAsserted(db::close);
+  }
+}

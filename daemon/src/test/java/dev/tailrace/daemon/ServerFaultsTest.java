@@ -1,0 +1,156 @@
+package dev.tailrace.daemon;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.tailrace.localpg.LocalPostgres;
+import dev.tailrace.testkit.TestDatabase;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+/** Things that happen to a whole server. Each test has one of its own. */
+class ServerFaultsTest {
+  @TempDir Path folder;
+
+  @Test
+  void aServerThatIsNotReadyGetsAllItsFixesAtOnce() {
+    try (LocalPostgres server =
+            LocalPostgres.start(
+                "wal_level = replica",
+                "max_replication_slots = 0",
+                "max_wal_senders = 0",
+                "synchronous_standby_names = '*'",
+                "synchronous_commit = local");
+        Rig rig = new Rig(folder, new TestDatabase(server, ""))) {
+      rig.db.execute(RigTest.TWO_TABLES);
+      Rig.Result refused = rig.tryOnce();
+      assertThat(refused.code()).isEqualTo(1);
+      assertThat(refused.err().lines().filter(line -> line.startsWith("  ")).toList())
+          .hasSize(4)
+          .allSatisfy(sql -> rig.db.execute(sql.split(";")));
+      server.stop();
+      server.resume();
+      rig.sync();
+    }
+  }
+
+  @Test
+  void aCleanShutdownIsNotHeldUpByUncommittedChangesAndTheDaemonComesBack() throws IOException {
+    try (LocalPostgres server = LocalPostgres.start();
+        Rig rig = new Rig(folder, new TestDatabase(server, ""))) {
+      rig.db.execute(RigTest.TWO_TABLES);
+      Files.writeString(rig.file, Files.readString(rig.file).replace("200ms", "1h"));
+      rig.start();
+      rig.awaitSync();
+      rig.db.execute("insert into t values (3, 'not committed in the lake')");
+      server.stop();
+      rig.eventually(() -> assertThat(rig.status().sourceError()).isNotNull());
+      server.resume();
+      rig.ok(rig.cli("drain", "--timeout", "2m"));
+      rig.assertMirrored();
+      assertThat(rig.copiesOf("t")).isEqualTo(1);
+    }
+  }
+
+  /** A restored image keeps its system id and its slot. Promoted, it gets a new timeline too. */
+  @ParameterizedTest
+  @CsvSource({"false, false", "false, true", "true, true"})
+  void aServerThatWentBackInTimeStopsThePipelineAndTheMirrorIsKept(
+      boolean promoted, boolean logHasCaughtUp) throws Exception {
+    try (LocalPostgres server = LocalPostgres.start();
+        Rig rig = new Rig(folder, new TestDatabase(server, ""))) {
+      rig.db.execute(RigTest.TWO_TABLES);
+      rig.sync();
+      server.stop();
+      shell(server, "cp -a data image");
+      server.resume();
+      rig.db.execute(
+          "create schema aside; create table aside.noise as select generate_series(1, 10000)",
+          "insert into t values (3, 'only in the mirror')");
+      rig.sync();
+      server.stop();
+      shell(
+          server,
+          "rm -r data && mv image data" + (promoted ? " && touch data/standby.signal" : ""));
+      server.resume();
+      if (promoted) {
+        rig.db.execute("select pg_promote()");
+      }
+      if (logHasCaughtUp) {
+        rig.db.execute(
+            "create schema aside; create table aside.noise as select generate_series(1, 50000)",
+            "insert into t values (4, 'after')");
+      }
+
+      assertThat(rig.tryOnce())
+          .matches(result -> result.code() == 1 && result.err().contains("gone back in time"));
+      assertThat(rig.rowsInLake("t")).contains("only in the mirror").doesNotContain("after");
+      rig.ok(rig.cli("resync", "--all"));
+      rig.sync();
+    }
+  }
+
+  @Test
+  void aPromotionThatLosesNothingGoesOnWithNoCopy() throws Exception {
+    try (LocalPostgres server = LocalPostgres.start();
+        Rig rig = new Rig(folder, new TestDatabase(server, ""))) {
+      rig.db.execute(RigTest.TWO_TABLES);
+      rig.sync();
+      server.stop();
+      shell(server, "touch data/standby.signal");
+      server.resume();
+      rig.db.execute("select pg_promote()", "insert into t values (3, 'on the next timeline')");
+      rig.sync();
+      rig.db.execute("delete from t where id = 1");
+      rig.sync();
+      assertThat(rig.copiesOf("t")).isEqualTo(1);
+    }
+  }
+
+  @Test
+  void anotherDatabaseStopsThePipelineUntilResync() {
+    try (Rig rig = new Rig(folder);
+        TestDatabase other = new TestDatabase()) {
+      rig.db.execute(RigTest.TWO_TABLES);
+      other.execute("create table t (id int primary key, v text)");
+      rig.sync();
+      rig.ok(rig.cli("remove"));
+      rig.url = other.url();
+      rig.configure("", "");
+      assertThat(rig.tryOnce().err()).contains("not the database");
+      rig.assertMirrored();
+      rig.ok(rig.cli("resync", "--all"));
+      rig.ok(rig.tryOnce());
+      assertThat(rig.rowsInLake("t")).isEqualTo("[]");
+      rig.ok(rig.cli("remove"));
+    }
+  }
+
+  @Test
+  void anInvalidatedSlotIsAGap() {
+    try (LocalPostgres server = LocalPostgres.start("max_slot_wal_keep_size = 1MB");
+        Rig rig = new Rig(folder, new TestDatabase(server, ""))) {
+      rig.db.execute(RigTest.TWO_TABLES);
+      rig.sync();
+      for (int id = 10; id < 14; id++) {
+        rig.db.execute("insert into t values (" + id + ")", "select pg_switch_wal()", "checkpoint");
+      }
+      assertThat(rig.db.value("select wal_status from pg_replication_slots")).isEqualTo("lost");
+      rig.sync();
+    }
+  }
+
+  private static void shell(LocalPostgres server, String command)
+      throws IOException, InterruptedException {
+    assertThat(
+            new ProcessBuilder("sh", "-c", command)
+                .directory(server.data().getParent().toFile())
+                .start()
+                .waitFor())
+        .isZero();
+  }
+}

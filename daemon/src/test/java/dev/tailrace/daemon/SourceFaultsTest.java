@@ -1,0 +1,295 @@
+package dev.tailrace.daemon;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.tailrace.builder.Batch;
+import dev.tailrace.builder.BatchLimits;
+import dev.tailrace.builder.Inlet;
+import dev.tailrace.builder.TableId;
+import dev.tailrace.daemon.config.ConfigLoader;
+import dev.tailrace.daemon.demo.Lake;
+import dev.tailrace.daemon.run.Assembly;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Range;
+import dev.tailrace.pipeline.contract.Snapshot;
+import dev.tailrace.pipeline.runtime.Status;
+import dev.tailrace.pipeline.state.TableState;
+import java.io.IOException;
+import java.sql.Connection;
+import java.sql.DriverManager;
+import java.sql.SQLException;
+import java.sql.Statement;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.regex.MatchResult;
+import java.util.regex.Pattern;
+import org.apache.arrow.memory.RootAllocator;
+import org.apache.iceberg.Table;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+import org.postgresql.PGConnection;
+
+/** Things that happen to a database while it is being mirrored. */
+class SourceFaultsTest extends RigTest {
+  @BeforeEach
+  void createTables() {
+    db.execute(TWO_TABLES);
+  }
+
+  private String confirmed() {
+    return db.value(
+        "select confirmed_flush_lsn from pg_replication_slots where slot_name = '"
+            + rig.slot()
+            + "'");
+  }
+
+  @Test
+  void theSlotNeverPassesWhatIsCommitted() throws Exception {
+    rig.sync();
+    java.nio.file.Files.writeString(
+        rig.file, java.nio.file.Files.readString(rig.file).replace("200ms", "1h"));
+    rig.start();
+    rig.awaitSync();
+    String before = db.value("select pg_current_wal_insert_lsn()");
+    db.execute("insert into t values (3, 'c')");
+    rig.eventually(
+        () ->
+            assertThat(
+                    db.value(
+                        "select write_lsn > '"
+                            + before
+                            + "' from pg_stat_replication where application_name = '"
+                            + rig.slot()
+                            + "'"))
+                .isEqualTo("t"));
+    assertThat(Rig.lsn(confirmed())).isLessThanOrEqualTo(Rig.lsn(before));
+  }
+
+  @Test
+  void theSlotMovesOnWhileOnlyOtherTablesAreBusyAndIdleTablesCostNoCommits() throws IOException {
+    rig.start();
+    rig.awaitSync();
+    db.execute("create schema aside; create table aside.busy as select generate_series(1, 10000)");
+    long now = Rig.lsn(db.value("select pg_current_wal_lsn()"));
+    rig.eventually(() -> assertThat(Rig.lsn(confirmed())).isGreaterThanOrEqualTo(now));
+    assertThat(rig.snapshots("t")).hasSize(1);
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "select pg_drop_replication_slot('$'); delete from t where id = 1",
+        "delete from t where id = 1; select pg_drop_replication_slot('$'); select pg_create_logical_replication_slot('$', 'pgoutput')",
+        "delete from t where id = 1; select pg_replication_slot_advance('$', pg_current_wal_lsn())",
+        "drop publication $; delete from t where id = 1",
+        "alter publication $ drop table t; delete from t where id = 1; alter publication $ add table t",
+        "alter publication $ set (publish = 'insert'); delete from t where id = 1; alter publication $ set (publish = 'insert, update, delete, truncate')"
+      })
+  void aGapInTheLogMeansANewCopy(String statements) {
+    rig.sync();
+    rig.eventually(
+        () ->
+            assertThat(
+                    db.value(
+                        "select active from pg_replication_slots where slot_name = '"
+                            + rig.slot()
+                            + "'"))
+                .isEqualTo("f"));
+    db.execute(statements.replace("$", rig.slot()).split(";"));
+    rig.sync();
+    assertThat(rig.copiesOf("t")).isEqualTo(2);
+    db.execute("insert into t values (3, 'c')");
+    rig.sync();
+    assertThat(rig.copiesOf("t")).isEqualTo(2);
+  }
+
+  @Test
+  void lostConnectionsAreRetried() throws IOException {
+    rig.start();
+    for (int id = 10; id < 13; id++) {
+      rig.awaitSync();
+      db.execute(
+          "select pg_terminate_backend(pid) from pg_stat_activity where application_name = '"
+              + rig.slot()
+              + "'",
+          "insert into t values (" + id + ")");
+    }
+    rig.awaitSync();
+    assertThat(rig.log()).contains("Trying again");
+    assertThat(rig.copiesOf("t")).isEqualTo(1);
+  }
+
+  @Test
+  void aTableWithNoReplicaIdentityIsNeverPublishedAndIsTakenOutIfItLosesIt() {
+    db.execute("create table bare (n int); insert into bare values (1)");
+    assertThat(rig.tryOnce().code()).isEqualTo(1);
+    db.execute("update bare set n = 2", "alter table t drop constraint t_pkey");
+    assertThat(rig.tryOnce().code()).isEqualTo(1);
+    db.execute("update t set v = 'still works'");
+    for (String table : List.of("bare", "t")) {
+      String reason = rig.status(table).reason();
+      db.execute(reason.substring(reason.indexOf("ALTER TABLE")));
+    }
+    rig.sync();
+  }
+
+  @Test
+  void whatPostgresDoesNotLogIsSkippedUnderAPatternAndRefusedByName() {
+    db.execute(
+        "create view v as select 1; create unlogged table u (id int primary key); create table p (n int) partition by range (n); alter table p replica identity full");
+    rig.configure("exclude: [p]", "");
+    rig.ok(rig.tryOnce());
+    assertThat(rig.status().tables())
+        .extracting(Status.Table::table)
+        .containsExactly("public.other", "public.t");
+    rig.configure("tables: [t, v, u, p]", "");
+    assertThat(rig.tryOnce().code()).isEqualTo(1);
+    assertThat(rig.status("v").reason()).contains("a view");
+    assertThat(rig.status("u").reason()).contains("SET LOGGED");
+    assertThat(rig.status("p").reason()).contains("ADD PRIMARY KEY");
+    assertThat(rig.status("other").state()).isEqualTo(TableState.GONE);
+    assertThat(db.column("select tablename from pg_publication_tables")).containsExactly("t");
+    rig.assertMirrored("other");
+  }
+
+  @Test
+  void aRoleGetsThereByRunningTheSqlThatItIsGiven() {
+    rig.url = db.urlForNewRole("");
+    rig.configure("tables: [t]", "");
+    db.execute("alter table t enable row level security");
+    List<String> fixes = new ArrayList<>();
+    for (Rig.Result result = rig.tryOnce();
+        result.code() != 0 && fixes.size() < 8;
+        result = rig.tryOnce()) {
+      List<String> given =
+          Pattern.compile("(ALTER|GRANT) [^;]*;")
+              .matcher(result.out() + result.err())
+              .results()
+              .map(MatchResult::group)
+              .toList();
+      assertThat(given).as("%s", result).isNotEmpty();
+      given.forEach(db::execute);
+      fixes.addAll(given);
+    }
+    assertThat(String.join(" ", fixes))
+        .contains("REPLICATION", "GRANT CREATE", "BYPASSRLS", "GRANT SELECT", "OWNER TO");
+    db.execute("update t set v = 'c'");
+    rig.ok(rig.tryOnce());
+    rig.assertMirrored("t");
+  }
+
+  @Test
+  void anothersPublicationIsUsedAndNeverChanged() {
+    rig.url = db.urlForNewRole("replication");
+    db.execute(
+        "grant select on t, other to " + db.name(),
+        "create publication \"Their's\" for table t where (id > 1)");
+    rig.configure("publication: \"Their's\"", "");
+    assertThat(rig.tryOnce().out()).contains("row filter", "not in the publication");
+    db.execute("alter publication \"Their's\" set table t, other");
+    rig.sync();
+    db.execute("delete from t where id = 1");
+    rig.sync();
+    rig.ok(rig.cli("remove"));
+    assertThat(db.column("select tablename from pg_publication_tables")).hasSize(2);
+  }
+
+  @Test
+  void aWrongPasswordOrDatabaseFailsAtOnceAndShowsNoPassword() {
+    for (String url : List.of(db.url().replace("@", "wrong@"), db.url() + "_missing")) {
+      rig.url = url;
+      rig.configure("", "");
+      assertThat(rig.tryOnce())
+          .matches(
+              result ->
+                  result.code() == 1
+                      && result.err().contains("source.url")
+                      && !result.err().contains(db.url().split("[:@]", 4)[2]));
+    }
+  }
+
+  @Test
+  void aCopyWaitsForAnOpenTransactionNamesItAndGetsItsRowsDespiteTheRolesTimeouts()
+      throws Exception {
+    rig.url = db.urlForNewRole("superuser");
+    rig.configure("", "");
+    db.execute(
+        "alter role " + db.name() + " set statement_timeout = '1s'",
+        "alter role " + db.name() + " set idle_in_transaction_session_timeout = '1ms'");
+    try (Connection open = db.connect();
+        Statement statement = open.createStatement()) {
+      statement.execute(
+          "begin; insert into t values (3, 'written before the table was published')");
+      rig.start();
+      rig.eventually(
+          () ->
+              assertThat(rig.status().waitingFor())
+                  .contains("process " + open.unwrap(PGConnection.class).getBackendPID()));
+      Thread.sleep(1000);
+      statement.execute("commit");
+    }
+    rig.awaitSync();
+    assertThat(rig.log()).doesNotContain("WARN");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"truncate t", "alter table t alter v type text using v || '!'"})
+  void aTableRewrittenBetweenTheSnapshotAndItsReadIsNoticed(String rewrite) {
+    try (Assembly assembly = new Assembly(ConfigLoader.load(rig.file, Map.of()), 1);
+        RootAllocator allocator = new RootAllocator();
+        Snapshot snapshot = assembly.source().snapshot(Set.of(new TableId("public", "t")));
+        Inlet inlet = new Inlet(BatchLimits.DEFAULT, allocator, Batch::close)) {
+      Range range = snapshot.plan(new TableId("public", "t")).ranges().get(0);
+      db.execute(rewrite);
+      assertThatThrownBy(() -> assembly.source().read(range, inlet))
+          .isInstanceOf(Fault.Stale.class);
+    }
+  }
+
+  @Test
+  void vacuumFullAndANewIndexCostNoCopy() {
+    rig.sync();
+    db.execute(
+        "vacuum full t",
+        "create index on t (v)",
+        "reindex table concurrently t",
+        "analyze",
+        "update t set v = 'c'");
+    rig.sync();
+    assertThat(rig.copiesOf("t")).isEqualTo(1);
+  }
+
+  @Test
+  void aTransactionLargerThanMemoryGoesThroughInOneCommit() throws IOException {
+    rig.configure("", "memory: 16MB");
+    rig.start("-Xmx160m");
+    rig.awaitSync();
+    db.execute(
+        "insert into t select i, repeat(md5(i::text), 30) from generate_series(10, 200000) i; update t set id = -id where id % 10 = 0; delete from t where id % 3 > 0");
+    rig.awaitSync();
+    assertThat(rig.snapshots("t")).hasSize(2);
+  }
+
+  @Test
+  void aTableThatWasDroppedFromTheLakeOrRolledBackThereIsCopiedAgain() {
+    rig.sync();
+    db.execute("insert into t values (3, 'c')");
+    rig.sync();
+    try (Lake lake = rig.lake();
+        Connection catalog =
+            DriverManager.getConnection("jdbc:sqlite:" + folder.resolve("lake/catalog.db"));
+        Statement statement = catalog.createStatement()) {
+      Table table = lake.table("public", "t");
+      table.manageSnapshots().rollbackTo(table.currentSnapshot().parentId()).commit();
+      statement.execute("delete from iceberg_tables where table_name = 'other'");
+    } catch (SQLException e) {
+      throw new IllegalStateException(e);
+    }
+    rig.sync();
+  }
+}
