@@ -47,7 +47,7 @@ public final class ConfigLoader {
     Name {
       if (!NAME.matcher(text).matches()) {
         throw new IllegalArgumentException(
-            "'" + text + "' cannot be a name; use up to 50 letters, digits, '_' and '-'");
+            "'" + text + "' cannot be a name; use up to 50 ASCII letters, digits, '_' and '-'");
       }
     }
   }

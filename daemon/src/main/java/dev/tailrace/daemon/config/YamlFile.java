@@ -72,7 +72,7 @@ final class YamlFile {
           place(e.getProblemMark())
               + "this is not valid YAML: "
               + e.getProblem()
-              + ". Indent with spaces, and put quotes around a value that starts with * or that holds ${...} inside braces.");
+              + ". Use plain spaces, not tabs or non-breaking ones, and put quotes around a value that starts with * or that holds ${...} inside braces.");
     } catch (YamlEngineException e) {
       throw new Fault.Usage(
           file

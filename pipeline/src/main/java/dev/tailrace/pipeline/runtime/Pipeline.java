@@ -224,7 +224,8 @@ public final class Pipeline implements Step, AutoCloseable {
     copies.step(now);
     long barriers = reader.barriers();
     boolean worked = reader.step(now, copies.busy());
-    if (reader.barriers() > barriers || (!reader.streaming() && watch.oldest().isEmpty())) {
+    if (reader.barriers() > barriers
+        || (!reader.streaming() && (copies.busy() || watch.oldest().isEmpty()))) {
       sourceErrors.succeeded();
     }
     return worked;

@@ -11,6 +11,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Random;
 import java.util.TreeMap;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -65,6 +66,15 @@ final class Database {
       changes.add(new Logged(id, random.nextInt(60) == 0 ? table.truncate() : table.change()));
     }
     commit(changes);
+  }
+
+  /** One transaction of many changes to one table. */
+  void transact(TableId id, int changes) {
+    commit(
+        Stream.generate(requireNonNull(tables.get(id))::change)
+            .limit(changes)
+            .map(change -> new Logged(id, change))
+            .toList());
   }
 
   void rewriteTable() {

@@ -44,6 +44,11 @@ final class ModelSink implements Sink {
   int copies;
   int commits;
 
+  /** Batches that writers have taken, committed or not. */
+  int applied;
+
+  boolean damageNext;
+
   ModelSink(Database database, Chaos chaos) {
     this.database = database;
     this.chaos = chaos;
@@ -74,12 +79,14 @@ final class ModelSink implements Sink {
       @Override
       public Receipt apply(Batch batch) {
         chaos.maybeFail();
-        if (batch.rows() > 0 && chaos.oneIn(100)) {
+        if (batch.rows() > 0 && (damageNext || chaos.oneIn(100))) {
+          damageNext = false;
           ArrowBuf values = batch.column(1).values();
           values.setByte(0, values.getByte(0) ^ 4);
           return Receipt.of(batch, "model");
         }
         mirror.apply(batch);
+        applied++;
         return Receipt.of(batch, "model");
       }
 

@@ -60,6 +60,7 @@ final class ModelSource implements Source {
   private final Chaos chaos;
   private final long logBudget;
   private final LongConsumer acknowledgements;
+  int keepAlives;
 
   ModelSource(Database database, Chaos chaos, long logBudget, LongConsumer acknowledgements) {
     this.database = database;
@@ -233,7 +234,9 @@ final class ModelSource implements Source {
     }
 
     @Override
-    public void keepAlive() {}
+    public void keepAlive() {
+      keepAlives++;
+    }
 
     @Override
     public void settle() {}

@@ -1,0 +1,112 @@
+package dev.tailrace.testkit.sim;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.tailrace.builder.BatchLimits;
+import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.runtime.Budget;
+import dev.tailrace.pipeline.runtime.Command;
+import dev.tailrace.pipeline.runtime.Pipeline;
+import dev.tailrace.pipeline.runtime.Settings;
+import dev.tailrace.pipeline.runtime.Status;
+import dev.tailrace.testkit.Tick;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+
+/** The runtime's rules for memory and receipts, each with the one schedule that shows it. */
+class RuntimeTest {
+  private static final TableId TABLE = new TableId("public", "t0");
+
+  private final Chaos chaos = new Chaos(1);
+  private final Database database = new Database(chaos.random);
+  private final ModelSource source = new ModelSource(database, chaos, Long.MAX_VALUE, tick -> {});
+  private final ModelSink sink = new ModelSink(database, chaos);
+  private Budget budget;
+  private Pipeline pipeline;
+  private long now;
+
+  private void start(long memory) {
+    chaos.stop();
+    budget = new Budget(memory);
+    pipeline =
+        new Pipeline(
+            new Settings("test", BatchLimits.DEFAULT, Duration.ofHours(1), 10),
+            source,
+            Map.of("sink", sink),
+            budget,
+            () -> now);
+    run(300, true);
+    assertThat(sink.copies).isEqualTo(2);
+  }
+
+  private void run(int steps, boolean sinkWorks) {
+    for (int i = 0; i < steps; i++) {
+      now++;
+      pipeline.step();
+      pipeline.copier().step();
+      if (sinkWorks) {
+        pipeline.sinkWorkers().get(0).step();
+      }
+    }
+  }
+
+  private void drain() {
+    CompletableFuture<Status> drained = pipeline.submit(new Command.Drain());
+    for (int i = 0; i < 200 && !drained.isDone(); i++) {
+      run(1000, true);
+    }
+    assertThat(drained).isCompleted();
+    assertThat(Tick.of(sink.tables.get(TABLE).stamp()).number()).isEqualTo(database.now());
+  }
+
+  @AfterEach
+  void endsWithAnEmptyAllocator() {
+    pipeline.close();
+    budget.close();
+  }
+
+  @Test
+  void aStalledSinkBlocksTheSourceWithinTheBudgetAndItsConnectionIsKeptAlive() {
+    start(128 << 10);
+    database.transact(TABLE, 50_000);
+    run(50_000, false);
+    assertThat(source.keepAlives).isGreaterThan(40_000);
+    drain();
+    assertThat(budget.allocator().getPeakMemoryAllocation()).isLessThan(128 << 10);
+    assertThat(sink.applied).as("windows put down without a commit").isGreaterThan(20);
+    assertThat(sink.commits - sink.copies).isEqualTo(1);
+  }
+
+  @Test
+  void aRowLargerThanTheWholeBudgetOverdraws() {
+    start(64);
+    database.transact(TABLE, 200);
+    drain();
+    assertThat(budget.allocator().getPeakMemoryAllocation()).isGreaterThan(64);
+  }
+
+  @Test
+  void theTimerFlushesRowsToTheSinkLongBeforeACommit() {
+    start(16 << 20);
+    database.transact(TABLE, 3);
+    run(100, false);
+    assertThat(pipeline.sinkWorkers().get(0).step()).isFalse();
+    run(1000, false);
+    assertThat(pipeline.sinkWorkers().get(0).step()).isTrue();
+    assertThat(sink.commits).isEqualTo(sink.copies);
+  }
+
+  @Test
+  void aWrongReceiptAbortsTheCommitAndTheStreamStartsAgainFromTheStoredPosition() {
+    start(16 << 20);
+    database.transact(TABLE, 30);
+    sink.damageNext = true;
+    drain();
+    assertThat(sink.damageNext).isFalse();
+    assertThat(List.of(sink.copies, sink.commits)).containsExactly(2, 3);
+  }
+}
