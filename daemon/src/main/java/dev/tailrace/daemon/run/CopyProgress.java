@@ -4,6 +4,7 @@ import dev.tailrace.pipeline.runtime.Status;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.Map;
+import me.tongfei.progressbar.ConsoleProgressBarConsumer;
 import me.tongfei.progressbar.ProgressBar;
 import me.tongfei.progressbar.ProgressBarBuilder;
 import me.tongfei.progressbar.ProgressBarStyle;
@@ -53,6 +54,8 @@ public final class CopyProgress implements AutoCloseable {
                 .setUnit(" rows", 1)
                 .setStyle(ProgressBarStyle.ASCII)
                 .setUpdateIntervalMillis(200)
+                // The default moves the cursor up a row, over the log.
+                .setConsumer(new ConsoleProgressBarConsumer(System.err))
                 .build();
       }
       bar.maxHint(total).stepTo(done);

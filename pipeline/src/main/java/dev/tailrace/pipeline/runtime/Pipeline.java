@@ -219,6 +219,11 @@ public final class Pipeline implements Step, AutoCloseable {
       links.values().forEach(SinkLink::saveSoon);
     }
     if (drainTarget != null && drained(drainTarget)) {
+      for (Mirror mirror : mirrors.all()) {
+        if (mirrors.lifecycle(mirror).caughtUp()) {
+          link(mirror.sink()).saveSoon();
+        }
+      }
       return endAtRest();
     }
     copies.step(now);
