@@ -72,6 +72,11 @@ class CommandsTest extends RigTest {
 
   @Test
   void wrongArgumentsExitWithTwoAndNameTheNearest() {
+    rig.configure("exclude: [othr]", "");
+    assertThat(rig.tryOnce())
+        .matches(
+            result -> result.code() == 2 && result.err().contains("Did you mean 'public.other'?"));
+    rig.configure("", "");
     rig.sync();
     assertThat(rig.cli("pause", "othr"))
         .isEqualTo(

@@ -108,6 +108,7 @@ class ConfigLoaderTest {
       ./lake       | x\\nbatch: {max_rows: 0}         | :9: batch: max_rows must be at least 1
       ./lake       | x\\n  twin: {type: iceberg, warehouse: ./x/} | :9: sinks.twin is the same place as sinks.lake
       ./lake       | x\\ntables: {t: {columns: {c: {mask: hash}}}} | :9: tables.t.columns.c has the unknown key 'mask'
+      ./lake       | x\\n  b: {type: iceberg, warehouse: a,hunter2} | :9: sinks.b has an entry that is not one of its keys
       sinks:       | `  tables:\\nsinks:`             | :5: source.tables has no value
       sinks:       | `  log_budget: 5 bananas\\nsinks:` | :5: source.log_budget: '5 bananas' is not a size
       """)

@@ -136,7 +136,7 @@ final class Rig implements AutoCloseable {
   void eventually(ThrowingRunnable assertion) {
     try {
       await()
-          .atMost(Duration.ofSeconds(90))
+          .atMost(Duration.ofSeconds(60))
           .pollInterval(Duration.ofMillis(100))
           .pollInSameThread()
           .untilAsserted(assertion);

@@ -58,9 +58,14 @@ class ServerFaultsTest {
 
   /** A restored image keeps its system id and its slot. Promoted, it gets a new timeline too. */
   @ParameterizedTest
-  @CsvSource({"false, false", "false, true", "true, true"})
+  @CsvSource({
+    "false, false, false",
+    "false, true, false",
+    "false, true, true",
+    "true, true, false"
+  })
   void aServerThatWentBackInTimeStopsThePipelineAndTheMirrorIsKept(
-      boolean promoted, boolean logHasCaughtUp) throws Exception {
+      boolean promoted, boolean logHasCaughtUp, boolean copiedSince) throws Exception {
     try (LocalPostgres server = LocalPostgres.start();
         Rig rig = new Rig(folder, new TestDatabase(server, ""))) {
       rig.db.execute(RigTest.TWO_TABLES);
@@ -71,6 +76,9 @@ class ServerFaultsTest {
       rig.db.execute(
           "create schema aside; create table aside.noise as select generate_series(1, 10000)",
           "insert into t values (3, 'only in the mirror')");
+      if (copiedSince) {
+        rig.ok(rig.cli("resync", "--all"));
+      }
       rig.sync();
       server.stop();
       shell(
@@ -83,7 +91,8 @@ class ServerFaultsTest {
       if (logHasCaughtUp) {
         rig.db.execute(
             "create schema aside; create table aside.noise as select generate_series(1, 50000)",
-            "insert into t values (4, 'after')");
+            "insert into t values (4, 'after')",
+            "alter table t add would_be_copied int");
       }
 
       assertThat(rig.tryOnce())
@@ -91,6 +100,20 @@ class ServerFaultsTest {
       assertThat(rig.rowsInLake("t")).contains("only in the mirror").doesNotContain("after");
       rig.ok(rig.cli("resync", "--all"));
       rig.sync();
+    }
+  }
+
+  @Test
+  void becomingASynchronousStandbyEndsTheDaemon() throws Exception {
+    try (LocalPostgres server = LocalPostgres.start("synchronous_commit = local");
+        Rig rig = new Rig(folder, new TestDatabase(server, ""))) {
+      rig.db.execute(RigTest.TWO_TABLES);
+      Process daemon = rig.start();
+      rig.awaitSync();
+      rig.db.execute("alter system set synchronous_standby_names = '*'", "select pg_reload_conf()");
+      rig.eventually(() -> assertThat(daemon.isAlive()).isFalse());
+      assertThat(daemon.exitValue()).isEqualTo(1);
+      assertThat(rig.log()).contains("ALTER SYSTEM SET synchronous_standby_names");
     }
   }
 

@@ -15,7 +15,9 @@ import dev.tailrace.pipeline.contract.Range;
 import dev.tailrace.pipeline.contract.Snapshot;
 import dev.tailrace.pipeline.runtime.Status;
 import dev.tailrace.pipeline.state.TableState;
+import dev.tailrace.testkit.TestDatabase;
 import java.io.IOException;
+import java.nio.file.Path;
 import java.sql.Connection;
 import java.sql.DriverManager;
 import java.sql.SQLException;
@@ -30,6 +32,7 @@ import org.apache.arrow.memory.RootAllocator;
 import org.apache.iceberg.Table;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.postgresql.PGConnection;
@@ -249,6 +252,52 @@ class SourceFaultsTest extends RigTest {
       assertThatThrownBy(() -> assembly.source().read(range, inlet))
           .isInstanceOf(Fault.Stale.class);
     }
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "create table brief partition of p for values in (2); insert into p values (2, 'ok'); drop table brief",
+        "alter type mood rename value 'ok' to 'brief'; insert into p values (3, 'brief'); alter type mood rename value 'brief' to 'ok'",
+        "alter table t set schema aside; delete from aside.t where id = 1; alter table aside.t set schema public"
+      })
+  void aChangeThatWasUndoneBetweenTwoLooksIsStillNoticed(String statements) {
+    db.execute(
+        """
+        create schema aside; create type mood as enum ('ok');
+        create table p (id int primary key, m mood) partition by list (id); create table p1 partition of p for values in (1, 3);
+        create publication given for tables in schema public with (publish_via_partition_root = true)""");
+    rig.configure("publication: given", "");
+    rig.sync();
+    db.execute("insert into p values (1, 'ok')");
+    rig.sync();
+    assertThat(rig.copiesOf("p")).isEqualTo(1);
+    db.execute(statements.split(";"));
+    rig.sync();
+  }
+
+  @Test
+  void aByteThatTheServerCannotSendNamesItsFix(@TempDir Path elsewhere) {
+    try (Rig windows = new Rig(elsewhere, new TestDatabase(db.server(), "encoding 'WIN1252'"))) {
+      windows.db.execute(TWO_TABLES);
+      windows.sync();
+      windows.db.execute(
+          "insert into t values (3, convert_from('\\x81', 'WIN1252'))",
+          "delete from t where id = 3");
+      assertThat(windows.tryOnce().err()).contains("resync FILE --all");
+      windows.ok(windows.cli("resync", "--all"));
+      windows.sync();
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"lake", "lake/public/t", "lake/public/t/data", "lake/_tailrace"})
+  void filesDeletedFromTheLakeUnderADaemonAreMadeGood(String part) throws IOException {
+    rig.start();
+    rig.awaitSync();
+    assertThat(folder.resolve(part).toFile().renameTo(folder.resolve("deleted").toFile())).isTrue();
+    db.execute("update t set v = 'c' where id = 1", "insert into other values (2)");
+    rig.awaitSync();
   }
 
   @Test

@@ -110,19 +110,7 @@ final class YamlFile {
     for (NodeTuple entry : entries(node, where)) {
       String key = text(entry.getKeyNode(), where);
       if (!valid.contains(key.toLowerCase(Locale.ROOT))) {
-        // With no space after the colon, a key takes in its value.
-        throw mistake(
-            entry.getKeyNode(),
-            key.contains(":")
-                ? where + " needs a space after '" + key.substring(0, key.indexOf(':') + 1) + "'."
-                : where
-                    + " has the unknown key '"
-                    + key
-                    + "'."
-                    + Nearest.hint(key, valid)
-                    + " The keys are: "
-                    + String.join(", ", valid)
-                    + ".");
+        throw mistake(entry.getKeyNode(), where + unknown(key, entry.getValueNode(), valid));
       }
       if (given.put(key.toLowerCase(Locale.ROOT), entry.getValueNode()) != null) {
         throw repeated(entry, where);
@@ -154,6 +142,16 @@ final class YamlFile {
     } catch (ReflectiveOperationException e) {
       throw new LinkageError(e.getMessage(), e);
     }
+  }
+
+  private static String unknown(String key, Node value, List<String> valid) {
+    String keys = " The keys are: " + String.join(", ", valid) + ".";
+    // A key with no value, or with odd characters, may be a piece of a password that a comma cut
+    // off.
+    return (key.matches("[\\w -]+") && !value.getTag().equals(Tag.NULL))
+        ? " has the unknown key '" + key + "'." + Nearest.hint(key, valid) + keys
+        : " has an entry that is not one of its keys with a value. Put a space after each colon, and quotes around a value with a comma."
+            + keys;
   }
 
   Optional<Node> find(Node section, String where, String key) {

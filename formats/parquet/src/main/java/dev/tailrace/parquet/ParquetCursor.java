@@ -16,6 +16,7 @@ import org.apache.parquet.conf.PlainParquetConfiguration;
 import org.apache.parquet.hadoop.ParquetFileReader;
 import org.apache.parquet.hadoop.metadata.BlockMetaData;
 import org.apache.parquet.io.InputFile;
+import org.apache.parquet.io.ParquetDecodingException;
 import org.apache.parquet.io.api.Binary;
 import org.apache.parquet.io.api.PrimitiveConverter;
 import org.apache.parquet.schema.MessageType;
@@ -32,12 +33,17 @@ public final class ParquetCursor implements AutoCloseable {
   private final @Nullable Track[] tracks;
 
   public ParquetCursor(InputFile input, List<ParquetField> fields) throws IOException {
-    this.file =
-        ParquetFileReader.open(
-            input,
-            ParquetReadOptions.builder(new PlainParquetConfiguration())
-                .usePageChecksumVerification(true)
-                .build());
+    try {
+      this.file =
+          ParquetFileReader.open(
+              input,
+              ParquetReadOptions.builder(new PlainParquetConfiguration())
+                  .usePageChecksumVerification(true)
+                  .build());
+    } catch (RuntimeException e) {
+      // The library has no type of its own for a file that is missing or cut short.
+      throw new ParquetDecodingException(String.valueOf(e.getMessage()), e);
+    }
     this.fields = fields;
     this.tracks = new Track[fields.size()];
   }

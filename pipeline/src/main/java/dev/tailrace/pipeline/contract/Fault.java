@@ -33,6 +33,13 @@ public abstract sealed class Fault extends RuntimeException {
     }
   }
 
+  /** One table's uncommitted changes lost a race, and must be read and written again. */
+  public static final class Conflict extends Fault {
+    public Conflict(String message) {
+      super(message, null);
+    }
+  }
+
   /** The pipeline cannot go on until a person acts. */
   public static final class Fatal extends Fault {
     public Fatal(String message, @Nullable Throwable cause) {

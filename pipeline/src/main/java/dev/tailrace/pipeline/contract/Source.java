@@ -22,6 +22,7 @@ public interface Source extends AutoCloseable {
 
   /**
    * Throws {@link Fault.Fatal} if a position is another source's, or one that this source has lost.
+   * It is thorough the first time after {@link #prepare}, when no stream may be open.
    */
   void checkHistory(Collection<Position> stored);
 

@@ -19,7 +19,10 @@ public record Survey(
     Map<TableId, String> refused,
     List<String> notices,
     List<Missing> missing) {
-  public record Missing(TablePattern name, String message) {}
+  /**
+   * It is a mistake in the config, unless the pipeline has a mirror that {@code excusedBy} matches.
+   */
+  public record Missing(TablePattern excusedBy, String message) {}
 
   public SortedSet<TableId> tables() {
     SortedSet<TableId> tables = new TreeSet<>(shapes.keySet());

@@ -149,7 +149,7 @@ final class CopySchedule {
     switch (ErrorPolicy.actionFor(error)) {
       case STOP -> throw error;
       case PAUSE -> mirrors.fail(target.mirror(), error);
-      case RETRY, COPY_AGAIN -> {
+      case RETRY, REPLAY, COPY_AGAIN -> {
         failure = error;
         mirrors.outdated(target.mirror(), "its last copy failed: " + error.getMessage());
       }

@@ -279,6 +279,10 @@ public final class Pipeline implements Step, AutoCloseable {
     }
     long delay = sourceErrors.failed(error, now);
     LOG.warn("{} Trying again in {} ms.", error.getMessage(), delay);
+    disconnect();
+  }
+
+  private void disconnect() {
     reader.close();
     watch.disconnected();
   }
@@ -302,6 +306,10 @@ public final class Pipeline implements Step, AutoCloseable {
     } else if (event instanceof Event.Saved saved) {
       link(saved.sink()).on(saved);
     } else if (event instanceof Event.Loaded loaded) {
+      if (watch.everSurveyed() && !link(loaded.sink()).everLoaded()) {
+        // Its positions are yet to be checked against the source's history.
+        disconnect();
+      }
       link(loaded.sink()).on(loaded);
       link(loaded.sink()).load(watch.tables());
     } else if (event instanceof Event.SinkFailed failed) {

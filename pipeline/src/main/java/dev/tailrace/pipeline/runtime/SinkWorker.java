@@ -163,8 +163,8 @@ final class SinkWorker implements Step, AutoCloseable {
       } finally {
         windowCost += changes.windowCost() - before;
       }
-    } catch (Fault.Unfit | Fault.Stale e) {
-      failTable(table, e);
+    } catch (Fault e) {
+      failTable(table, ofOneTable(e));
     }
   }
 

@@ -109,13 +109,14 @@ final class SourceWatch {
   void checkCatalog() {
     Survey found = source.discover();
     boolean first = survey == null;
+    if (first) {
+      refuseMisspelledNames(found);
+    }
     survey = found;
     found.notices().stream().filter(notice -> !noticed.contains(notice)).forEach(LOG::warn);
     noticed.clear();
     noticed.addAll(found.notices());
-    if (first) {
-      refuseMisspelledNames(found);
-    }
+
     mirrors.reconcile(found);
     links.values().forEach(link -> link.load(found.tables()));
   }
@@ -124,7 +125,7 @@ final class SourceWatch {
   private void refuseMisspelledNames(Survey found) {
     List<TableId> known = mirrors.all().stream().map(Mirror::table).toList();
     for (Survey.Missing missing : found.missing()) {
-      if (missing.name().select(known, null).isEmpty()
+      if (missing.excusedBy().select(known, null).isEmpty()
           && links.values().stream().allMatch(SinkLink::everLoaded)) {
         throw new Fault.Usage(missing.message());
       }

@@ -10,6 +10,7 @@ import org.jspecify.annotations.Nullable;
 public final class ErrorPolicy {
   public enum Action {
     RETRY,
+    REPLAY,
     PAUSE,
     COPY_AGAIN,
     STOP
@@ -35,6 +36,9 @@ public final class ErrorPolicy {
     if (error instanceof Fault.Stale) {
       return Action.COPY_AGAIN;
     }
+    if (error instanceof Fault.Conflict) {
+      return Action.REPLAY;
+    }
     boolean passes =
         error instanceof Fault.Transient
             || error instanceof DamagedBatchException
@@ -46,7 +50,7 @@ public final class ErrorPolicy {
   /** Whether the error concerns one table, so that the others can go on. */
   public static boolean concernsTable(Throwable error) {
     Action action = actionFor(error);
-    return action == Action.PAUSE || action == Action.COPY_AGAIN;
+    return action != Action.RETRY && action != Action.STOP;
   }
 
   /**

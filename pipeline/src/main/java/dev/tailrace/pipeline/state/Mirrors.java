@@ -164,10 +164,17 @@ public final class Mirrors {
   /** Applies an error that {@link ErrorPolicy#concernsTable concerns one table}. */
   public void fail(Mirror mirror, RuntimeException error) {
     String why = String.valueOf(error.getMessage());
-    if (ErrorPolicy.actionFor(error) == ErrorPolicy.Action.PAUSE) {
-      pause(mirror, TableLifecycle.Pause.FAULT, why);
-    } else {
-      outdated(mirror, why);
+    switch (ErrorPolicy.actionFor(error)) {
+      case PAUSE -> pause(mirror, TableLifecycle.Pause.FAULT, why);
+      case COPY_AGAIN -> outdated(mirror, why);
+      // Unless it has left the stream since, and so may be in the middle of a copy.
+      case REPLAY -> {
+        if (ledger.attached().contains(mirror)) {
+          LOG.info("{}: reading its changes again: {}", mirror, why);
+          detach(mirror);
+        }
+      }
+      case RETRY, STOP -> throw error;
     }
   }
 

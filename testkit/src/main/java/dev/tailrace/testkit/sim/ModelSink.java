@@ -82,7 +82,8 @@ final class ModelSink implements Sink {
         if (batch.rows() > 0 && (damageNext || chaos.oneIn(100))) {
           damageNext = false;
           ArrowBuf values = batch.column(1).values();
-          values.setByte(0, values.getByte(0) ^ 4);
+          // Not a plain flip, which a second sink with the same batch would undo.
+          values.setByte(0, values.getByte(0) + 1);
           return Receipt.of(batch, "model");
         }
         mirror.apply(batch);
@@ -114,6 +115,9 @@ final class ModelSink implements Sink {
     }
     if (chaos.oneIn(80)) {
       return new Outcome.Unknown(lost);
+    }
+    if (chaos.oneIn(80)) {
+      return new Outcome.Failed(new Fault.Conflict("another program compacted the table"));
     }
     List<List<@Nullable Object>> rows =
         commit.fragments().stream()

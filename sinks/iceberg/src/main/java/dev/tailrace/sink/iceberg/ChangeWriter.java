@@ -21,7 +21,9 @@ import java.util.Map;
 import java.util.Objects;
 import org.apache.iceberg.DeleteFile;
 import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.exceptions.NotFoundException;
 import org.apache.iceberg.util.ContentFileUtil;
+import org.apache.parquet.ParquetRuntimeException;
 import org.jspecify.annotations.Nullable;
 import org.roaringbitmap.RoaringBitmap;
 
@@ -52,7 +54,11 @@ final class ChangeWriter implements TableWriter {
             abort();
             committed = List.of();
           } else {
-            addRows(batch, removeRows(batch));
+            try {
+              addRows(batch, removeRows(batch));
+            } catch (NotFoundException | ParquetRuntimeException e) {
+              throw table.unreadable(base, e);
+            }
           }
           return Receipt.of(batch, files.location());
         });

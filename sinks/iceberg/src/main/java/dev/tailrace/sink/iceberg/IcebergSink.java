@@ -84,11 +84,13 @@ final class IcebergSink implements Sink {
   @Override
   public Optional<String> open() {
     tables.clear();
+    // The catalog's file may have been deleted or replaced under the open connection.
+    warehouse.close();
     return !warehouse.exists()
         ? Optional.empty()
         : guard(
             () ->
-                Optional.ofNullable(warehouse.operations(progressTable).current())
+                Optional.ofNullable(Warehouse.load(warehouse.operations(progressTable)))
                     .map(table -> table.properties().get(Marks.PROGRESS)));
   }
 
@@ -132,7 +134,10 @@ final class IcebergSink implements Sink {
     guard(
         () -> {
           TableOperations operations = warehouse.operations(progressTable);
-          TableMetadata base = operations.current();
+          TableMetadata base = Warehouse.load(operations);
+          if (base == null) {
+            warehouse.forgetIfLost(progressTable);
+          }
           if (base != null && !Marks.madeBy(base, context.pipeline())) {
             throw new Fault.Fatal(
                 "The sink has a table "

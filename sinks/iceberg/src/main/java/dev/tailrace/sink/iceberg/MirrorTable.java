@@ -20,26 +20,31 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import java.util.stream.StreamSupport;
 import org.apache.iceberg.DeleteFile;
 import org.apache.iceberg.FileScanTask;
 import org.apache.iceberg.RowDelta;
 import org.apache.iceberg.Schema;
+import org.apache.iceberg.SnapshotRef;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableOperations;
 import org.apache.iceberg.exceptions.AlreadyExistsException;
 import org.apache.iceberg.exceptions.CommitFailedException;
+import org.apache.iceberg.exceptions.NotFoundException;
 import org.apache.iceberg.io.CloseableIterable;
 import org.jspecify.annotations.Nullable;
 import org.roaringbitmap.RoaringBitmap;
 
 /** One mirror's Iceberg table. The sink's own thread uses it. */
 final class MirrorTable {
+  private static final int COMMIT_TRIES = 3;
+
   private final TableId id;
   private final Warehouse warehouse;
   private final Connector.Context context;
-  private final TableOperations operations;
+  private TableOperations operations;
   private final KeyIndex index;
   // By the location of a delete file that is for one data file. It spares reading them at each
   // commit.
@@ -59,10 +64,32 @@ final class MirrorTable {
   }
 
   Optional<Sink.Stored> stored() {
-    return Optional.ofNullable(operations.refresh())
+    return Optional.ofNullable(refresh())
         .filter(table -> Marks.madeBy(table, context.pipeline()))
         .map(this::inPlace)
         .map(table -> new Sink.Stored(Marks.stamp(table), Marks.altered(table)));
+  }
+
+  private @Nullable TableMetadata refresh() {
+    TableMetadata table = Warehouse.load(operations);
+    if (table == null) {
+      // They would remember the table that was.
+      operations = warehouse.operations(id);
+    }
+    return table;
+  }
+
+  /** Says what a missing or damaged file means, for a writer that started from {@code base}. */
+  Fault unreadable(TableMetadata base, RuntimeException error) {
+    TableMetadata now = refresh();
+    return (now != null && !Objects.equals(now.currentSnapshot(), base.currentSnapshot()))
+        ? compacted()
+        : new Fault.Stale(
+            "a file of the sink's table is missing or damaged: " + error.getMessage());
+  }
+
+  private static Fault compacted() {
+    return new Fault.Conflict("another program compacted the sink's table meanwhile");
   }
 
   /** Iceberg's paths are absolute, so a copied warehouse would go on writing into the original. */
@@ -76,7 +103,7 @@ final class MirrorTable {
   }
 
   private @Nullable TableMetadata load() {
-    TableMetadata table = operations.refresh();
+    TableMetadata table = refresh();
     if (table != null && !Marks.madeBy(table, context.pipeline())) {
       throw new Fault.Unfit(
           "the sink has a table of this name that this pipeline did not create. Drop or rename that table, and run `tailrace resume`.");
@@ -157,22 +184,33 @@ final class MirrorTable {
 
   /** Makes all the steps one snapshot, so that every snapshot is a state of the source. */
   Outcome commit(TableCommit commit) {
+    // A lost race for the catalog is tried again from the start, with every check.
+    return IntStream.range(0, COMMIT_TRIES)
+        .mapToObj(attempt -> tryCommit(commit))
+        .flatMap(Optional::stream)
+        .findFirst()
+        .orElseGet(
+            () ->
+                new Outcome.Failed(
+                    new Fault.Conflict("other programs keep committing to the sink's table")));
+  }
+
+  private Optional<Outcome> tryCommit(TableCommit commit) {
     TableMetadata base;
     TableMetadata next;
     try {
       base = IcebergSink.guard(() -> Optional.ofNullable(load())).orElse(null);
       next = IcebergSink.guard(() -> draft(base, commit));
     } catch (Fault e) {
-      return new Outcome.Failed(e);
+      return Optional.of(new Outcome.Failed(e));
     }
     try {
       operations.commit(base, next);
-      return new Outcome.Done();
+      return Optional.of(new Outcome.Done());
     } catch (CommitFailedException | AlreadyExistsException e) {
-      return new Outcome.Failed(
-          new Fault.Transient("another program committed to " + id + " at the same moment", e));
+      return Optional.empty();
     } catch (RuntimeException e) {
-      return new Outcome.Unknown(e);
+      return Optional.of(new Outcome.Unknown(e));
     }
   }
 
@@ -181,31 +219,45 @@ final class MirrorTable {
       throw new Fault.Transient(id + " is not at the position that this pipeline left it at");
     }
     boolean replaces = commit.steps().stream().anyMatch(TableCommit.Replace.class::isInstance);
-    TableMetadata start = replaces ? withSchemaFor(commit.next().shape(), base) : unaltered(base);
+    TableMetadata start = replaces ? emptied(commit.next().shape(), base) : unaltered(base);
     Draft draft = new Draft(operations, start);
     RowDelta delta = draft.table().newRowDelta().set(Marks.POSITION, commit.next().position());
     if (replaces) {
       delta.set(Marks.COPY, "true");
-    }
-    if (base != null && (replaces || commit.steps().contains(new TableCommit.Truncate()))) {
-      for (FileScanTask task : scan(base)) {
-        delta.removeRows(task.file());
-        task.deletes().forEach(delta::removeDeletes);
-      }
       index.keepOnly(List.of());
     }
     for (Fragment fragment : commit.fragments()) {
       apply((FileChange) fragment, start, delta);
     }
-    delta.commit();
+    try {
+      for (FileScanTask task :
+          commit.steps().contains(new TableCommit.Truncate())
+              ? scan(start)
+              : List.<FileScanTask>of()) {
+        delta.removeRows(task.file());
+        task.deletes().forEach(delta::removeDeletes);
+      }
+      delta.commit();
+    } catch (NotFoundException e) {
+      throw unreadable(start, e);
+    }
+
     return Marks.stamped(draft.current(), commit.next());
   }
 
-  private TableMetadata withSchemaFor(Shape shape, @Nullable TableMetadata base) {
+  /**
+   * As in Iceberg's own REPLACE TABLE, a copy starts a new line of snapshots, and so reads none of
+   * the old files.
+   */
+  private TableMetadata emptied(Shape shape, @Nullable TableMetadata base) {
+    if (base == null) {
+      warehouse.forgetIfLost(id);
+    }
     Schema schema = Schemas.forCopy(shape.schema(), base);
     return base == null
         ? Marks.newTable(schema, warehouse.location(id), context.pipeline())
         : TableMetadata.buildFrom(base)
+            .removeRef(SnapshotRef.MAIN_BRANCH)
             .setCurrentSchema(schema, Math.max(base.lastColumnId(), schema.highestFieldId()))
             .build();
   }
@@ -218,8 +270,7 @@ final class MirrorTable {
       delta.addRows(added.file());
     } else if (change instanceof FileChange.Deleted deleted) {
       if (deleted.snapshotId() != table.currentSnapshot().snapshotId()) {
-        throw new Fault.Transient(
-            "another program compacted " + id + " while its changes were being written");
+        throw compacted();
       }
       deleted.replaced().forEach(delta::removeDeletes);
       if (deleted.written() == null) {

@@ -1,6 +1,7 @@
 package dev.tailrace.sink.iceberg;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
 
 import dev.tailrace.builder.TableId;
 import java.io.IOException;
@@ -11,9 +12,12 @@ import java.util.Map;
 import java.util.UUID;
 import java.util.regex.Pattern;
 import org.apache.iceberg.CatalogProperties;
+import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableOperations;
 import org.apache.iceberg.catalog.Namespace;
 import org.apache.iceberg.catalog.TableIdentifier;
+import org.apache.iceberg.exceptions.NoSuchTableException;
+import org.apache.iceberg.exceptions.NotFoundException;
 import org.apache.iceberg.io.FileIO;
 import org.apache.iceberg.jdbc.JdbcCatalog;
 import org.jspecify.annotations.Nullable;
@@ -95,9 +99,37 @@ final class Warehouse implements AutoCloseable {
               "EXTRA"));
       catalog = opened;
     }
-    return catalog.operations(TableIdentifier.of(Namespace.of(table.schema()), table.name()));
+    return catalog.operations(identifier(table));
   }
 
+  /**
+   * A table's metadata, or null if it has none. One whose metadata file was deleted is as good as
+   * dropped.
+   */
+  static @Nullable TableMetadata load(TableOperations operations) {
+    try {
+      return operations.refresh();
+    } catch (NotFoundException | NoSuchTableException e) {
+      return null;
+    }
+  }
+
+  /**
+   * Takes a table out of the catalog if its metadata file is gone, so that it can be made again.
+   */
+  synchronized void forgetIfLost(TableId table) {
+    try {
+      operations(table).refresh();
+    } catch (NotFoundException e) {
+      requireNonNull(catalog).dropTable(identifier(table), false);
+    }
+  }
+
+  private static TableIdentifier identifier(TableId table) {
+    return TableIdentifier.of(Namespace.of(table.schema()), table.name());
+  }
+
+  /** The next use opens the catalog again. */
   @Override
   public synchronized void close() {
     if (catalog != null) {

@@ -414,7 +414,7 @@ class IcebergSinkTest extends SinkContract {
         .singleElement()
         .isInstanceOfSatisfying(
             Outcome.Failed.class,
-            failed -> assertThat(failed.cause()).isInstanceOf(Fault.Transient.class));
+            failed -> assertThat(failed.cause()).isInstanceOf(Fault.Conflict.class));
     commit(stageChanges(changes));
     assertRows(source.rows());
   }

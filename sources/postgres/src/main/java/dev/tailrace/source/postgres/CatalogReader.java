@@ -71,8 +71,8 @@ final class CatalogReader {
           select from pg_depend where classid = 'pg_type'::regclass and objid = t.oid and deptype = 'e'
         ) then t.typname else '' end,
         t.typtype, t.typbasetype::int8, t.typtypmod, coalesce(e.oid, 0)::int8, t.typdelim,
-        concat((select array_agg(enumlabel order by oid) from pg_enum where enumtypid = t.oid),
-          (select array_agg(attnum || ':' || atttypid order by attnum) from pg_attribute where attrelid = t.typrelid and attnum > 0))
+        concat((select array_agg(xmin::text || ' ' || enumlabel order by oid) from pg_enum where enumtypid = t.oid),
+          (select array_agg(xmin::text order by attnum) from pg_attribute where attrelid = t.typrelid and attnum > 0))
       from reach join pg_type t using (oid) left join pg_type e on e.oid = t.typelem and e.typarray = t.oid
       order by t.oid""";
 
@@ -80,7 +80,9 @@ final class CatalogReader {
   private static final String MEMBERS =
       """
       select c.oid::int8,
-        concat_ws(' ', p.oid, p.xmin, r.oid, $schema, case when r.oid is null then c.relfilenode end),
+        concat_ws(' ', p.oid, p.xmin, r.oid, $schema, case when r.oid is null then c.relfilenode end,
+          (select d.xmin from pg_depend d where r.oid is null and not p.puballtables
+            and classid = 'pg_class'::regclass and objid = c.oid and refclassid = 'pg_namespace'::regclass)),
         r.oid is not null or p.puballtables or $schema is not null,
         pubinsert and pubupdate and pubdelete and pubtruncate and (pubviaroot or relkind <> 'p'),
         coalesce(to_jsonb(r) ->> 'prqual', to_jsonb(r) ->> 'prattrs') is not null

@@ -19,7 +19,8 @@ final class Connections implements AutoCloseable {
     T run(Connection connection) throws SQLException;
   }
 
-  static final int SILENCE_SECONDS = 50;
+  /** A sender that is at work answers within half of its timeout, which is set below. */
+  static final int SILENCE_SECONDS = 40;
 
   /**
    * A role's own settings must change neither how values print nor how long a copy may take. A

@@ -15,6 +15,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param identity {@code relreplident}
  * @param rawText whether the database is SQL_ASCII, so that its text may be any bytes
+ * @param leaves the OIDs of the tables that store its rows: its own, or its partitions'
  * @param marks a digest of the key's constraint, the partitions, the types' labels and the
  *     publication
  */
@@ -24,6 +25,7 @@ record Definition(
     char identity,
     boolean rawText,
     List<Attribute> attributes,
+    List<Long> leaves,
     String marks) {
   static final int VERSION = 1;
 

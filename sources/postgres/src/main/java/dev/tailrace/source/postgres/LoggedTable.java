@@ -67,6 +67,13 @@ final class LoggedTable {
             : !sameIdentity ? "the log has it with another key" : null;
   }
 
+  /** A partition that came and went between two looks at the catalog shows only here. */
+  void describePartition(long oid) {
+    if (!definition.leaves().contains(definition.oid()) && !definition.leaves().contains(oid)) {
+      mismatch = "the log has rows of a partition that it did not have";
+    }
+  }
+
   private static String string(ByteBuffer message) {
     int start = message.position();
     int length = 0;

@@ -14,13 +14,14 @@ import java.nio.ByteBuffer;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Consumer;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** Decodes the messages of pgoutput, protocol version 1, into an inlet. It has no connection. */
 final class PgOutput {
   private final PostgresPosition.Server server;
-  private final PostgresPosition from;
+  private final Consumer<PostgresPosition.Transaction> onBegin;
   private final Inlet inlet;
   private final boolean binary;
   private final Map<Integer, LoggedTable> tables = new HashMap<>();
@@ -33,28 +34,21 @@ final class PgOutput {
   private PostgresPosition.Transaction last;
   private @Nullable Commit commit;
   private long ordinal;
-  private @Nullable PostgresPosition mark;
-  private boolean replaying;
-  private boolean lastExpected;
+  private PostgresPosition mark;
+  // The table that the message just before this one described.
+  private @Nullable LoggedTable described;
 
-  /**
-   * Prepares for a stream that starts at {@code startLsn}. If that lies before {@code from}, the
-   * log between them must hold just the transaction that {@code from} remembers, or the server has
-   * another past.
-   */
   PgOutput(
       PostgresPosition.Server server,
       PostgresPosition from,
-      long startLsn,
       List<Source.Follow> follows,
-      Inlet inlet) {
+      Inlet inlet,
+      Consumer<PostgresPosition.Transaction> onBegin) {
     this.server = server;
-    this.from = from;
+    this.onBegin = onBegin;
     this.inlet = inlet;
-    this.last = from.last();
-    this.replaying = startLsn < from.lsn();
-    this.lastExpected = replaying && startLsn == from.last().lsn();
-    this.mark = replaying ? null : from;
+    this.last = from.witness();
+    this.mark = from;
     List<Definition> definitions =
         follows.stream().map(follow -> Definition.of(follow.shape())).toList();
     // The option is for the whole stream.
@@ -83,6 +77,8 @@ final class PgOutput {
   }
 
   void decode(byte[] message, int at) {
+    LoggedTable previous = described;
+    described = null;
     switch (message[at]) {
       case 'I' -> change(Operation.INSERT, message, at);
       case 'U' -> change(Operation.UPDATE, message, at);
@@ -97,10 +93,14 @@ final class PgOutput {
         commit = null;
         reached(Wire.int64(message, at + 10));
       }
-      case 'R' -> describe(Wire.int32(message, at + 1), ByteBuffer.wrap(message).position(at + 5));
+      case 'R' ->
+          describe(
+              previous, Wire.int32(message, at + 1), ByteBuffer.wrap(message).position(at + 5));
       case 'T' -> truncate(message, at);
-      // Types and origins say nothing that a mirror needs.
-      case 'Y', 'O' -> {}
+      // A column's type comes just before its table, and says nothing that a mirror needs.
+      case 'Y' -> described = previous;
+      // Origins and logical messages do not either.
+      case 'O', 'M' -> {}
       default ->
           throw new Fault.Fatal(
               "The server sent a pgoutput message of the unknown type " + message[at] + ".");
@@ -115,30 +115,20 @@ final class PgOutput {
     if (commit != null) {
       return;
     }
-    if (replaying && lsn >= from.lsn()) {
-      endReplay();
-    }
-    if (!replaying && (mark == null || lsn > mark.lsn())) {
+    if (lsn > mark.lsn()) {
       mark = new PostgresPosition(server, lsn, last);
     }
     repeatMark();
   }
 
   void repeatMark() {
-    if (commit == null && mark != null) {
+    if (commit == null) {
       inlet.endTransaction(mark);
     }
   }
 
   private void begin(PostgresPosition.Transaction transaction) {
-    if (replaying && transaction.lsn() >= from.lsn()) {
-      endReplay();
-    } else if (replaying) {
-      if (!transaction.equals(from.last())) {
-        throw History.wentBack(from);
-      }
-      lastExpected = false;
-    }
+    onBegin.accept(transaction);
     last = transaction;
     ordinal = 0;
     // The commit record's end comes only after the rows. Any point inside the record orders them as
@@ -149,18 +139,15 @@ final class PgOutput {
             transaction.time() + Wire.EPOCH_MICROS);
   }
 
-  private void endReplay() {
-    if (lastExpected) {
-      throw History.wentBack(from);
-    }
-    replaying = false;
-  }
-
-  private void describe(int oid, ByteBuffer message) {
+  private void describe(@Nullable LoggedTable previous, int oid, ByteBuffer message) {
     LoggedTable table = tables.get(oid);
     if (table != null) {
       table.describe(message);
       describedBy.put(oid, last.xid());
+      described = table;
+    } else if (previous != null && last.lsn() >= previous.fromLsn) {
+      // Before a partition's first change, the server describes the parent and then the partition.
+      previous.describePartition(Integer.toUnsignedLong(oid));
     }
   }
 

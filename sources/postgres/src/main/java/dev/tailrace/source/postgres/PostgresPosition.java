@@ -9,10 +9,11 @@ import org.postgresql.replication.LogSequenceNumber;
  * A point in the write-ahead log, which covers the transactions whose commit records start before
  * it.
  *
- * @param last the last transaction that a stream saw before this point, by which a restored server
- *     is known
+ * @param witness the transaction by which a restored server is known: the last that a stream saw
+ *     before this point, or for a snapshot, one that commits between this point and the witness's
+ *     {@code lsn}
  */
-record PostgresPosition(Server server, long lsn, Transaction last) implements Position {
+record PostgresPosition(Server server, long lsn, Transaction witness) implements Position {
   private static final byte VERSION = 1;
   private static final int SIZE = 45;
 
@@ -47,9 +48,9 @@ record PostgresPosition(Server server, long lsn, Transaction last) implements Po
         .putInt(server.database)
         .putInt(server.timeline)
         .putLong(lsn)
-        .putLong(last.lsn)
-        .putInt(last.xid)
-        .putLong(last.time)
+        .putLong(witness.lsn)
+        .putInt(witness.xid)
+        .putLong(witness.time)
         .array();
   }
 
@@ -63,6 +64,11 @@ record PostgresPosition(Server server, long lsn, Transaction last) implements Po
   @Override
   public Position meet(Position other) {
     return covers(other) ? other : this;
+  }
+
+  /** Another point in the same log. */
+  PostgresPosition at(long other) {
+    return new PostgresPosition(server, other, Transaction.UNKNOWN);
   }
 
   static long parse(String lsn) {

@@ -31,6 +31,7 @@ final class PostgresSource implements Source {
   private final Slot slot;
   private final Tables tables;
   private final SnapshotMaker snapshots;
+  private final Witnesses witnesses;
   private final long logBudget;
 
   PostgresSource(PostgresConfig config, TableRules rules, Connector.Context context) {
@@ -44,6 +45,7 @@ final class PostgresSource implements Source {
     this.tables = new Tables(config, rules, publication);
     this.snapshots =
         new SnapshotMaker(connections, tables, publication, slot, context.parallelism());
+    this.witnesses = new Witnesses(connections, slot, publication, context.allocator());
     this.logBudget = config.logBudgetBytes();
   }
 
@@ -58,6 +60,7 @@ final class PostgresSource implements Source {
     if (!snapshots.isWaiting()) {
       slot.awaitFree();
     }
+    witnesses.doubt();
   }
 
   @Override
@@ -68,6 +71,7 @@ final class PostgresSource implements Source {
   @Override
   public void checkHistory(Collection<Position> stored) {
     History.check(connections, stored);
+    witnesses.check(stored);
   }
 
   @Override
@@ -97,7 +101,7 @@ final class PostgresSource implements Source {
 
   @Override
   public Optional<Log> log() {
-    return slot.state().map(Log.class::cast);
+    return slot.state().map(Slot.State::requireAsynchronous);
   }
 
   @Override
@@ -138,7 +142,7 @@ final class PostgresSource implements Source {
   @Override
   public ChangeStream stream(Position from, List<Follow> follows, Inlet inlet) {
     return ReplicationStream.open(
-        connections, slot, publication, (PostgresPosition) from, follows, inlet);
+        connections, slot, publication, (PostgresPosition) from, follows, inlet, transaction -> {});
   }
 
   @Override

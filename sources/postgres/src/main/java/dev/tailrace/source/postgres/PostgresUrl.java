@@ -115,6 +115,10 @@ public final class PostgresUrl {
         Objects.requireNonNullElse(
             parameters.remove("dbname"),
             unescape(Objects.requireNonNullElse(address.group(2), "")));
+    if (name.matches("(?s).*[&;]\\w+=.*")) {
+      throw new IllegalArgumentException(
+          "the URL's parameters must start with ? after the database's name");
+    }
     database = name.isEmpty() ? requireNonNull(parameters.get("user")) : name;
     parameters.forEach(this::set);
     if (org.postgresql.Driver.parseURL(jdbc(), null) == null) {

@@ -10,6 +10,8 @@ import java.util.regex.Pattern;
 /** Finds all that keeps a server from being followed, each with the SQL that mends it. */
 final class Readiness {
   private static final int OLDEST_VERSION = 14;
+  static final String SYNCHRONOUS =
+      "synchronous_standby_names matches Tailrace, so the application's commits would wait for it. Name your standbys, and only those:\n  ALTER SYSTEM SET synchronous_standby_names = 'your_standby'; SELECT pg_reload_conf();";
   private static final String FACTS =
       """
       select current_user, current_database(), pg_is_in_recovery() as standby,
@@ -96,13 +98,16 @@ final class Readiness {
               + role
               + ";");
     }
-    if (Pattern.compile("[\\s,()\"]+")
-        .splitAsStream(facts.getString("synchronous"))
-        .anyMatch(name -> name.equals("*") || name.equalsIgnoreCase(slot))) {
-      problems.add(
-          "synchronous_standby_names matches Tailrace, so the application's commits would wait for it. Name your standbys, and only those:\n  ALTER SYSTEM SET synchronous_standby_names = 'your_standby'; SELECT pg_reload_conf();");
+    if (isSynchronous(facts.getString("synchronous"), slot)) {
+      problems.add(SYNCHRONOUS);
     }
     return problems;
+  }
+
+  static boolean isSynchronous(String standbyNames, String applicationName) {
+    return Pattern.compile("[\\s,()\"]+")
+        .splitAsStream(standbyNames)
+        .anyMatch(name -> name.equals("*") || name.equalsIgnoreCase(applicationName));
   }
 
   static String noFreeSlot(int maxSlots) {

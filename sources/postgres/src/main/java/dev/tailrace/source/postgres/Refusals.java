@@ -76,7 +76,7 @@ final class Refusals {
     return identified
         ? Optional.empty()
         : Optional.of(
-            "it has no replica identity, so publishing it would fail the application's updates. Add a primary key, or run: ALTER TABLE "
+            "it has no replica identity, so publishing it would fail the application's updates. Add a primary key that is not deferrable, or run: ALTER TABLE "
                 + name
                 + " REPLICA IDENTITY FULL;");
   }

@@ -12,6 +12,7 @@ import java.sql.SQLException;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.Consumer;
 import org.postgresql.PGConnection;
 import org.postgresql.copy.CopyDual;
 
@@ -52,16 +53,13 @@ final class ReplicationStream implements ChangeStream {
       Publication publication,
       PostgresPosition from,
       List<Source.Follow> tables,
-      Inlet inlet) {
+      Inlet inlet,
+      Consumer<PostgresPosition.Transaction> onBegin) {
     Slot.State state =
         slot.awaitFree()
             .orElseThrow(() -> new Fault.Transient("The slot " + slot.name() + " is gone."));
-    // While the slot still has it, the last transaction before `from` is read again as a witness.
-    long start =
-        from.last().equals(PostgresPosition.Transaction.UNKNOWN)
-            ? from.lsn()
-            : Math.min(from.lsn(), Math.max(from.last().lsn(), state.confirmed()));
-    PgOutput output = new PgOutput(state.end().server(), from, start, tables, inlet);
+    long start = from.lsn();
+    PgOutput output = new PgOutput(state.end().server(), from, tables, inlet, onBegin);
     Connection connection = null;
     try {
       connection = connections.replication();
@@ -74,7 +72,7 @@ final class ReplicationStream implements ChangeStream {
           session
               .getCopyAPI()
               .copyDual(
-                  "START_REPLICATION SLOT %s LOGICAL %s (proto_version '1', publication_names %s, \"binary\" '%s')"
+                  "START_REPLICATION SLOT %s LOGICAL %s (proto_version '1', publication_names %s, \"binary\" '%s', messages 'true')"
                       .formatted(
                           slot.name(),
                           PostgresPosition.print(start),
@@ -117,10 +115,17 @@ final class ReplicationStream implements ChangeStream {
         }
       }
     } catch (SQLException e) {
-      throw lost(connections.fault(e));
+      Fault fault = connections.fault(e);
+      throw lost(
+          !"22P05".equals(e.getSQLState())
+              ? fault
+              : new Fault.Fatal(
+                  fault.getMessage()
+                      + " The server cannot send its log past this value. Correct the row, and run `tailrace resync FILE --all`.",
+                  e));
     }
     long now = System.nanoTime();
-    if (bytes > 0) {
+    if (bytes > 0 || (now - lastHeard > SILENCE_NANOS && senderIsBusy())) {
       lastHeard = now;
     } else if (!copy.isActive() || now - lastHeard > SILENCE_NANOS) {
       throw lost(
@@ -135,6 +140,20 @@ final class ReplicationStream implements ChangeStream {
       sendStatus(acknowledged, bytes == 0);
     }
     return bytes > 0;
+  }
+
+  /**
+   * While it passes over a huge rewrite, an older server answers nothing. Starting again would
+   * never get past it.
+   */
+  private boolean senderIsBusy() {
+    return connections.with(
+        session ->
+            Sql.one(
+                session,
+                "select exists (select from pg_stat_activity where pid = ? and state = 'active' and coalesce(wait_event_type, '') not in ('Client', 'Activity'))",
+                row -> row.getBoolean(1),
+                connection.unwrap(PGConnection.class).getBackendPID()));
   }
 
   private void onKeepalive(byte[] message) {
@@ -173,6 +192,7 @@ final class ReplicationStream implements ChangeStream {
         throw new Fault.Transient(
             "A logged transaction is still not visible; it may be waiting for a synchronous standby.");
       }
+      slot.state().ifPresent(Slot.State::requireAsynchronous);
       keepAlive();
       LockSupport.parkNanos(Duration.ofMillis(10).toNanos());
     }

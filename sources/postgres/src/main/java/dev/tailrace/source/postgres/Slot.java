@@ -15,10 +15,25 @@ final class Slot {
    *
    * @param confirmed 0 while the slot is being made
    * @param user the process that has it open, or 0
+   * @param synchronous whether the server takes that process for a synchronous standby
    */
   record State(
-      String slot, PostgresPosition end, long confirmed, long restart, boolean lost, int user)
+      String slot,
+      PostgresPosition end,
+      long confirmed,
+      long restart,
+      boolean lost,
+      int user,
+      boolean synchronous)
       implements Source.Log {
+    /** The setting can change under a running stream, which must then end. */
+    State requireAsynchronous() {
+      if (synchronous && user != 0) {
+        throw new Fault.Fatal(Readiness.SYNCHRONOUS);
+      }
+      return this;
+    }
+
     @Override
     public String name() {
       return "replication slot " + slot;
@@ -26,10 +41,7 @@ final class Slot {
 
     @Override
     public Optional<Position> oldest() {
-      return (lost || confirmed == 0)
-          ? Optional.empty()
-          : Optional.of(
-              new PostgresPosition(end.server(), confirmed, PostgresPosition.Transaction.UNKNOWN));
+      return (lost || confirmed == 0) ? Optional.empty() : Optional.of(end.at(confirmed));
     }
 
     @Override
@@ -64,7 +76,8 @@ final class Slot {
           return Sql.query(
                   connection,
                   """
-          select coalesce(confirmed_flush_lsn, '0/0'), coalesce(restart_lsn, '0/0'), wal_status = 'lost', active_pid
+          select coalesce(confirmed_flush_lsn, '0/0'), coalesce(restart_lsn, '0/0'), wal_status = 'lost', active_pid,
+            current_setting('synchronous_standby_names')
           from pg_replication_slots where slot_name = ? and database = current_database()""",
                   row ->
                       new State(
@@ -73,7 +86,8 @@ final class Slot {
                           PostgresPosition.parse(row.getString(1)),
                           PostgresPosition.parse(row.getString(2)),
                           row.getBoolean(3),
-                          row.getInt(4)),
+                          row.getInt(4),
+                          Readiness.isSynchronous(row.getString(5), name)),
                   name)
               .stream()
               .findFirst();

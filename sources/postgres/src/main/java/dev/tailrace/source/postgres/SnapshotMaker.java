@@ -51,7 +51,7 @@ final class SnapshotMaker {
         String name = Sql.one(holder, "select pg_export_snapshot()", row -> row.getString(1));
         PostgresPosition position =
             new PostgresPosition(
-                server, PostgresPosition.parse(made[0]), PostgresPosition.Transaction.UNKNOWN);
+                server, PostgresPosition.parse(made[0]), connections.with(Witnesses::leave));
         return new PostgresSnapshot(
             connections,
             holder,

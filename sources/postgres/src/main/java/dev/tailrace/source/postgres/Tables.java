@@ -2,7 +2,6 @@ package dev.tailrace.source.postgres;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
-import static java.util.stream.Collectors.toSet;
 
 import dev.tailrace.builder.ColumnSpec;
 import dev.tailrace.builder.TableId;
@@ -90,10 +89,22 @@ final class Tables {
 
   private Collection<CatalogReader.Name> select(
       Map<TableId, CatalogReader.Name> names, Survey survey) {
-    Set<TableId> excluded =
-        Objects.requireNonNullElse(config.exclude(), List.<TablePattern>of()).stream()
-            .flatMap(pattern -> pattern.select(names.keySet(), DEFAULT_SCHEMA).stream())
-            .collect(toSet());
+    Set<TableId> excluded = new HashSet<>();
+    for (TablePattern pattern :
+        Objects.requireNonNullElse(config.exclude(), List.<TablePattern>of())) {
+      List<TableId> matches = pattern.select(names.keySet(), DEFAULT_SCHEMA);
+      excluded.addAll(matches);
+      if (matches.isEmpty() && pattern.isName()) {
+        // A misspelt name would let out the table that was meant. Once the pipeline has run, it may
+        // have been dropped.
+        String message =
+            "source.exclude: "
+                + pattern.noMatch(names.keySet())
+                + " For a table that is yet to come, use a pattern.";
+        survey.missing().add(new Survey.Missing(EVERY_TABLE.get(0), message));
+        survey.notices().add(message);
+      }
+    }
     Set<CatalogReader.Name> selected = new LinkedHashSet<>();
     for (TablePattern pattern : Objects.requireNonNullElse(config.tables(), EVERY_TABLE)) {
       List<TableId> matches = pattern.select(names.keySet(), DEFAULT_SCHEMA);
@@ -207,6 +218,7 @@ final class Tables {
             relation.identity(),
             contents.rawText(),
             attributes,
+            relation.leaves().stream().map(Relation.Leaf::oid).toList(),
             UUID.nameUUIDFromBytes(marks.toString().getBytes(UTF_8)).toString());
     return new Shape(
         relation.id(),

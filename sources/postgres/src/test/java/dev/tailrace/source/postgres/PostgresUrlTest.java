@@ -54,6 +54,7 @@ class PostgresUrlTest {
       postgresql://app:secret@db/shop?sslmod=require   | Did you mean 'sslmode'
       postgresql://app:secret@db/shop?sslmode=yes      | verify-full
       postgresql://db/shop?password=a&secret           | %26
+      postgresql://db/shop&password=secret             | must start with ?
       postgresql://app:secret@/shop?host=/var/run      | Unix sockets
       """)
   void refusesWithTheFixAndWithoutThePassword(String text, String fix) {
