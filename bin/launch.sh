@@ -12,7 +12,11 @@ build() {
     exit 1
   fi
   echo "Building Tailrace. The first time, this downloads its libraries." >&2
-  (cd "$home" && mvn -B -q -Dquick -Dmaven.test.skip -pl "$1" -am package >&2 </dev/null)
+  local output
+  if ! output=$(cd "$home" && mvn -B -q -Dquick -Dmaven.test.skip -pl "$1" -am package 2>&1 </dev/null); then
+    echo "$output" >&2
+    exit 1
+  fi
 }
 
 # launch MODULE JVM_OPTION... MAIN_CLASS ARGUMENT...
