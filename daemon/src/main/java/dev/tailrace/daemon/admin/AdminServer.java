@@ -18,6 +18,7 @@ import java.nio.file.StandardCopyOption;
 import java.security.MessageDigest;
 import java.util.Objects;
 import java.util.UUID;
+import java.util.concurrent.CompletionException;
 import java.util.concurrent.Phaser;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
@@ -83,7 +84,9 @@ public final class AdminServer implements AutoCloseable {
         pipeline
             .submit(command)
             .whenCompleteAsync(
-                (status, error) -> {
+                (status, failure) -> {
+                  Throwable error =
+                      failure instanceof CompletionException ? failure.getCause() : failure;
                   try {
                     if (error == null) {
                       send(exchange, 200, status);

@@ -42,9 +42,11 @@ final class RunCommand extends PipelineCommand {
     try (StateLock lock = lock(config)) {
       Assembly assembly = new Assembly(config, once ? BOUNDED_TRIES : Integer.MAX_VALUE);
       Pipeline pipeline = assembly.pipeline();
-      CompletableFuture<Status> ended =
-          once ? pipeline.submit(new Command.Drain()) : pipeline.ended();
-      try (Termination termination = new Termination(() -> stop(pipeline))) {
+      CompletableFuture<Status> ended = pipeline.ended();
+      if (once) {
+        submit(pipeline, new Command.Drain());
+      }
+      try (Termination termination = new Termination(() -> submit(pipeline, new Command.Stop()))) {
         boolean timedOut;
         try (Runner runner = new Runner(assembly);
             AdminServer admin = new AdminServer(pipeline, config.stateDir())) {
@@ -79,13 +81,14 @@ final class RunCommand extends PipelineCommand {
         }
         if (!timedOut && timeout != null && System.nanoTime() - start > timeout.toNanos()) {
           timedOut = true;
-          stop(pipeline);
+          submit(pipeline, new Command.Stop());
         }
       }
     }
   }
 
-  private static void stop(Pipeline pipeline) {
-    var unused = pipeline.submit(new Command.Stop());
+  /** The end of the pipeline is the answer. */
+  private static void submit(Pipeline pipeline, Command command) {
+    var unused = pipeline.submit(command);
   }
 }

@@ -4,7 +4,6 @@ import java.util.List;
 
 /** What the config's {@code tables:} section asks of a source's decoder. */
 public record TableRules(List<AsText> asText) {
-  public static final TableRules NONE = new TableRules(List.of());
 
   /** Carry this column as the text that the server prints. */
   public record AsText(TablePattern tables, String column) {}

@@ -53,11 +53,13 @@ public final class Pipeline implements Step, AutoCloseable {
   private final Mailbox<Event> events = new Mailbox<>();
   private final BlockingQueue<Request> requests = new ArrayBlockingQueue<>(MAX_REQUESTS);
   private final CompletableFuture<Status> ended = new CompletableFuture<>();
+  private final CompletableFuture<Status> drainReply = ended.thenApply(this::requireDrained);
   private volatile Status status;
   private long nextStatus;
   private int savedChanges;
   private int acknowledgedChanges;
   private boolean draining;
+  private boolean drainedInFull;
   private @Nullable Position drainTarget;
   private long stopDeadline = Long.MAX_VALUE;
   private long barriersAtStop;
@@ -112,10 +114,15 @@ public final class Pipeline implements Step, AutoCloseable {
     return ended;
   }
 
-  /** Any thread may call this. The reply to a drain or a stop is {@link #ended}. */
+  /**
+   * Any thread may call this. A drain or a stop is answered at the end; a drain fails if a stop
+   * cuts it short.
+   */
   public CompletableFuture<Status> submit(Command command) {
     CompletableFuture<Status> reply =
-        command instanceof Command.OnTables ? new CompletableFuture<>() : ended;
+        command instanceof Command.Stop
+            ? ended
+            : command instanceof Command.Drain ? drainReply : new CompletableFuture<>();
     boolean taken = requests.offer(new Request(command, reply));
     events.wake();
     return taken
@@ -195,7 +202,12 @@ public final class Pipeline implements Step, AutoCloseable {
         && links.values().stream().noneMatch(link -> link.loading() && !link.everLoaded())) {
       on(requests.remove(), now);
     }
-    commands.answer(chosen -> status(chosen, running));
+    commands.answer(
+        chosen -> {
+          // Whoever has the answer must not then see a status from before the command.
+          status = status(mirrors.all(), running);
+          return status(chosen, running);
+        });
     return heard;
   }
 
@@ -218,7 +230,8 @@ public final class Pipeline implements Step, AutoCloseable {
       savedChanges = mirrors.changes();
       links.values().forEach(SinkLink::saveSoon);
     }
-    if (drainTarget != null && drained(drainTarget)) {
+    drainedInFull = drainTarget != null && drained(drainTarget);
+    if (drainedInFull) {
       for (Mirror mirror : mirrors.all()) {
         if (mirrors.lifecycle(mirror).caughtUp()) {
           link(mirror.sink()).saveSoon();
@@ -250,6 +263,13 @@ public final class Pipeline implements Step, AutoCloseable {
                   case CATCHING_UP, STREAMING -> mirrors.ledger().skips(mirror, target);
                   case NEEDS_COPY, COPYING -> false;
                 });
+  }
+
+  private Status requireDrained(Status last) {
+    if (!drainedInFull) {
+      throw new Fault.Fatal("The daemon was stopped before it had caught up.");
+    }
+    return last;
   }
 
   private boolean sinksAtRest() {
@@ -292,6 +312,7 @@ public final class Pipeline implements Step, AutoCloseable {
       commands.start(command, request.reply());
     } else if (request.command() instanceof Command.Drain) {
       draining = true;
+      drainedInFull = false;
       drainTarget = null;
     } else if (stopDeadline == Long.MAX_VALUE) {
       stopDeadline = now + STOP_MILLIS;

@@ -101,11 +101,12 @@ final class TableCommands {
 
   /** Answers the commands that are stored, each with the status of the mirrors that it chose. */
   void answer(Function<Collection<Mirror>, Status> status) {
-    unanswered.removeIf(
-        command ->
-            command.tickets().entrySet().stream()
-                    .allMatch(ticket -> ticket.getKey().hasSaved(ticket.getValue()))
-                && (command.reply().complete(status.apply(command.mirrors()))
-                    || command.reply().isDone()));
+    for (Unanswered command : List.copyOf(unanswered)) {
+      if (command.tickets().entrySet().stream()
+          .allMatch(ticket -> ticket.getKey().hasSaved(ticket.getValue()))) {
+        unanswered.remove(command);
+        command.reply().complete(status.apply(command.mirrors()));
+      }
+    }
   }
 }

@@ -82,6 +82,19 @@ class RuntimeTest {
   }
 
   @Test
+  void aDrainThatAStopCutsShortFailsAndTheStopFallsBackToTheLastBarrier() {
+    start(16 << 20);
+    database.transact(TABLE, 20_000);
+    CompletableFuture<Status> drained = pipeline.submit(new Command.Drain());
+    run(100, true);
+    CompletableFuture<Status> stopped = pipeline.submit(new Command.Stop());
+    run(6000, true);
+    assertThat(stopped).isCompleted();
+    assertThat(drained).isCompletedExceptionally();
+    assertThat(sink.commits).isEqualTo(sink.copies);
+  }
+
+  @Test
   void aRowLargerThanTheWholeBudgetOverdraws() {
     start(64);
     database.transact(TABLE, 200);

@@ -66,15 +66,11 @@ final class ChangeWriter implements TableWriter {
 
   private Probes removeRows(Batch window) throws IOException {
     Probes probes = new Probes(window);
-    // Newest first: a row that changes has mostly been written lately.
-    for (int i = added.size() - 1; i >= 0 && probes.missing() > 0; i--) {
-      table.index().search(files, added.get(i), probes);
-    }
-    if (committed == null && probes.missing() > 0) {
-      committed = table.liveFiles(base, files, added);
-    }
-    for (int i = 0; committed != null && i < committed.size() && probes.missing() > 0; i++) {
-      table.index().search(files, committed.get(i), probes);
+    table.finder().search(files, added, probes);
+    if (probes.missing() > 0) {
+      committed =
+          committed != null ? committed : table.finder().open(table.scan(base), files, added);
+      table.finder().search(files, committed, probes);
     }
     if (probes.missing() > 0) {
       throw new Fault.Stale(
@@ -172,7 +168,7 @@ final class ChangeWriter implements TableWriter {
       deletes =
           PositionDeletes.write(files, file.file, base.spec(file.file.specId()), file.deleted());
       written.add(deletes.location());
-      table.remember(deletes, file.deleted());
+      table.finder().remember(deletes, file.deleted());
     }
     return new FileChange.Deleted(
         file.file,

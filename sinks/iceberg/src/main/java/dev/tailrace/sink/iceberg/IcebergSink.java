@@ -90,7 +90,8 @@ final class IcebergSink implements Sink {
         ? Optional.empty()
         : guard(
             () ->
-                Optional.ofNullable(Warehouse.load(warehouse.operations(progressTable)))
+                Optional.ofNullable(
+                        warehouse.load(progressTable, warehouse.operations(progressTable)))
                     .map(table -> table.properties().get(Marks.PROGRESS)));
   }
 
@@ -134,7 +135,7 @@ final class IcebergSink implements Sink {
     guard(
         () -> {
           TableOperations operations = warehouse.operations(progressTable);
-          TableMetadata base = Warehouse.load(operations);
+          TableMetadata base = warehouse.load(progressTable, operations);
           if (base == null) {
             warehouse.forgetIfLost(progressTable);
           }

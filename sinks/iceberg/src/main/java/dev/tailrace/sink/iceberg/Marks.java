@@ -25,7 +25,7 @@ final class Marks {
   /** In the summary of a snapshot that a copy made. */
   static final String COPY = "tailrace.copy";
 
-  private static final String PIPELINE = "tailrace.pipeline";
+  static final String PIPELINE = "tailrace.pipeline";
   private static final String COMMIT = "tailrace.commit";
 
   /** Our last commit. Properties outlive a rollback and an expiry, so this tells the two apart. */

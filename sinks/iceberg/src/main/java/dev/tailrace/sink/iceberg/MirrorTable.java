@@ -1,7 +1,6 @@
 package dev.tailrace.sink.iceberg;
 
 import static java.util.Objects.requireNonNull;
-import static java.util.stream.Collectors.toSet;
 
 import dev.tailrace.builder.Part;
 import dev.tailrace.builder.TableId;
@@ -14,16 +13,11 @@ import dev.tailrace.pipeline.contract.Sink;
 import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.contract.TableWriter;
 import java.io.IOException;
-import java.util.Comparator;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.stream.IntStream;
-import java.util.stream.Stream;
 import java.util.stream.StreamSupport;
-import org.apache.iceberg.DeleteFile;
 import org.apache.iceberg.FileScanTask;
 import org.apache.iceberg.RowDelta;
 import org.apache.iceberg.Schema;
@@ -35,7 +29,6 @@ import org.apache.iceberg.exceptions.CommitFailedException;
 import org.apache.iceberg.exceptions.NotFoundException;
 import org.apache.iceberg.io.CloseableIterable;
 import org.jspecify.annotations.Nullable;
-import org.roaringbitmap.RoaringBitmap;
 
 /** One mirror's Iceberg table. The sink's own thread uses it. */
 final class MirrorTable {
@@ -45,35 +38,31 @@ final class MirrorTable {
   private final Warehouse warehouse;
   private final Connector.Context context;
   private TableOperations operations;
-  private final KeyIndex index;
-  // By the location of a delete file that is for one data file. It spares reading them at each
-  // commit.
-  private final Map<String, RoaringBitmap> knownDeletes = new HashMap<>();
+  private final RowFinder finder;
 
   MirrorTable(TableId id, Warehouse warehouse, Connector.Context context) {
     this.id = id;
     this.warehouse = warehouse;
     this.context = context;
     this.operations = warehouse.operations(id);
-    this.index =
-        new KeyIndex(context.stateDir().resolve("keys").resolve(Warehouse.digest(id.toString())));
+    this.finder =
+        new RowFinder(context.stateDir().resolve("keys").resolve(Warehouse.digest(id.toString())));
   }
 
-  KeyIndex index() {
-    return index;
+  RowFinder finder() {
+    return finder;
   }
 
   Optional<Sink.Stored> stored() {
     return Optional.ofNullable(refresh())
         .filter(table -> Marks.madeBy(table, context.pipeline()))
-        .map(this::inPlace)
         .map(table -> new Sink.Stored(Marks.stamp(table), Marks.altered(table)));
   }
 
   private @Nullable TableMetadata refresh() {
-    TableMetadata table = Warehouse.load(operations);
+    TableMetadata table = warehouse.load(id, operations);
     if (table == null) {
-      // They would remember the table that was.
+      // The old operations remember the lost table, and would refuse to make a new one.
       operations = warehouse.operations(id);
     }
     return table;
@@ -90,16 +79,6 @@ final class MirrorTable {
 
   private static Fault compacted() {
     return new Fault.Conflict("another program compacted the sink's table meanwhile");
-  }
-
-  /** Iceberg's paths are absolute, so a copied warehouse would go on writing into the original. */
-  private TableMetadata inPlace(TableMetadata table) {
-    if (!table.location().equals(warehouse.location(id))) {
-      throw new Fault.Fatal(
-          "The warehouse was moved or copied: its catalog has %s at %s. Use the first place, or start with an empty folder."
-              .formatted(id, table.location()));
-    }
-    return table;
   }
 
   private @Nullable TableMetadata load() {
@@ -133,53 +112,11 @@ final class MirrorTable {
     return new TableFiles(warehouse.io(), warehouse.location(id), shape, schema, context);
   }
 
-  private List<FileScanTask> scan(TableMetadata table) throws IOException {
+  List<FileScanTask> scan(TableMetadata table) throws IOException {
     try (CloseableIterable<FileScanTask> tasks =
         new Draft(operations, table).table().newScan().planFiles()) {
       return StreamSupport.stream(tasks.spliterator(), false).toList();
     }
-  }
-
-  /**
-   * The committed data files, newest first. Also drops what is cached for files that are neither
-   * these nor {@code staged}.
-   */
-  List<LiveFile> liveFiles(TableMetadata table, TableFiles files, List<LiveFile> staged)
-      throws IOException {
-    List<FileScanTask> tasks = scan(table);
-    knownDeletes
-        .keySet()
-        .retainAll(
-            tasks.stream()
-                .flatMap(task -> task.deletes().stream())
-                .map(DeleteFile::location)
-                .collect(toSet()));
-    index.keepOnly(
-        Stream.concat(
-                tasks.stream().map(FileScanTask::file), staged.stream().map(file -> file.file))
-            .toList());
-    return tasks.stream()
-        .sorted(Comparator.comparing(task -> -task.file().dataSequenceNumber()))
-        .map(
-            task ->
-                new LiveFile(
-                    task.file(),
-                    task.deletes(),
-                    () -> IcebergSink.guard(() -> deletes(files, task))))
-        .toList();
-  }
-
-  private RoaringBitmap deletes(TableFiles files, FileScanTask task) throws IOException {
-    RoaringBitmap all = new RoaringBitmap();
-    for (DeleteFile file : task.deletes()) {
-      RoaringBitmap known = knownDeletes.get(file.location());
-      all.or(known != null ? known : PositionDeletes.read(files, file, task.file()));
-    }
-    return all;
-  }
-
-  void remember(DeleteFile file, RoaringBitmap positions) {
-    knownDeletes.put(file.location(), positions);
   }
 
   /** Makes all the steps one snapshot, so that every snapshot is a state of the source. */
@@ -224,7 +161,7 @@ final class MirrorTable {
     RowDelta delta = draft.table().newRowDelta().set(Marks.POSITION, commit.next().position());
     if (replaces) {
       delta.set(Marks.COPY, "true");
-      index.keepOnly(List.of());
+      finder.clear();
     }
     for (Fragment fragment : commit.fragments()) {
       apply((FileChange) fragment, start, delta);

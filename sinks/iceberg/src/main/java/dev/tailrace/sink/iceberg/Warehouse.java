@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
 import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.contract.Fault;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
@@ -106,12 +107,39 @@ final class Warehouse implements AutoCloseable {
    * A table's metadata, or null if it has none. One whose metadata file was deleted is as good as
    * dropped.
    */
-  static @Nullable TableMetadata load(TableOperations operations) {
+  @Nullable TableMetadata load(TableId id, TableOperations operations) {
     try {
-      return operations.refresh();
-    } catch (NotFoundException | NoSuchTableException e) {
+      TableMetadata table = operations.refresh();
+      if (table != null
+          && table.properties().containsKey(Marks.PIPELINE)
+          && !isAt(table.location(), location(id))) {
+        throw moved(id);
+      }
+      return table;
+    } catch (NoSuchTableException e) {
+      return null;
+    } catch (NotFoundException e) {
+      // The message has the path that the catalog gave.
+      if (!String.valueOf(e.getMessage()).contains(location(id))) {
+        throw moved(id);
+      }
       return null;
     }
+  }
+
+  private static boolean isAt(String stored, String location) {
+    try {
+      return Files.isSameFile(Path.of(stored), Path.of(location));
+    } catch (IOException missing) {
+      return false;
+    }
+  }
+
+  /** Iceberg's paths are absolute, so a copied warehouse would go on writing into the original. */
+  private Fault moved(TableId id) {
+    return new Fault.Fatal(
+        "The warehouse %s was moved or copied: its catalog has %s in another place. Put it back, or start with an empty folder."
+            .formatted(root, id));
   }
 
   /**

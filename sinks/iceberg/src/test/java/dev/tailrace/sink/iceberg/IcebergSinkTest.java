@@ -514,6 +514,24 @@ class IcebergSinkTest extends SinkContract {
   }
 
   @Test
+  void aCopiedOrMovedWarehouseIsRefusedAndALinkToItIsNot() throws IOException {
+    copied(12, true);
+    Path copy = Files.createDirectory(folder.resolve("copy"));
+    PathUtils.copyDirectory(folder.resolve("lake"), copy);
+    try (Sink linked =
+            new IcebergSink(
+                Files.createSymbolicLink(folder.resolve("link"), folder.resolve("lake")),
+                context("test"));
+        Sink copied = new IcebergSink(copy, context("test"))) {
+      assertThat(linked.stored(TABLE)).isPresent();
+      assertThatThrownBy(() -> copied.stored(TABLE)).hasMessageContaining("moved or copied");
+      PathUtils.deleteDirectory(folder.resolve("lake"));
+      copied.open();
+      assertThatThrownBy(() -> copied.stored(TABLE)).hasMessageContaining("moved or copied");
+    }
+  }
+
+  @Test
   void namesCannotLeaveTheWarehouseOrShareAFolder() {
     try (Warehouse warehouse = new Warehouse(Path.of("/lake"))) {
       List<String> places =
