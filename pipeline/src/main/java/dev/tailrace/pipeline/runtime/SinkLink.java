@@ -159,7 +159,7 @@ final class SinkLink {
 
   void on(Event.SinkFailed event, long now) {
     LOG.warn(
-        "Sink {}: {}. Trying again in {} ms.",
+        "Sink {}: {}; trying again in {} ms",
         name,
         event.error().getMessage(),
         errors.failed(event.error(), now));

@@ -113,6 +113,9 @@ public final class Mirrors {
       // An earlier process committed its copy after storing the progress record.
       lifecycle(mirror).copyStarted();
       lifecycle(mirror).copied();
+    } else if (state(mirror) == TableState.NEEDS_COPY) {
+      // An unconfirmed commit may have gone through, but the table is to be copied all the same.
+      ledger.letGo(mirror);
     }
   }
 

@@ -21,6 +21,11 @@ class SimulationTest {
   }
 
   @Test
+  void aCopyWhoseCommitWasNeverConfirmedHoldsNoLog() {
+    assertThat(Simulation.run(5382).copies()).isPositive();
+  }
+
+  @Test
   void aSeedReplays() {
     assertThat(Simulation.run(8)).isEqualTo(Simulation.run(8));
   }
