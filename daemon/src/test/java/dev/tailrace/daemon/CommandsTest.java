@@ -93,7 +93,7 @@ class CommandsTest extends RigTest {
 
   @Test
   void sigtermCommitsExitsWithZeroAndNamesTheSlot() throws Exception {
-    Files.writeString(rig.file, Files.readString(rig.file).replace("200ms", "1h"));
+    rig.commitRarely();
     Process daemon = rig.start();
     rig.awaitSync();
     db.execute("insert into t values (3, 'c')");

@@ -62,6 +62,11 @@ final class Rig implements AutoCloseable {
     }
   }
 
+  /** Has the daemon commit only when it has caught up, is drained or is stopped. */
+  void commitRarely() throws IOException {
+    Files.writeString(file, Files.readString(file).replace("200ms", "1h"));
+  }
+
   /** The name of the slot, of the publication and of the daemon's sessions. */
   String slot() {
     return "tailrace_" + db.name();

@@ -5,7 +5,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.tailrace.localpg.LocalPostgres;
 import dev.tailrace.testkit.TestDatabase;
 import java.io.IOException;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -43,7 +42,7 @@ class ServerFaultsTest {
     try (LocalPostgres server = LocalPostgres.start();
         Rig rig = new Rig(folder, new TestDatabase(server, ""))) {
       rig.db.execute(RigTest.TWO_TABLES);
-      Files.writeString(rig.file, Files.readString(rig.file).replace("200ms", "1h"));
+      rig.commitRarely();
       rig.start();
       rig.awaitSync();
       rig.db.execute("insert into t values (3, 'not committed in the lake')");

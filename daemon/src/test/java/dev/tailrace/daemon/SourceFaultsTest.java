@@ -54,8 +54,7 @@ class SourceFaultsTest extends RigTest {
   @Test
   void theSlotNeverPassesWhatIsCommitted() throws Exception {
     rig.sync();
-    java.nio.file.Files.writeString(
-        rig.file, java.nio.file.Files.readString(rig.file).replace("200ms", "1h"));
+    rig.commitRarely();
     rig.start();
     rig.awaitSync();
     String before = db.value("select pg_current_wal_insert_lsn()");

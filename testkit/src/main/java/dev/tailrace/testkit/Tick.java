@@ -12,7 +12,12 @@ public record Tick(long number) implements Position {
   }
 
   public static Tick of(Stamp stamp) {
-    return of(HexFormat.of().parseHex(stamp.position()));
+    return parse(stamp.position());
+  }
+
+  /** Reads a position as stamps and progress records hold it. */
+  public static Tick parse(String text) {
+    return of(HexFormat.of().parseHex(text));
   }
 
   @Override

@@ -18,8 +18,6 @@ import picocli.CommandLine;
 
 /** A command whose first argument is a pipeline's file. */
 abstract class PipelineCommand implements Callable<Integer> {
-  /** Where nobody waits forever, an activity is given up after about half a minute of failures. */
-  static final int BOUNDED_TRIES = 8;
 
   @CommandLine.Spec CommandLine.Model.@Nullable CommandSpec spec;
 

@@ -23,6 +23,9 @@ import picocli.CommandLine;
     name = "run",
     description = "Copy the tables, and keep their mirrors up to date until stopped.")
 final class RunCommand extends PipelineCommand {
+  /** With --once, an activity is given up after about half a minute of failures. */
+  private static final int BOUNDED_TRIES = 8;
+
   @CommandLine.Option(
       names = "--once",
       description = "Copy, catch up to this moment, commit and exit.")

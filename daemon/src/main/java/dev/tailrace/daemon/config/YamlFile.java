@@ -28,6 +28,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Stream;
+import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.apache.commons.text.StringSubstitutor;
 import org.jspecify.annotations.Nullable;
 import org.snakeyaml.engine.v2.api.LoadSettings;
@@ -250,11 +251,8 @@ final class YamlFile {
   }
 
   private Fault refused(Node node, String where, Throwable error) {
-    Throwable cause = error;
-    while (cause.getCause() != null) {
-      cause = cause.getCause();
-    }
-    String message = String.valueOf(cause.getMessage());
+
+    String message = String.valueOf(ExceptionUtils.getRootCause(error).getMessage());
     return mistake(node, where + ": " + message + (message.endsWith("?") ? "" : "."));
   }
 }

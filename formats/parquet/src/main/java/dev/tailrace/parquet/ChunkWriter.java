@@ -49,9 +49,9 @@ final class ChunkWriter {
     return bounds;
   }
 
-  void write(Column column, int from, int to) throws IOException {
-    for (int start = from, end; start < to; start = end) {
-      end = Math.min(to, start + PAGE_ROWS);
+  void write(Column column, int rows) throws IOException {
+    for (int start = 0, end; start < rows; start = end) {
+      end = Math.min(rows, start + PAGE_ROWS);
       while (end > start + 1 && valueBytes(column, start, end) > PAGE_BYTES) {
         end = start + (end - start) / 2;
       }

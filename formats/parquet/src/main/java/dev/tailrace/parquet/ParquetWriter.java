@@ -72,7 +72,7 @@ public final class ParquetWriter implements AutoCloseable {
   /** Adds the first {@code rows} rows of the columns. */
   public void write(List<Column> columns, int rows) throws IOException {
     for (int i = 0; i < chunks.size(); i++) {
-      chunks.get(i).write(columns.get(i), 0, rows);
+      chunks.get(i).write(columns.get(i), rows);
     }
     groupRows += rows;
     if (chunks.stream().mapToLong(ChunkWriter::bytes).sum() >= rowGroupBytes) {

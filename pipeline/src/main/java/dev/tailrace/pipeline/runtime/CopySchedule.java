@@ -1,7 +1,5 @@
 package dev.tailrace.pipeline.runtime;
 
-import static java.util.Objects.requireNonNull;
-
 import dev.tailrace.builder.Position;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.contract.Fault;
@@ -26,7 +24,7 @@ final class CopySchedule {
   private final Source source;
   private final Copier copier;
   private final Mirrors mirrors;
-  private final Map<String, SinkLink> links;
+  private final SinkLinks links;
   private final SourceWatch watch;
   private final ErrorPolicy errors;
   private final Map<Mirror, CopyTarget> running = new HashMap<>();
@@ -38,7 +36,7 @@ final class CopySchedule {
       Source source,
       Copier copier,
       Mirrors mirrors,
-      Map<String, SinkLink> links,
+      SinkLinks links,
       SourceWatch watch,
       ErrorPolicy errors) {
     this.source = source;
@@ -73,11 +71,10 @@ final class CopySchedule {
     }
     if (waiting().isEmpty()) {
       idleAtChange = mirrors.changes();
-      if (links.values().stream().allMatch(SinkLink::up)) {
+      if (links.allUp()) {
         errors.succeeded();
       }
-    } else if (errors.mayTry(now)
-        && links.values().stream().noneMatch(link -> link.loading() || link.committing())) {
+    } else if (errors.mayTry(now) && links.positionsKnown()) {
       watch.refresh(now);
       start();
     }
@@ -91,7 +88,7 @@ final class CopySchedule {
     Position now = source.now();
     Map<TableId, List<CopyTarget>> tables = new TreeMap<>();
     for (Mirror mirror : wanted) {
-      CopyTarget target = new CopyTarget(mirror, link(mirror).sink);
+      CopyTarget target = new CopyTarget(mirror, links.of(mirror).sink);
       tables.computeIfAbsent(mirror.table(), table -> new ArrayList<>()).add(target);
       running.put(mirror, target);
       mirrors.copyStarted(mirror, now);
@@ -102,7 +99,7 @@ final class CopySchedule {
 
   private List<Mirror> waiting() {
     return mirrors.all().stream()
-        .filter(mirror -> mirrors.state(mirror) == TableState.NEEDS_COPY && link(mirror).up())
+        .filter(mirror -> mirrors.state(mirror) == TableState.NEEDS_COPY && links.of(mirror).up())
         .toList();
   }
 
@@ -128,12 +125,12 @@ final class CopySchedule {
           new Fault.Transient("the copy of " + target.mirror() + " is older than the mirror"));
       return;
     }
-    link(target.mirror()).commit(event.order());
+    links.of(target.mirror()).commit(event.order());
   }
 
   void on(Event.Published event) {
     CopyTarget target = event.order().copy();
-    link(target.mirror()).published();
+    links.of(target.mirror()).published();
     if (event.error() != null) {
       fail(target, event.error());
     } else {
@@ -162,9 +159,5 @@ final class CopySchedule {
 
   private boolean isRunning(CopyTarget target) {
     return target.equals(running.get(target.mirror()));
-  }
-
-  private SinkLink link(Mirror mirror) {
-    return requireNonNull(links.get(mirror.sink()));
   }
 }

@@ -1,7 +1,5 @@
 package dev.tailrace.pipeline.runtime;
 
-import static java.util.Objects.requireNonNull;
-
 import dev.tailrace.builder.Position;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Sink;
@@ -42,7 +40,7 @@ public final class Pipeline implements Step, AutoCloseable {
   private final Source source;
   private final LongSupplier clockMillis;
   private final Mirrors mirrors;
-  private final Map<String, SinkLink> links = new LinkedHashMap<>();
+  private final SinkLinks links = new SinkLinks();
   private final SourceWatch watch;
   private final StreamReader reader;
   private final Copier copier;
@@ -77,8 +75,7 @@ public final class Pipeline implements Step, AutoCloseable {
     this.mirrors = new Mirrors(source::position, this::interrupt);
     sinks.forEach(
         (name, sink) ->
-            links.put(
-                name,
+            links.add(
                 new SinkLink(
                     name,
                     sink,
@@ -98,7 +95,7 @@ public final class Pipeline implements Step, AutoCloseable {
   }
 
   public List<Step> sinkWorkers() {
-    return links.values().stream().<Step>map(link -> link.worker).toList();
+    return links.all().stream().<Step>map(link -> link.worker).toList();
   }
 
   public Step copier() {
@@ -144,8 +141,7 @@ public final class Pipeline implements Step, AutoCloseable {
       if (now >= stopDeadline || sinksAtRest()) {
         end();
       }
-    } else if (sourceErrors.mayTry(now)
-        && (watch.everSurveyed() || links.values().stream().noneMatch(SinkLink::loading))) {
+    } else if (sourceErrors.mayTry(now) && (watch.everSurveyed() || !links.anyLoading())) {
       try {
         worked |= stepSource(now, heard);
       } catch (RuntimeException e) {
@@ -169,7 +165,7 @@ public final class Pipeline implements Step, AutoCloseable {
    * holds.
    */
   public Status storedStatus() {
-    stepSinksUntil(() -> links.values().stream().noneMatch(SinkLink::loading));
+    stepSinksUntil(() -> !links.anyLoading());
     try {
       return status(mirrors.all(), false, source.log().orElse(null), null);
     } catch (Fault e) {
@@ -197,9 +193,9 @@ public final class Pipeline implements Step, AutoCloseable {
       on(event, now);
       heard = true;
     }
-    links.values().forEach(link -> link.tend(now));
+    links.all().forEach(link -> link.tend(now));
     while (!requests.isEmpty()
-        && links.values().stream().noneMatch(link -> link.loading() && !link.everLoaded())) {
+        && links.all().stream().noneMatch(link -> link.loading() && !link.everLoaded())) {
       on(requests.remove(), now);
     }
     commands.answer(
@@ -228,13 +224,13 @@ public final class Pipeline implements Step, AutoCloseable {
     // A copy's commit is its own record, so a run of them is saved once.
     if (savedChanges != mirrors.changes() && !copies.busy()) {
       savedChanges = mirrors.changes();
-      links.values().forEach(SinkLink::saveSoon);
+      links.all().forEach(SinkLink::saveSoon);
     }
     drainedInFull = drainTarget != null && drained(drainTarget);
     if (drainedInFull) {
       for (Mirror mirror : mirrors.all()) {
         if (mirrors.lifecycle(mirror).caughtUp()) {
-          link(mirror.sink()).saveSoon();
+          links.of(mirror).saveSoon();
         }
       }
       return endAtRest();
@@ -252,7 +248,8 @@ public final class Pipeline implements Step, AutoCloseable {
   private boolean drained(Position target) {
     if (copies.busy()
         || !(reader.passed(target) || watch.oldest().isEmpty())
-        || !links.values().stream().allMatch(link -> link.up() && !link.loading())) {
+        || !links.allUp()
+        || links.anyLoading()) {
       return false;
     }
     return mirrors.all().stream()
@@ -273,7 +270,7 @@ public final class Pipeline implements Step, AutoCloseable {
   }
 
   private boolean sinksAtRest() {
-    return links.values().stream().allMatch(link -> link.settled() || !link.up());
+    return links.all().stream().allMatch(link -> link.settled() || !link.up());
   }
 
   private boolean endAtRest() {
@@ -323,18 +320,18 @@ public final class Pipeline implements Step, AutoCloseable {
 
   private void on(Event event, long now) {
     if (event instanceof Event.Committed committed) {
-      link(committed.sink()).on(committed);
+      links.named(committed.sink()).on(committed);
     } else if (event instanceof Event.Saved saved) {
-      link(saved.sink()).on(saved);
+      links.named(saved.sink()).on(saved);
     } else if (event instanceof Event.Loaded loaded) {
-      if (watch.everSurveyed() && !link(loaded.sink()).everLoaded()) {
+      if (watch.everSurveyed() && !links.named(loaded.sink()).everLoaded()) {
         // Its positions are yet to be checked against the source's history.
         disconnect();
       }
-      link(loaded.sink()).on(loaded);
-      link(loaded.sink()).load(watch.tables());
+      links.named(loaded.sink()).on(loaded);
+      links.named(loaded.sink()).load(watch.tables());
     } else if (event instanceof Event.SinkFailed failed) {
-      link(failed.sink()).on(failed, now);
+      links.named(failed.sink()).on(failed, now);
     } else if (event instanceof Event.TableFailed failed) {
       mirrors.fail(failed.mirror(), failed.error());
     } else if (event instanceof Event.Copied copied) {
@@ -349,12 +346,8 @@ public final class Pipeline implements Step, AutoCloseable {
   }
 
   private void interrupt(Mirror mirror) {
-    link(mirror.sink()).worker.send(new Order.Detach(mirror.table()));
+    links.of(mirror).worker.send(new Order.Detach(mirror.table()));
     copies.cancel(mirror);
-  }
-
-  private SinkLink link(String sink) {
-    return requireNonNull(links.get(sink));
   }
 
   private Status status(Collection<Mirror> chosen, boolean running) {
@@ -368,7 +361,7 @@ public final class Pipeline implements Step, AutoCloseable {
       @Nullable String sourceError) {
     Map<String, String> errors = new LinkedHashMap<>();
 
-    links.forEach((name, link) -> errors.compute(name, (key, none) -> link.lastError()));
+    links.all().forEach(link -> errors.compute(link.name, (key, none) -> link.lastError()));
     return new Status(
         Status.VERSION,
         settings.name(),
@@ -388,6 +381,6 @@ public final class Pipeline implements Step, AutoCloseable {
   public void close() {
     reader.close();
     copier.close();
-    links.values().forEach(link -> link.worker.close());
+    links.all().forEach(link -> link.worker.close());
   }
 }

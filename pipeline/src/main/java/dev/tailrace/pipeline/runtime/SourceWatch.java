@@ -1,7 +1,5 @@
 package dev.tailrace.pipeline.runtime;
 
-import static java.util.Objects.requireNonNull;
-
 import dev.tailrace.builder.Position;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.config.ByteSize;
@@ -15,7 +13,6 @@ import dev.tailrace.pipeline.state.TableState;
 import java.time.Duration;
 import java.util.HashSet;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
@@ -29,7 +26,7 @@ final class SourceWatch {
 
   private final Source source;
   private final Mirrors mirrors;
-  private final Map<String, SinkLink> links;
+  private final SinkLinks links;
   private final long surveyMillis;
   private final Set<String> noticed = new HashSet<>();
   private @Nullable Survey survey;
@@ -39,8 +36,7 @@ final class SourceWatch {
   private long nextSurvey;
   private long nextLogCheck;
 
-  SourceWatch(
-      Source source, Mirrors mirrors, Map<String, SinkLink> links, Duration surveyInterval) {
+  SourceWatch(Source source, Mirrors mirrors, SinkLinks links, Duration surveyInterval) {
     this.source = source;
     this.mirrors = mirrors;
     this.links = links;
@@ -108,8 +104,7 @@ final class SourceWatch {
 
   void checkCatalog() {
     Survey found = source.discover();
-    boolean first = survey == null;
-    if (first) {
+    if (survey == null) {
       refuseMisspelledNames(found);
     }
     survey = found;
@@ -118,15 +113,14 @@ final class SourceWatch {
     noticed.addAll(found.notices());
 
     mirrors.reconcile(found);
-    links.values().forEach(link -> link.load(found.tables()));
+    links.all().forEach(link -> link.load(found.tables()));
   }
 
   /** A named table that was never there is a mistake. One that was mirrored has been dropped. */
   private void refuseMisspelledNames(Survey found) {
     List<TableId> known = mirrors.all().stream().map(Mirror::table).toList();
     for (Survey.Missing missing : found.missing()) {
-      if (missing.excusedBy().select(known, null).isEmpty()
-          && links.values().stream().allMatch(SinkLink::everLoaded)) {
+      if (missing.excusedBy().select(known, null).isEmpty() && links.allEverLoaded()) {
         throw new Fault.Usage(missing.message());
       }
     }
@@ -143,9 +137,7 @@ final class SourceWatch {
     waitingFor = waiting;
     for (Mirror mirror : mirrors.all()) {
       Position held = mirrors.ledger().held(mirror);
-      boolean standing =
-          mirrors.state(mirror) == TableState.PAUSED
-              || !requireNonNull(links.get(mirror.sink())).up();
+      boolean standing = mirrors.state(mirror) == TableState.PAUSED || !links.of(mirror).up();
       if (found != null
           && held != null
           && standing

@@ -17,7 +17,6 @@ import dev.tailrace.pipeline.state.Mirror;
 import dev.tailrace.pipeline.state.Mirrors;
 import java.util.Arrays;
 import java.util.List;
-import java.util.Map;
 import java.util.TreeMap;
 import java.util.TreeSet;
 import java.util.stream.Collectors;
@@ -40,7 +39,7 @@ final class StreamReader implements Receiver, AutoCloseable {
   private final Budget budget;
   private final Mirrors mirrors;
   private final Ledger ledger;
-  private final Map<String, SinkLink> links;
+  private final SinkLinks links;
   private final SourceWatch watch;
   private @Nullable Session session;
   private @Nullable Position target;
@@ -61,7 +60,7 @@ final class StreamReader implements Receiver, AutoCloseable {
       Settings settings,
       Budget budget,
       Mirrors mirrors,
-      Map<String, SinkLink> links,
+      SinkLinks links,
       SourceWatch watch) {
     this.source = source;
     this.settings = settings;
@@ -115,8 +114,7 @@ final class StreamReader implements Receiver, AutoCloseable {
       close();
       return true;
     }
-    if (closeAtBarrier
-        || (now >= nextBarrier && links.values().stream().noneMatch(SinkLink::committing))) {
+    if (closeAtBarrier || (now >= nextBarrier && !links.anyCommitting())) {
       open.inlet().requestBarrier();
     }
     return poll(nowMillis);
@@ -165,7 +163,7 @@ final class StreamReader implements Receiver, AutoCloseable {
                   mirror ->
                       mirrors.state(mirror).follows()
                           && !ledger.attached().contains(mirror)
-                          && requireNonNull(links.get(mirror.sink())).up())
+                          && links.of(mirror).up())
               .toList();
     }
     return ready;
@@ -174,8 +172,7 @@ final class StreamReader implements Receiver, AutoCloseable {
   private boolean open(boolean copying) {
     // With nobody to follow for, a stream still lets the source's log move on; but a copy holds
     // that anyway.
-    if ((ready().isEmpty() && (copying || watch.oldest().isEmpty()))
-        || links.values().stream().anyMatch(link -> link.loading() || link.committing())) {
+    if ((ready().isEmpty() && (copying || watch.oldest().isEmpty())) || !links.positionsKnown()) {
       return false;
     }
     watch.refresh(now);
@@ -206,7 +203,7 @@ final class StreamReader implements Receiver, AutoCloseable {
     nextBarrier = now + settings.commitInterval().toMillis();
     joining.forEach(ledger::attach);
     readyAtChange = -1;
-    for (SinkLink link : links.values()) {
+    for (SinkLink link : links.all()) {
       link.worker.send(
           new Order.Attach(
               joining.stream()
@@ -225,7 +222,7 @@ final class StreamReader implements Receiver, AutoCloseable {
     } else if (batch.signal() instanceof Signal.NewShape shape) {
       stopFollowing(batch.table(), position, new Fault.Stale(shape.description()));
     } else {
-      for (SinkLink link : links.values()) {
+      for (SinkLink link : links.all()) {
         Mirror mirror = new Mirror(link.name, batch.table());
         Batch fresh = ledger.attached().contains(mirror) ? unseen(batch, mirror, position) : null;
         if (fresh != null) {
@@ -261,7 +258,7 @@ final class StreamReader implements Receiver, AutoCloseable {
    * replay.
    */
   private void stopFollowing(TableId table, Position at, Fault fault) {
-    for (String sink : links.keySet()) {
+    for (String sink : links.names()) {
       Mirror mirror = new Mirror(sink, table);
       if (ledger.attached().contains(mirror)) {
         if (ledger.skips(mirror, at)) {
@@ -278,7 +275,7 @@ final class StreamReader implements Receiver, AutoCloseable {
     open.stream().settle();
     watch.checkCatalog();
     caughtUp |= position.covers(open.head());
-    links.values().stream()
+    links.all().stream()
         .filter(SinkLink::up)
         .forEach(link -> link.commit(new Order.CommitAt(position, caughtUp)));
     lastBarrier = position;
@@ -289,9 +286,7 @@ final class StreamReader implements Receiver, AutoCloseable {
 
   /** Tells the source how much log no mirror needs. */
   void acknowledge() {
-    if (session != null
-        && lastBarrier != null
-        && links.values().stream().allMatch(SinkLink::everLoaded)) {
+    if (session != null && lastBarrier != null && links.allEverLoaded()) {
       Position safe = ledger.acknowledgeable(lastBarrier);
       if (acknowledged == null || !acknowledged.covers(safe)) {
         session.stream().acknowledge(safe);

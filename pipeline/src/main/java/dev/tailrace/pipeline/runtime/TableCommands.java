@@ -1,6 +1,5 @@
 package dev.tailrace.pipeline.runtime;
 
-import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.toSet;
 
 import dev.tailrace.builder.TableId;
@@ -27,10 +26,10 @@ final class TableCommands {
       List<Mirror> mirrors, Map<SinkLink, Long> tickets, CompletableFuture<Status> reply) {}
 
   private final Mirrors mirrors;
-  private final Map<String, SinkLink> links;
+  private final SinkLinks links;
   private final List<Unanswered> unanswered = new ArrayList<>();
 
-  TableCommands(Mirrors mirrors, Map<String, SinkLink> links) {
+  TableCommands(Mirrors mirrors, SinkLinks links) {
     this.mirrors = mirrors;
     this.links = links;
   }
@@ -54,18 +53,18 @@ final class TableCommands {
         case RESUME -> mirrors.resume(mirror);
         case RESYNC -> mirrors.resync(mirror);
       }
-      tickets.computeIfAbsent(requireNonNull(links.get(mirror.sink())), SinkLink::saveSoon);
+      tickets.computeIfAbsent(links.of(mirror), SinkLink::saveSoon);
     }
     unanswered.add(new Unanswered(chosen, tickets, reply));
   }
 
   private List<Mirror> choose(Command.OnTables command) {
     String sink = command.sink();
-    if (sink != null && !links.containsKey(sink)) {
+    if (sink != null && !links.names().contains(sink)) {
       throw new Fault.Usage(
-          "There is no sink named '" + sink + "'." + Nearest.hint(sink, links.keySet()));
+          "There is no sink named '" + sink + "'." + Nearest.hint(sink, links.names()));
     }
-    for (SinkLink link : links.values()) {
+    for (SinkLink link : links.all()) {
       if (!link.everLoaded() && (sink == null || sink.equals(link.name))) {
         throw new Fault.Transient("Sink " + link.name + " cannot be read: " + link.lastError());
       }

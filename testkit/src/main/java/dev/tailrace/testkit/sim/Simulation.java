@@ -15,7 +15,6 @@ import dev.tailrace.pipeline.state.Progress;
 import dev.tailrace.testkit.RandomTable;
 import dev.tailrace.testkit.Tick;
 import java.time.Duration;
-import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
@@ -204,7 +203,7 @@ public final class Simulation {
               long stored =
                   Math.max(
                       Tick.of(table.stamp()).number(),
-                      Tick.of(HexFormat.of().parseHex(requireNonNull(entry.complete()))).number());
+                      Tick.parse(requireNonNull(entry.complete())).number());
               assertThat(stored)
                   .as("%s in %s, when %d was acknowledged", entry.table(), name, tick)
                   .isGreaterThanOrEqualTo(tick);

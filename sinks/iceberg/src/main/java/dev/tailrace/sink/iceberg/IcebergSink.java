@@ -18,6 +18,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableOperations;
@@ -64,10 +65,7 @@ final class IcebergSink implements Sink {
         | CommitFailedException
         | AlreadyExistsException
         | ParquetRuntimeException e) {
-      Throwable root = e;
-      while (root.getCause() != null) {
-        root = root.getCause();
-      }
+      Throwable root = ExceptionUtils.getRootCause(e);
       throw new Fault.Transient(
           root.getMessage() + " (" + root.getClass().getSimpleName() + ")", e);
     }

@@ -16,7 +16,6 @@ import java.io.IOException;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
-import java.util.stream.IntStream;
 import java.util.stream.StreamSupport;
 import org.apache.iceberg.FileScanTask;
 import org.apache.iceberg.RowDelta;
@@ -122,14 +121,14 @@ final class MirrorTable {
   /** Makes all the steps one snapshot, so that every snapshot is a state of the source. */
   Outcome commit(TableCommit commit) {
     // A lost race for the catalog is tried again from the start, with every check.
-    return IntStream.range(0, COMMIT_TRIES)
-        .mapToObj(attempt -> tryCommit(commit))
-        .flatMap(Optional::stream)
-        .findFirst()
-        .orElseGet(
-            () ->
-                new Outcome.Failed(
-                    new Fault.Conflict("other programs keep committing to the sink's table")));
+    for (int attempt = 0; attempt < COMMIT_TRIES; attempt++) {
+      Optional<Outcome> outcome = tryCommit(commit);
+      if (outcome.isPresent()) {
+        return outcome.get();
+      }
+    }
+    return new Outcome.Failed(
+        new Fault.Conflict("other programs keep committing to the sink's table"));
   }
 
   private Optional<Outcome> tryCommit(TableCommit commit) {

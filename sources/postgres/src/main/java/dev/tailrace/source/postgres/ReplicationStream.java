@@ -58,7 +58,7 @@ final class ReplicationStream implements ChangeStream {
     Slot.State state =
         slot.awaitFree()
             .orElseThrow(() -> new Fault.Transient("The slot " + slot.name() + " is gone."));
-    long start = from.lsn();
+
     PgOutput output = new PgOutput(state.end().server(), from, tables, inlet, onBegin);
     Connection connection = null;
     try {
@@ -75,14 +75,14 @@ final class ReplicationStream implements ChangeStream {
                   "START_REPLICATION SLOT %s LOGICAL %s (proto_version '1', publication_names %s, \"binary\" '%s', messages 'true')"
                       .formatted(
                           slot.name(),
-                          PostgresPosition.print(start),
+                          PostgresPosition.print(from.lsn()),
                           Sql.literal(Sql.name(publication.name())),
                           output.binary()));
       // The slot is ours now. Asked to start behind it, the server would skip ahead in silence.
       if (slot.state()
           .filter(
               now ->
-                  now.confirmed() <= start
+                  now.confirmed() <= from.lsn()
                       && now.end().server().equals(state.end().server())
                       && now.end().covers(from))
           .isEmpty()) {
@@ -160,8 +160,7 @@ final class ReplicationStream implements ChangeStream {
     received = Math.max(received, Wire.int64(message, 1));
     if (message[17] != 0) {
       // A server that shuts down waits until all that it sent is flushed; or, given no flush
-      // position,
-      // until it is received. This answer lets it go, and acknowledges nothing.
+      // position, until it is received. This answer lets it go, and acknowledges nothing.
       sendStatus(0, false);
     }
     output.reached(Wire.int64(message, 1));
