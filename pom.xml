@@ -11,10 +11,15 @@
     <module>builder</module>
     <module>pipeline</module>
     <module>formats/parquet</module>
+    <module>formats/postgres</module>
     <module>localpg</module>
     <module>testkit</module>
     <module>sources/postgres</module>
     <module>sinks/iceberg</module>
+    <module>sinks/postgres</module>
+    <module>sinks/duckdb</module>
+    <module>sinks/files</module>
+    <module>sinks/stdout</module>
     <module>sinks/discard</module>
     <module>daemon</module>
     <module>bench</module>
@@ -25,6 +30,7 @@
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <hadoop.version>3.5.0</hadoop.version>
     <iceberg.version>1.12.0</iceberg.version>
+    <jmh.version>1.37</jmh.version>
     <zonky.version>17.5.0</zonky.version>
   </properties>
 
@@ -99,6 +105,31 @@
         <version>${project.version}</version>
       </dependency>
       <dependency>
+        <groupId>dev.tailrace</groupId>
+        <artifactId>tailrace-pgwire</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.tailrace</groupId>
+        <artifactId>tailrace-sink-postgres</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.tailrace</groupId>
+        <artifactId>tailrace-sink-duckdb</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.tailrace</groupId>
+        <artifactId>tailrace-sink-files</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.tailrace</groupId>
+        <artifactId>tailrace-sink-stdout</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
         <groupId>ch.randelshofer</groupId>
         <artifactId>fastdoubleparser</artifactId>
         <version>2.0.1</version>
@@ -159,6 +190,11 @@
         <version>1.15.0</version>
       </dependency>
       <dependency>
+        <groupId>org.apache.commons</groupId>
+        <artifactId>commons-csv</artifactId>
+        <version>1.14.1</version>
+      </dependency>
+      <dependency>
         <groupId>org.apache.hadoop</groupId>
         <artifactId>hadoop-client-api</artifactId>
         <version>${hadoop.version}</version>
@@ -202,6 +238,16 @@
         <groupId>org.awaitility</groupId>
         <artifactId>awaitility</artifactId>
         <version>4.4.0</version>
+      </dependency>
+      <dependency>
+        <groupId>org.checkerframework</groupId>
+        <artifactId>checker-qual</artifactId>
+        <version>3.55.1</version>
+      </dependency>
+      <dependency>
+        <groupId>org.duckdb</groupId>
+        <artifactId>duckdb_jdbc</artifactId>
+        <version>2.0.0.1</version>
       </dependency>
       <dependency>
         <groupId>org.jline</groupId>
@@ -352,7 +398,7 @@
               <compilerArgs>
                 <arg>-XDcompilePolicy=simple</arg>
                 <arg>--should-stop=ifError=FLOW</arg>
-                <arg>-Xplugin:ErrorProne -Xep:NullAway:ERROR -XepOpt:NullAway:AnnotatedPackages=dev.tailrace</arg>
+                <arg>-Xplugin:ErrorProne -XepExcludedPaths:.*/generated-sources/.* -Xep:NullAway:ERROR -XepOpt:NullAway:AnnotatedPackages=dev.tailrace</arg>
               </compilerArgs>
             </configuration>
             <executions>

@@ -9,11 +9,41 @@ source:
   # publication: made_by_the_dba
 sinks:
   lake: {type: iceberg, warehouse: ./lake}
+  replica:
+    type: postgres
+    url: postgresql://app:${PGPASSWORD}@localhost:5432/reports
+    schema: {public: shop}
+    commit_interval: 500ms
+  local: {type: duckdb, path: ./shop.duckdb, exclude: [sales.*]}
+  archive:
+    type: files
+    mode: changelog
+    path: ./archive
+    format: csv
+    max_file_size: 128MB
+    escape_formulas: true
+  console: {type: stdout, tables: [public.orders]}
   dry_run: {type: discard}
 tables:
-  public.readings:
+  public.customers:
+    where:
+      region: [eu, uk]
+      deleted_at: null
+      age: {gte: 18}
     columns:
-      score: {as: text} # this numeric(6, 2) may hold NaN
+      email: {mask: hash}
+      phone: {mask: redact}
+      born: {mask: nullify}
+      notes: {drop: true}
+  public.payments:
+    only: [id, amount]
+  public.readings:
+    new_columns: include
+    columns:
+      score: {as: text, rename: raw_score} # this numeric(6, 2) may hold NaN
+mask_secret: ${MASK_SECRET}
+new_columns: hold
+new_tables: hold
 batch: {max_rows: 65536, max_bytes: 8MB}
 commit_interval: 10s
 memory: 256MB

@@ -16,18 +16,8 @@
       <artifactId>tailrace-pipeline</artifactId>
     </dependency>
     <dependency>
-      <groupId>org.postgresql</groupId>
-      <artifactId>postgresql</artifactId>
-    </dependency>
-    <dependency>
-      <!-- The driver's annotations, which the compiler wants to read. -->
-      <groupId>org.checkerframework</groupId>
-      <artifactId>checker-qual</artifactId>
-      <version>3.55.1</version>
-    </dependency>
-    <dependency>
-      <groupId>com.zaxxer</groupId>
-      <artifactId>HikariCP</artifactId>
+      <groupId>dev.tailrace</groupId>
+      <artifactId>tailrace-pgwire</artifactId>
     </dependency>
     <dependency>
       <groupId>ch.randelshofer</groupId>

@@ -3,9 +3,8 @@ package dev.tailrace.builder;
 import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.function.ToLongBiFunction;
 import java.util.stream.IntStream;
-import org.apache.arrow.memory.ArrowBuf;
+import java.util.stream.Stream;
 import org.apache.arrow.memory.BufferAllocator;
 import org.jspecify.annotations.Nullable;
 
@@ -20,6 +19,10 @@ import org.jspecify.annotations.Nullable;
 public final class Batch implements AutoCloseable {
   private static final TableSchema NO_COLUMNS = new TableSchema(List.of(), List.of());
 
+  // A copy's own buffers may be half empty, and it has a fixed cost for each column.
+  private static final long SPARE_FACTOR = 3;
+  private static final long SPARE_PER_COLUMN = 1024;
+
   private final Origin origin;
   private final TableSchema schema;
   private final int rows;
@@ -29,8 +32,6 @@ public final class Batch implements AutoCloseable {
   private final @Nullable Signal signal;
   private final int checksum;
   private final AtomicInteger references = new AtomicInteger(1);
-  // Gives the memory back: the columns are this batch's own, or those of one that it retains.
-  private final Runnable free;
 
   Batch(
       Origin origin,
@@ -39,18 +40,7 @@ public final class Batch implements AutoCloseable {
       List<Column> columns,
       List<Column> before,
       @Nullable Changes changes) {
-    this(
-        origin,
-        schema,
-        rows,
-        columns,
-        before,
-        changes,
-        null,
-        () -> {
-          columns.forEach(Column::free);
-          before.forEach(Column::free);
-        });
+    this(origin, schema, rows, columns, before, changes, null);
   }
 
   private Batch(
@@ -60,8 +50,7 @@ public final class Batch implements AutoCloseable {
       List<Column> columns,
       List<Column> before,
       @Nullable Changes changes,
-      @Nullable Signal signal,
-      Runnable free) {
+      @Nullable Signal signal) {
     this.origin = origin;
     this.schema = schema;
     this.rows = rows;
@@ -69,12 +58,38 @@ public final class Batch implements AutoCloseable {
     this.before = List.copyOf(before);
     this.changes = changes;
     this.signal = signal;
-    this.free = free;
+
     this.checksum = Checksum.of(rows, columns, before, changes);
   }
 
   public static Batch control(Origin origin, Signal signal) {
-    return new Batch(origin, NO_COLUMNS, 0, List.of(), List.of(), null, signal, () -> {});
+    return new Batch(origin, NO_COLUMNS, 0, List.of(), List.of(), null, signal);
+  }
+
+  /** Rows of a copy, made of other batches' columns with no copy. They must be of equal length. */
+  public static Batch of(TableId table, List<Column> columns, BufferAllocator allocator) {
+    int rows = columns.isEmpty() ? 0 : columns.get(0).size();
+    BatchView view =
+        new BatchView(Origin.of(table), List.of(), List.of(), null, Selection.range(0, rows));
+    for (Column column : columns) {
+      view = view.addColumn(column);
+    }
+    return view.flatten(allocator);
+  }
+
+  /** Rows of a copy, from {@link Values}. */
+  public static Batch fromRows(
+      TableId table,
+      TableSchema schema,
+      Iterable<? extends List<? extends @Nullable Object>> rows,
+      BufferAllocator allocator) {
+    try (Builder builder = Builder.unbounded(table, new Part(0), schema, allocator)) {
+      for (List<? extends @Nullable Object> row : rows) {
+        Values.write(schema, row, builder);
+        builder.endRow();
+      }
+      return builder.take();
+    }
   }
 
   public Origin origin() {
@@ -147,35 +162,64 @@ public final class Batch implements AutoCloseable {
 
   /** The bytes of the buffers that are in use. */
   public long logicalBytes() {
-    return sum((buffer, used) -> used);
+    return Sizes.logical(allColumns());
   }
 
   /** The bytes that the batch keeps allocated. */
   public long retainedBytes() {
-    return sum((buffer, used) -> buffer.capacity());
+    return Sizes.retained(allColumns());
   }
 
-  private long sum(ToLongBiFunction<ArrowBuf, Long> measure) {
-    long[] total = {0};
-    for (List<Column> side : List.of(columns(), before)) {
-      side.forEach(
-          column ->
-              column.forEachBuffer(
-                  (buffer, used) -> total[0] += measure.applyAsLong(buffer, used)));
-    }
-    return total[0];
+  Stream<Column> allColumns() {
+    return Stream.concat(columns().stream(), before.stream());
   }
 
-  /** A view of the given rows, in the given order. It shares this batch's memory. */
-  public BatchView select(int... selected) {
+  /**
+   * All rows and columns, for the tools that rearrange and read them. It shares this batch's
+   * memory.
+   */
+  public BatchView view() {
     checkLive();
-    return new BatchView(this, selected.clone());
+    if (signal != null) {
+      throw new IllegalArgumentException("a control batch has no rows");
+    }
+    Selection all = Selection.range(0, rows);
+    return new BatchView(
+        origin,
+        IntStream.range(0, columns.size())
+            .mapToObj(
+                i ->
+                    new ViewColumn(
+                        schema.column(i),
+                        columns.get(i),
+                        before.isEmpty() ? null : before.get(i),
+                        all))
+            .toList(),
+        schema.key(),
+        this,
+        all);
   }
 
-  /** A view of the rows from {@code from} up to, not including, {@code to}. */
+  /** See {@link BatchView#select}. */
+  public BatchView select(int... selected) {
+    return view().select(selected);
+  }
+
+  /** See {@link BatchView#slice}. */
   public BatchView slice(int from, int to) {
-    Objects.checkFromToIndex(from, to, rows);
-    return select(IntStream.range(from, to).toArray());
+    return view().slice(from, to);
+  }
+
+  /**
+   * A new reference for one who keeps the rows for a while: to this batch, or to a compact copy if
+   * that pays. docs/performance.md has the measurement behind the rule.
+   */
+  public Batch hold(BufferAllocator allocator) {
+    long used = logicalBytes();
+    long spare = retainedBytes() - used;
+    return spare > SPARE_FACTOR * used + SPARE_PER_COLUMN * schema.size()
+        ? view().compact(allocator)
+        : retain();
   }
 
   /**
@@ -190,23 +234,19 @@ public final class Batch implements AutoCloseable {
           "the new columns must match the old ones row for row, before images included");
     }
     return new Batch(
-        origin,
-        other.schema,
-        rows,
-        other.columns,
-        other.before,
-        changes,
-        signal,
-        other.retain()::close);
+        origin, other.schema, rows, share(other.columns), share(other.before), changes, signal);
+  }
+
+  private static List<Column> share(List<Column> columns) {
+    return columns.stream().map(column -> column.share(column.spec())).toList();
   }
 
   /**
-   * Copies the rows of batches of one table and schema, in order, into one with the last one's
-   * origin.
+   * The rows of batches of one table and schema, in order, with the last one's origin. A lone batch
+   * is shared, not copied.
    */
   public static Batch concat(List<Batch> batches, BufferAllocator allocator) {
-    return BatchView.copy(
-        batches.stream().map(batch -> batch.slice(0, batch.rows)).toList(), allocator);
+    return BatchView.join(batches.stream().map(Batch::view).toList(), true, allocator);
   }
 
   /** Takes one more reference. */
@@ -219,7 +259,8 @@ public final class Batch implements AutoCloseable {
   @Override
   public void close() {
     if (count(-1) == 1) {
-      free.run();
+      columns.forEach(Column::free);
+      before.forEach(Column::free);
     }
   }
 

@@ -6,6 +6,7 @@ import static java.util.Objects.requireNonNull;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Locale;
 import org.apache.arrow.memory.BufferAllocator;
 import org.jspecify.annotations.Nullable;
 
@@ -21,7 +22,7 @@ public final class Builder implements RowWriter, AutoCloseable {
   private final Part part;
   private final TableSchema schema;
   private final BatchLimits limits;
-  private final BufferAllocator allocator;
+  private final BatchPool pool;
   private final Receiver receiver;
   private final ColumnBuffer[] columns;
   private final int rowWidth;
@@ -31,7 +32,7 @@ public final class Builder implements RowWriter, AutoCloseable {
   private ColumnBuffer[] target;
   private int cell;
   private int open;
-  private @Nullable ColumnBuffer list;
+  private @Nullable ColumnBuffer nested;
   private boolean rowHasBefore;
 
   // The batch being filled.
@@ -53,15 +54,15 @@ public final class Builder implements RowWriter, AutoCloseable {
       Part part,
       TableSchema schema,
       BatchLimits limits,
-      BufferAllocator allocator,
+      BatchPool pool,
       Receiver receiver) {
     this.table = table;
     this.part = part;
     this.schema = schema;
     this.limits = limits;
-    this.allocator = allocator;
+    this.pool = pool;
     this.receiver = receiver;
-    this.columns = buffers(schema, allocator);
+    this.columns = ColumnBuffer.of(schema, pool);
     this.rowWidth = Arrays.stream(columns).mapToInt(ColumnBuffer::cellWidth).sum();
     this.target = columns;
     this.open = columns.length;
@@ -75,16 +76,10 @@ public final class Builder implements RowWriter, AutoCloseable {
         part,
         schema,
         BatchLimits.NONE,
-        allocator,
+        BatchPool.none(allocator),
         batch -> {
           throw new IllegalStateException("this builder has no receiver");
         });
-  }
-
-  private static ColumnBuffer[] buffers(TableSchema schema, BufferAllocator allocator) {
-    return schema.columns().stream()
-        .map(spec -> new ColumnBuffer(spec.type(), spec.toArrow(), null, allocator))
-        .toArray(ColumnBuffer[]::new);
   }
 
   @Override
@@ -97,8 +92,8 @@ public final class Builder implements RowWriter, AutoCloseable {
 
   @Override
   public void writeUnchanged() {
-    if (list != null) {
-      fail("an element of column " + name(cell - 1) + " cannot be unchanged");
+    if (nested != null) {
+      fail("a part of column " + name(cell - 1) + " cannot be unchanged");
     }
     ColumnBuffer column = next();
     if (column != null) {
@@ -145,8 +140,10 @@ public final class Builder implements RowWriter, AutoCloseable {
   @Override
   public void writeDecimal(long high, long low) {
     ColumnBuffer column = next(Kind.DECIMAL);
-    if (column != null) {
+    if (column != null && Decimal128.fits(high, low, column.type().precision())) {
       column.putDecimal(high, low);
+    } else if (column != null) {
+      fail("a number overflows " + column.type() + " in column " + name(cell - 1));
     }
   }
 
@@ -183,25 +180,70 @@ public final class Builder implements RowWriter, AutoCloseable {
 
   @Override
   public void beginList() {
-    ColumnBuffer column = next(Kind.LIST);
-    if (column != null) {
-      list = column;
-      open = 0;
-    }
+    begin(Kind.LIST);
   }
 
   @Override
   public void endList() {
+    end(Kind.LIST);
+  }
+
+  @Override
+  public void beginStruct() {
+    begin(Kind.STRUCT);
+  }
+
+  @Override
+  public void endStruct() {
+    end(Kind.STRUCT);
+  }
+
+  @Override
+  public void beginMap() {
+    begin(Kind.MAP);
+  }
+
+  @Override
+  public void endMap() {
+    end(Kind.MAP);
+  }
+
+  private void begin(Kind kind) {
+    ColumnBuffer column = next();
+    if (column != null && opens(kind, column)) {
+      nested = column;
+      open = 0;
+    } else if (column != null) {
+      fail("column " + name(cell - 1) + " takes " + column.kind + ", not " + kind);
+    }
+  }
+
+  private void end(Kind kind) {
     if (!usable()) {
       return;
     }
-    if (list == null) {
-      fail("no list is open at column " + name(cell));
+    if (nested == null || !opens(kind, nested)) {
+      fail(
+          "no "
+              + kind.name().toLowerCase(Locale.ROOT)
+              + " is open at column "
+              + name(nested == null ? cell : cell - 1));
       return;
     }
-    list.endList();
-    list = list.parent;
-    open = list == null ? target.length : 0;
+    String problem = nested.endNested();
+    nested = nested.parent;
+    // A map's keys and values are the fields of its entries, which are never opened themselves.
+    if (nested != null && nested.parent != null && nested.parent.kind == Kind.MAP) {
+      nested = nested.parent;
+    }
+    open = nested == null ? target.length : 0;
+    if (problem != null) {
+      fail("column " + name(cell - 1) + " " + problem);
+    }
+  }
+
+  private static boolean opens(Kind kind, ColumnBuffer column) {
+    return column.kind == kind || (kind == Kind.LIST && column.kind == Kind.VECTOR);
   }
 
   @Override
@@ -249,20 +291,24 @@ public final class Builder implements RowWriter, AutoCloseable {
   }
 
   private @Nullable ColumnBuffer next() {
-    return cell < open ? target[cell++] : nextElement();
+    return cell < open ? target[cell++] : nextPart();
   }
 
-  private @Nullable ColumnBuffer nextElement() {
+  private @Nullable ColumnBuffer nextPart() {
     if (!usable()) {
       return null;
     }
-    if (list == null) {
+    if (nested == null) {
       fail("too many cells: the last column is " + name(cell - 1));
       return null;
     }
-    ColumnBuffer elements = requireNonNull(list.elements);
-    bytes += elements.cellWidth();
-    return elements;
+    ColumnBuffer part = nested.nextPart();
+    if (part == null) {
+      fail("column " + name(cell - 1) + " has too many parts for " + nested.type());
+      return null;
+    }
+    bytes += part.cellWidth();
+    return part;
   }
 
   @Override
@@ -275,7 +321,7 @@ public final class Builder implements RowWriter, AutoCloseable {
       return;
     }
     if (before == null) {
-      before = buffers(schema, allocator);
+      before = ColumnBuffer.of(schema, pool);
     }
     for (ColumnBuffer column : before) {
       column.padTo(rows);
@@ -332,8 +378,13 @@ public final class Builder implements RowWriter, AutoCloseable {
   }
 
   private void endCells() {
-    if (list != null) {
-      fail("the list in column " + name(cell - 1) + " was not ended");
+    if (nested != null) {
+      fail(
+          "the "
+              + nested.kind.name().toLowerCase(Locale.ROOT)
+              + " in column "
+              + name(cell - 1)
+              + " was not ended");
     } else if (cell < target.length) {
       fail("too few cells: none for column " + name(cell));
     }
@@ -348,6 +399,11 @@ public final class Builder implements RowWriter, AutoCloseable {
     if (full || flushRequested) {
       send(cut(nextOrigin(), full));
     }
+  }
+
+  /** Whether there are rows that were not sent yet. */
+  public boolean hasRows() {
+    return rows > 0;
   }
 
   /** Has the next {@code endRow} cut a batch. Any thread may call this. */
@@ -385,7 +441,7 @@ public final class Builder implements RowWriter, AutoCloseable {
     return new Origin(table, part, sequence++, position, cursor);
   }
 
-  Batch cut(Origin origin, boolean full) {
+  private Batch cut(Origin origin, boolean full) {
     List<Column> old = batchHasBefore ? finish(requireNonNull(before), false) : List.of();
     Batch batch =
         new Batch(

@@ -103,6 +103,15 @@ public final class Changes {
       nextOrdinal = ordinal + 1;
     }
 
+    void add(Changes from, int row) {
+      int run = from.runOf(row);
+      add(
+          from.operations[run],
+          from.commits[run],
+          from.ordinals[run] + row - from.runStart(run),
+          from.hasBefore(row));
+    }
+
     private void startRun(Operation operation, Commit commit, long ordinal) {
       if (runs == ends.length) {
         ends = Arrays.copyOf(ends, runs * 2);

@@ -1,7 +1,6 @@
 package dev.tailrace.builder;
 
-import static java.util.Objects.requireNonNull;
-
+import java.util.Arrays;
 import java.util.BitSet;
 import java.util.List;
 import java.util.Objects;
@@ -10,46 +9,62 @@ import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.util.MemoryUtil;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.arrow.vector.ipc.message.ArrowFieldNode;
-import org.apache.arrow.vector.types.pojo.Field;
 import org.jspecify.annotations.Nullable;
 
 /** One column while it is being written. Nulls cost a bit each, and present cells cost none. */
 final class ColumnBuffer {
   final Kind kind;
   final @Nullable ColumnBuffer parent;
-  final @Nullable ColumnBuffer elements;
-  private final DataType type;
-  private final Field field;
+  private final ColumnSpec spec;
   private final BufferAllocator allocator;
   private final GrowingBuffer values;
   private final GrowingBuffer offsets;
+  private final ColumnBuffer[] children;
   private final BitSet nulls = new BitSet();
   private final BitSet unchanged = new BitSet();
   private final BitSet trues = new BitSet();
   private int count;
+  // The parts that the open cell of a nested column has so far.
+  private int parts;
 
-  ColumnBuffer(
-      DataType type, Field field, @Nullable ColumnBuffer parent, BufferAllocator allocator) {
-    this.kind = type.kind();
-    this.type = type;
-    this.field = field;
+  ColumnBuffer(ColumnSpec spec, @Nullable ColumnBuffer parent, BatchPool.Shelf shelf) {
+    this.kind = spec.type().kind();
+    this.spec = spec;
     this.parent = parent;
-    this.allocator = allocator;
-    this.values = new GrowingBuffer(allocator);
-    this.offsets = new GrowingBuffer(allocator);
-    DataType element = type.element();
-    this.elements =
-        element == null
-            ? null
-            : new ColumnBuffer(element, field.getChildren().get(0), this, allocator);
+    this.allocator = shelf.allocator();
+    this.values = new GrowingBuffer(shelf);
+    this.offsets = new GrowingBuffer(shelf);
+    this.children =
+        spec.children().stream()
+            .map(child -> new ColumnBuffer(child, this, shelf))
+            .toArray(ColumnBuffer[]::new);
+  }
+
+  static ColumnBuffer[] of(TableSchema schema, BatchPool pool) {
+    BatchPool.Shelf shelf = pool.shelf(schema.columns());
+    return schema.columns().stream()
+        .map(spec -> new ColumnBuffer(spec, null, shelf))
+        .toArray(ColumnBuffer[]::new);
   }
 
   DataType type() {
-    return type;
+    return spec.type();
+  }
+
+  /** Makes room for this many cells, whose strings or bytes have this average length. */
+  void expect(long cells, int valueBytes) {
+    values.reserve(cells * (kind.isBinary() ? valueBytes : kind.width()));
+    offsets.reserve(kind.hasOffsets() ? (cells + 1) * Integer.BYTES : 0);
+    for (ColumnBuffer child : children) {
+      child.expect(cells * Math.max(1, type().length()), valueBytes);
+    }
   }
 
   void putBoolean(boolean value) {
-    trues.set(count++, value);
+    if (value) {
+      trues.set(count);
+    }
+    count++;
   }
 
   void putShort(short value) {
@@ -80,8 +95,43 @@ final class ColumnBuffer {
     endAt((int) values.size());
   }
 
-  void endList() {
-    endAt(requireNonNull(elements).count);
+  /**
+   * Where the next element, field, key or value of the open cell goes; null if the cell is full.
+   */
+  @Nullable ColumnBuffer nextPart() {
+    int part = parts++;
+    return switch (kind) {
+      case STRUCT -> part < children.length ? children[part] : null;
+      case VECTOR -> part < type().length() ? children[0] : null;
+      case MAP -> children[0].children[part % 2];
+      default -> children[0];
+    };
+  }
+
+  /** Ends the open cell, and returns what is wrong with it, if anything is. */
+  @Nullable String endNested() {
+    int written = parts;
+    parts = 0;
+    if (kind == Kind.MAP) {
+      ColumnBuffer keys = children[0].children[0];
+      if (written % 2 != 0 || !keys.nulls.isEmpty()) {
+        return "has a map with a null key, or a key with no value";
+      }
+      children[0].count = keys.count;
+    } else if (kind != Kind.LIST
+        && written < (kind == Kind.STRUCT ? children.length : type().length())) {
+      return "has too few parts for " + type();
+    }
+    endCell();
+    return null;
+  }
+
+  private void endCell() {
+    if (kind.hasOffsets()) {
+      endAt(children[0].count);
+    } else {
+      count++;
+    }
   }
 
   private void endAt(int offset) {
@@ -101,7 +151,13 @@ final class ColumnBuffer {
       case INT64, FLOAT64, TIME, TIMESTAMP -> putLong(0);
       case DECIMAL -> putDecimal(0, 0);
       case STRING, BYTES -> endAt((int) values.size());
-      case LIST -> endList();
+      case LIST, MAP -> endCell();
+      case STRUCT, VECTOR -> {
+        count++;
+        for (ColumnBuffer child : children) {
+          child.padTo(count * Math.max(1, type().length()));
+        }
+      }
     }
   }
 
@@ -139,13 +195,18 @@ final class ColumnBuffer {
         endAt((int) values.size());
         return length;
       }
-      case LIST -> {
-        ColumnBuffer into = requireNonNull(elements);
+      case LIST, MAP, VECTOR, STRUCT -> {
+        int start = kind == Kind.STRUCT ? row : from.offset(row);
+        int end = kind == Kind.STRUCT ? row + 1 : from.offset(row + 1);
         long bytes = 0;
-        for (int i = from.offset(row), end = from.offset(row + 1); i < end; i++) {
-          bytes += into.cellWidth() + into.putCell(from.elements(), i);
+        for (int child = 0; child < children.length; child++) {
+          for (int i = start; i < end; i++) {
+            bytes +=
+                children[child].cellWidth()
+                    + children[child].putCell(from.children().get(child), i);
+          }
         }
-        endList();
+        endCell();
         return bytes;
       }
     }
@@ -159,14 +220,14 @@ final class ColumnBuffer {
 
   /** Turns the cells so far into an immutable column, with no copy, and starts again. */
   Column finish(boolean full) {
-    FieldVector vector = field.createVector(allocator);
+    FieldVector vector = ArrowFields.toArrow(spec).createVector(allocator);
     ArrowBuf marks = unchanged.isEmpty() ? null : bitmap(unchanged, false);
     load(vector, full);
-    return new Column(type, vector, marks);
+    return new Column(spec, vector, marks);
   }
 
   private void load(FieldVector vector, boolean full) {
-    if (count == 0 && (kind.isBinary() || kind == Kind.LIST)) {
+    if (count == 0 && kind.hasOffsets()) {
       offsets.putInt(0);
     }
     ArrowBuf validity = bitmap(nulls, true);
@@ -174,13 +235,14 @@ final class ColumnBuffer {
         switch (kind) {
           case BOOLEAN -> List.of(validity, bitmap(trues, false));
           case STRING, BYTES -> List.of(validity, offsets.take(full), values.take(full));
-          case LIST -> List.of(validity, offsets.take(full));
+          case LIST, MAP -> List.of(validity, offsets.take(full));
+          case STRUCT, VECTOR -> List.of(validity);
           default -> List.of(validity, values.take(full));
         };
     vector.loadFieldBuffers(new ArrowFieldNode(count, nulls.cardinality()), buffers);
     buffers.forEach(ArrowBuf::close);
-    if (elements != null) {
-      elements.load(vector.getChildrenFromFields().get(0), full);
+    for (int i = 0; i < children.length; i++) {
+      children[i].load(vector.getChildrenFromFields().get(i), full);
     }
     nulls.clear();
     unchanged.clear();
@@ -203,8 +265,6 @@ final class ColumnBuffer {
   void discard() {
     values.discard();
     offsets.discard();
-    if (elements != null) {
-      elements.discard();
-    }
+    Arrays.stream(children).forEach(ColumnBuffer::discard);
   }
 }

@@ -1,23 +1,19 @@
 package dev.tailrace.builder;
 
 import java.io.Serializable;
-import java.util.HashMap;
-import java.util.Map;
-import org.apache.arrow.vector.types.pojo.Field;
+import java.util.List;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
  * A column's name and type.
  *
- * @param logical what the values mean beyond their physical type, such as {@code uuid}
- * @param nativeType the source's own spelling, so that a sink of the same engine can restore it
+ * @param logical what the values, or a list's elements, mean beyond their physical type: the tag of
+ *     a {@link LogicalType}, or any other name, which is only carried along
  */
 public record ColumnSpec(
-    String name, DataType type, @Nullable String logical, @Nullable String nativeType)
+    String name, DataType type, @Nullable String logical, @Nullable NativeType nativeType)
     implements Serializable {
-  public static final String LOGICAL = "tailrace.logical";
-  public static final String NATIVE = "tailrace.native";
-
   public static ColumnSpec of(String name, DataType type) {
     return new ColumnSpec(name, type, null, null);
   }
@@ -26,14 +22,21 @@ public record ColumnSpec(
     return of(name, DataType.of(kind));
   }
 
-  public Field toArrow() {
-    Map<String, String> metadata = new HashMap<>();
-    if (logical != null) {
-      metadata.put(LOGICAL, logical);
-    }
-    if (nativeType != null) {
-      metadata.put(NATIVE, nativeType);
-    }
-    return type.toArrow(name, metadata);
+  public static ColumnSpec of(String name, LogicalType logical) {
+    return new ColumnSpec(name, DataType.of(logical.kind()), logical.tag(), null);
+  }
+
+  public ColumnSpec named(String other) {
+    return new ColumnSpec(other, type, logical, nativeType);
+  }
+
+  /** The columns nested in this one: a struct's fields, or the one that holds all elements. */
+  public List<ColumnSpec> children() {
+    DataType element = type.element();
+    return element == null
+        ? Objects.requireNonNullElse(type.fields(), List.of())
+        : List.of(
+            new ColumnSpec(
+                type.kind() == Kind.MAP ? "entries" : "element", element, logical, null));
   }
 }

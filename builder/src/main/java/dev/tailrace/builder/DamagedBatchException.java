@@ -7,4 +7,8 @@ public final class DamagedBatchException extends RuntimeException {
         "batch %d of %s (%s) changed in memory after it was sealed"
             .formatted(origin.sequence(), origin.table(), origin.part()));
   }
+
+  DamagedBatchException(String message) {
+    super(message);
+  }
 }

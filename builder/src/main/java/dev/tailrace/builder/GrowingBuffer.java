@@ -1,7 +1,7 @@
 package dev.tailrace.builder;
 
+import java.util.function.LongFunction;
 import org.apache.arrow.memory.ArrowBuf;
-import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.util.MemoryUtil;
 import org.jspecify.annotations.Nullable;
 
@@ -11,15 +11,17 @@ final class GrowingBuffer {
   // Arrow's offsets are 32-bit.
   private static final long MAX_CAPACITY = Integer.MAX_VALUE - 64;
 
-  private final BufferAllocator allocator;
+  private final LongFunction<ArrowBuf> memory;
+  private final ArrowBuf empty;
   private @Nullable ArrowBuf buffer;
   private long address;
   private long capacity;
   private long size;
   private long expected;
 
-  GrowingBuffer(BufferAllocator allocator) {
-    this.allocator = allocator;
+  GrowingBuffer(BatchPool.Shelf shelf) {
+    this.memory = shelf.nextSlot();
+    this.empty = shelf.allocator().getEmpty();
   }
 
   long size() {
@@ -36,6 +38,13 @@ final class GrowingBuffer {
     return address + start;
   }
 
+  /** Makes room for this many bytes in all. */
+  void reserve(long bytes) {
+    if (bytes > capacity) {
+      grow(bytes);
+    }
+  }
+
   void putInt(int value) {
     MemoryUtil.putInt(claim(Integer.BYTES), value);
   }
@@ -45,7 +54,7 @@ final class GrowingBuffer {
       throw new IllegalStateException("one column of a batch cannot hold more than 2 GB");
     }
     long wanted = Math.max(Math.max(needed, expected), Math.max(MIN_CAPACITY, capacity * 2));
-    ArrowBuf larger = allocator.buffer(Math.min(wanted, MAX_CAPACITY));
+    ArrowBuf larger = memory.apply(Math.min(wanted, MAX_CAPACITY));
     if (buffer != null) {
       larger.setBytes(0, buffer, 0, size);
       buffer.close();
@@ -61,7 +70,7 @@ final class GrowingBuffer {
    * @param full whether the batch reached its limit, so that the next one is likely as large
    */
   ArrowBuf take(boolean full) {
-    ArrowBuf taken = buffer == null ? allocator.getEmpty() : buffer.writerIndex(size);
+    ArrowBuf taken = buffer == null ? empty : buffer.writerIndex(size);
     expected = full ? size + size / 16 : 0;
     buffer = null;
     capacity = 0;

@@ -2,9 +2,10 @@ package dev.tailrace.builder;
 
 import static java.util.Objects.requireNonNull;
 
+import java.util.ArrayList;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
-import org.apache.arrow.memory.BufferAllocator;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -15,28 +16,40 @@ public final class Inlet implements AutoCloseable {
   private record Key(TableId table, Part part) {}
 
   private final BatchLimits limits;
-  private final BufferAllocator allocator;
+  private final BatchPool pool;
   private final Receiver receiver;
   private final Map<Key, Builder> builders = new LinkedHashMap<>();
   private boolean barrierDue;
-  private @Nullable Position barrierTarget;
+  private final List<Position> barrierTargets = new ArrayList<>();
   private long barriers;
 
-  public Inlet(BatchLimits limits, BufferAllocator allocator, Receiver receiver) {
+  public Inlet(BatchLimits limits, BatchPool pool, Receiver receiver) {
     this.limits = limits;
-    this.allocator = allocator;
+    this.pool = pool;
     this.receiver = receiver;
   }
 
   /** The writer of a part, the same at every call. The inlet owns it. */
   public RowWriter writer(TableId table, Part part, TableSchema schema) {
     return builders.computeIfAbsent(
-        new Key(table, part), key -> new Builder(table, part, schema, limits, allocator, receiver));
+        new Key(table, part), key -> new Builder(table, part, schema, limits, pool, receiver));
   }
 
   /** Sends a signal after the rows so far of a table whose stream has a writer. */
   public void signal(TableId table, Signal signal, Position at) {
     requireNonNull(builders.get(new Key(table, Part.STREAM))).signal(signal, at);
+  }
+
+  /**
+   * Sends the rows of a table's stream and drops its writer, so that the next may have another
+   * schema.
+   */
+  public void retire(TableId table) {
+    Builder builder = builders.get(new Key(table, Part.STREAM));
+    if (builder != null) {
+      builder.flush();
+      abandon(table);
+    }
   }
 
   /** Drops the writer of a table's stream, with its unsent rows and any half-written one. */
@@ -52,10 +65,10 @@ public final class Inlet implements AutoCloseable {
    * its last mark. This costs nothing unless a barrier is due.
    */
   public void endTransaction(Position position) {
-    boolean reached = barrierTarget != null && position.covers(barrierTarget);
+    boolean reached = !barrierTargets.isEmpty() && barrierTargets.removeIf(position::covers);
     if (barrierDue || reached) {
       barrierDue = false;
-      barrierTarget = reached ? null : barrierTarget;
+
       flush();
       receiver.send(
           Batch.control(
@@ -71,12 +84,17 @@ public final class Inlet implements AutoCloseable {
 
   /** Has the first mark that covers {@code target} do so. */
   public void requestBarrierAt(Position target) {
-    barrierTarget = target;
+    barrierTargets.add(target);
   }
 
   /** Has each builder cut a batch at the end of its next row. */
   public void requestFlush() {
     builders.values().forEach(Builder::requestFlush);
+  }
+
+  /** Whether any writer has rows that were not sent yet. */
+  public boolean hasRows() {
+    return builders.values().stream().anyMatch(Builder::hasRows);
   }
 
   public void flush() {

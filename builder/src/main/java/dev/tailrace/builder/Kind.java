@@ -17,7 +17,11 @@ public enum Kind {
   TIME(8),
   /** Microseconds since 1970, with or without a zone. */
   TIMESTAMP(8),
-  LIST(0);
+  LIST(0),
+  STRUCT(0),
+  MAP(0),
+  /** A fixed number of 32-bit floats. */
+  VECTOR(0);
 
   private final int width;
 
@@ -32,5 +36,18 @@ public enum Kind {
 
   public boolean isBinary() {
     return this == STRING || this == BYTES;
+  }
+
+  public boolean isNested() {
+    return this == STRUCT || hasElements();
+  }
+
+  /** Whether a cell is a stretch of one nested column. */
+  public boolean hasElements() {
+    return this == LIST || this == MAP || this == VECTOR;
+  }
+
+  boolean hasOffsets() {
+    return isBinary() || this == LIST || this == MAP;
   }
 }

@@ -13,4 +13,9 @@ public record Origin(
     TableId table, Part part, long sequence, @Nullable Position position, @Nullable String cursor) {
   /** The table of a barrier, which belongs to all of them. */
   static final TableId ALL_TABLES = new TableId("", "");
+
+  /** For rows that come from no source. */
+  public static Origin of(TableId table) {
+    return new Origin(table, new Part(0), 0, null, null);
+  }
 }

@@ -13,4 +13,10 @@ public interface Position {
 
   /** The stored form, which starts with its version. */
   byte[] bytes();
+
+  /**
+   * Text that sorts as the commits of one source do. A snapshot's sorts after those of all the
+   * changes that it holds.
+   */
+  String label();
 }

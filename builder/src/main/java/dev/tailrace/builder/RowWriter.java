@@ -24,7 +24,7 @@ public interface RowWriter {
 
   void writeDouble(double value);
 
-  /** The halves of a two's complement integer at the column's scale. */
+  /** The halves of a two's complement integer at the column's scale, and within its precision. */
   void writeDecimal(long high, long low);
 
   void writeString(String value);
@@ -40,10 +40,20 @@ public interface RowWriter {
 
   void writeTimestamp(long epochMicros);
 
-  /** Opens a list cell. Its elements follow as ordinary calls. */
+  /** Opens a list or a vector. Its elements follow as ordinary calls. */
   void beginList();
 
   void endList();
+
+  /** Opens a struct. Its fields follow in order. */
+  void beginStruct();
+
+  void endStruct();
+
+  /** Opens a map. Its keys and values follow in turn. */
+  void beginMap();
+
+  void endMap();
 
   /** Copies a cell of another batch, be it present, null or unchanged. */
   void writeCell(Column from, int row);

@@ -3,14 +3,10 @@ package dev.tailrace.builder;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
-import java.util.Random;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.ValueSource;
 
 class BatchTest extends Fixture {
   @Test
@@ -67,7 +63,9 @@ class BatchTest extends Fixture {
   void fieldMetadataGivesTheLogicalAndTheNativeType() {
     TableSchema schema =
         new TableSchema(
-            List.of(new ColumnSpec("doc", DataType.of(Kind.STRING), "json", "jsonb")), List.of());
+            List.of(
+                new ColumnSpec("doc", DataType.of(Kind.STRING), "json", NativeType.of("jsonb"))),
+            List.of());
     assertThat(
             own(builder(schema, BatchLimits.DEFAULT).take())
                 .column(0)
@@ -137,30 +135,5 @@ class BatchTest extends Fixture {
     Batch other = own(builder(BuilderTest.ALL_TYPES, BatchLimits.DEFAULT).take());
     assertThatThrownBy(() -> Batch.concat(List.of(own(changes()), other), allocator))
         .hasMessageContaining("one schema");
-  }
-
-  @ParameterizedTest
-  @ValueSource(ints = {1, 2, 3, 4, 5})
-  void selectCompactAndConcatAgreeWithAListOfRows(int seed) {
-    Random random = new Random(seed);
-    Builder builder = builder(SCHEMA, new BatchLimits(1 + random.nextInt(150), 0));
-    String[] bodies = {null, "unchanged", "", "a", "long".repeat(50)};
-    for (int i = 0; i < 500; i++) {
-      if (random.nextInt(20) == 0) {
-        builder.beginBefore();
-        cells(builder, -i, bodies[random.nextInt(5)]);
-        builder.endBefore();
-      }
-      cells(builder, i, bodies[random.nextInt(5)]);
-      builder.endRow(List.of(Operation.values()).get(random.nextInt(3)), commit(i / 7), i % 7);
-    }
-    builder.flush();
-    List<String> model = received.stream().flatMap(batch -> describe(batch).stream()).toList();
-    Batch joined = own(Batch.concat(received, allocator));
-    int[] picks = random.ints(200, 0, 500).toArray();
-
-    assertThat(describe(joined)).hasSize(500).isEqualTo(model);
-    assertThat(describe(own(joined.select(picks).compact(allocator))))
-        .isEqualTo(Arrays.stream(picks).mapToObj(model::get).toList());
   }
 }

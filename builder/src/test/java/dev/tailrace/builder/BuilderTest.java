@@ -220,7 +220,7 @@ class BuilderTest extends Fixture {
                 Part.STREAM,
                 SCHEMA,
                 BatchLimits.DEFAULT,
-                allocator,
+                BatchPool.none(allocator),
                 batch -> {
                   throw refusal;
                 }));
@@ -240,7 +240,7 @@ class BuilderTest extends Fixture {
                 Part.STREAM,
                 SCHEMA,
                 new BatchLimits(1, 0),
-                allocator,
+                BatchPool.none(allocator),
                 batch -> {
                   threads.add(Thread.currentThread());
                   batch.close();

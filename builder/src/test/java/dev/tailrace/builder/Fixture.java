@@ -21,6 +21,10 @@ abstract class Fixture {
           List.of(ColumnSpec.of("id", Kind.INT64), ColumnSpec.of("body", Kind.STRING)), List.of(0));
 
   record At(long n) implements Position {
+    static At of(byte[] bytes) {
+      return new At(ByteBuffer.wrap(bytes).getLong());
+    }
+
     @Override
     public boolean covers(Position other) {
       return n >= ((At) other).n;
@@ -29,6 +33,11 @@ abstract class Fixture {
     @Override
     public Position meet(Position other) {
       return covers(other) ? other : this;
+    }
+
+    @Override
+    public String label() {
+      return "%019d".formatted(n);
     }
 
     @Override
@@ -57,7 +66,8 @@ abstract class Fixture {
   }
 
   Builder builder(TableSchema schema, BatchLimits limits) {
-    return own(new Builder(TABLE, Part.STREAM, schema, limits, allocator, received::add));
+    return own(
+        new Builder(TABLE, Part.STREAM, schema, limits, BatchPool.none(allocator), received::add));
   }
 
   Builder builder() {

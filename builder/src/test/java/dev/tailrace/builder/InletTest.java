@@ -7,7 +7,8 @@ import org.junit.jupiter.api.Test;
 
 class InletTest extends Fixture {
   private static final TableId OTHER = new TableId("public", "other");
-  private final Inlet inlet = own(new Inlet(BatchLimits.DEFAULT, allocator, received::add));
+  private final Inlet inlet =
+      own(new Inlet(BatchLimits.DEFAULT, BatchPool.none(allocator), received::add));
 
   private void insert(TableId table, long id) {
     RowWriter writer = inlet.writer(table, Part.STREAM, SCHEMA);

@@ -23,7 +23,12 @@ class ArchitectureTest {
         .should()
         .onlyDependOnClassesThat()
         .resideInAnyPackage(
-            "dev.tailrace.builder..", "org.apache.arrow..", "org.jspecify..", "java..", "")
+            "dev.tailrace.builder..",
+            "org.apache.arrow..",
+            "com.fasterxml.jackson.core..",
+            "org.jspecify..",
+            "java..",
+            "")
         .check(ALL);
   }
 

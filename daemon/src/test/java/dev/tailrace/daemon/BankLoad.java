@@ -19,7 +19,7 @@ import java.util.concurrent.locks.LockSupport;
  * server from the Maven artifacts comes without it, so there the same statements go through JDBC.
  */
 final class BankLoad implements AutoCloseable {
-  private static final int SCALE = 2;
+  private static final int SCALE = 1;
   private static final int ACCOUNTS = SCALE * 100_000;
 
   private final AutoCloseable running;

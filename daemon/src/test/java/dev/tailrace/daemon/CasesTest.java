@@ -19,8 +19,11 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 import org.postgresql.PGConnection;
 
-/** The SQL cases. At each {@code -- sync} line, every table must equal its mirror. */
-class CasesTest extends RigTest {
+/**
+ * The SQL cases. At each {@code -- sync} line, every table must equal its mirrors, and what its
+ * changelogs replay to.
+ */
+class CasesTest extends EverySinkTest {
   private static final Path CASES = Rig.HOME.resolve("daemon/src/test/resources/cases");
   private static final String GENERATED = "rows-generated-column.sql";
 
@@ -37,7 +40,12 @@ class CasesTest extends RigTest {
   @ParameterizedTest
   @MethodSource("cases")
   void passesWithOneRunAtEachSync(String name) throws Exception {
-    play(name, rig::sync);
+    play(
+        name,
+        () -> {
+          rig.sync();
+          sinks.assertAgree();
+        });
     assertNoNeedlessCopy(name);
   }
 
@@ -52,8 +60,14 @@ class CasesTest extends RigTest {
             daemon.add(rig.start());
           }
           rig.awaitSync();
+          sinks.assertAgree();
         });
     assertThat(rig.log()).doesNotContain("WARN");
+    if (needsNoCopy(name)) {
+      assertThat(rig.log())
+          .as("in any sink")
+          .doesNotContainPattern("copying, because (?!it is new)");
+    }
     assertNoNeedlessCopy(name);
   }
 
@@ -61,8 +75,12 @@ class CasesTest extends RigTest {
    * A new copy would hide any fault of the stream. The enum case changes its type, which may cost
    * one.
    */
+  private static boolean needsNoCopy(String name) {
+    return name.matches("(rows|txn|types)-(?!enums).*");
+  }
+
   private void assertNoNeedlessCopy(String name) {
-    if (name.matches("(rows|txn|types)-(?!enums).*")) {
+    if (needsNoCopy(name)) {
       assertThat(Comparison.tables(db)).allMatch(table -> rig.copiesOf(table) == 1);
     }
   }

@@ -4,23 +4,25 @@ import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tailrace.daemon.demo.Lake;
+import dev.tailrace.pipeline.store.Sql;
+import dev.tailrace.testkit.Replay;
 import dev.tailrace.testkit.TestDatabase;
 import java.math.BigDecimal;
 import java.nio.ByteBuffer;
 import java.sql.Array;
 import java.sql.Connection;
-import java.sql.ResultSet;
 import java.sql.SQLException;
-import java.sql.Statement;
 import java.time.LocalDate;
 import java.time.LocalDateTime;
 import java.time.LocalTime;
 import java.time.OffsetDateTime;
 import java.time.ZoneOffset;
 import java.util.ArrayList;
-import java.util.Collections;
+import java.util.HashMap;
 import java.util.HexFormat;
 import java.util.List;
+import java.util.Map;
+import java.util.function.IntFunction;
 import java.util.stream.IntStream;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.data.IcebergGenerics;
@@ -52,36 +54,57 @@ final class Comparison {
                     + " and attnum > 0 and not attisdropped order by attnum"));
     String only =
         db.value("select relkind from pg_class where oid = " + oid).equals("r") ? "only " : "";
-    List<String> source = new ArrayList<>();
-    try (Connection connection = db.connect();
-        Statement statement = connection.createStatement()) {
-      statement.execute("set timezone = 'UTC'");
-      try (ResultSet rows =
-          statement.executeQuery(
-              "select "
-                  + fields.stream()
-                      .map(field -> sql(quote(field.name()), field.type()))
-                      .collect(joining(", "))
-                  + " from "
-                  + only
-                  + table)) {
-        while (rows.next()) {
-          List<String> row = new ArrayList<>();
-          for (int i = 0; i < fields.size(); i++) {
-            row.add(fromServer(rows.getObject(i + 1), fields.get(i).type()));
-          }
-          source.add(row.toString());
-        }
-      }
+    List<String> columns = fields.stream().map(Types.NestedField::name).toList();
+    assertSame(
+        name,
+        rows(mirror, null),
+        fromServer(db, only + table, fields).stream()
+            .map(row -> Replay.cells(row, columns).toString())
+            .sorted()
+            .toList());
+  }
+
+  /** Shows one row at a difference, and not all. */
+  static void assertSame(String what, List<String> rows, List<String> expected) {
+    assertThat(rows.size()).as("rows of %s", what).isEqualTo(expected.size());
+    for (int i = 0; i < rows.size(); i++) {
+      assertThat(rows.get(i)).as(what).isEqualTo(expected.get(i));
+    }
+  }
+
+  /** A table's rows by column name, as the server renders values of these types. */
+  static List<Map<String, String>> fromServer(
+      TestDatabase db, String table, List<Types.NestedField> fields) {
+    try (Connection connection = db.connect()) {
+      Sql.execute(connection, "set timezone = 'UTC'");
+      return Sql.query(
+          connection,
+          "select "
+              + fields.stream()
+                  .map(field -> sql(quote(field.name()), field.type()))
+                  .collect(joining(", "))
+              + " from "
+              + table,
+          row -> {
+            List<String> cells = new ArrayList<>();
+            for (int i = 0; i < fields.size(); i++) {
+              cells.add(fromServer(row.getObject(i + 1), fields.get(i).type()));
+            }
+            return byName(fields, cells::get);
+          });
     } catch (SQLException e) {
       throw new IllegalStateException(e);
     }
-    Collections.sort(source);
-    List<String> lake = rows(mirror, null);
-    assertThat(lake.size()).as("rows of %s", name).isEqualTo(source.size());
-    for (int i = 0; i < lake.size(); i++) {
-      assertThat(lake.get(i)).as(name).isEqualTo(source.get(i));
-    }
+  }
+
+  static Map<String, String> byName(List<Types.NestedField> fields, IntFunction<String> cells) {
+    Map<String, String> row = new HashMap<>();
+    IntStream.range(0, fields.size())
+        .forEach(
+            i ->
+                row.put(
+                    fields.get(i).name(), cells.apply(i).equals("null") ? null : cells.apply(i)));
+    return row;
   }
 
   /** The sorted rows of a snapshot, or of the current one. */

@@ -40,6 +40,8 @@ class ConfigLoaderTest {
           "hunter2: #${x}'\"",
           "PGPASSWORD",
           "x",
+          "MASK_SECRET",
+          "x".repeat(16),
           "DATABASE_URL",
           "postgres://localhost/x");
 
@@ -58,7 +60,7 @@ class ConfigLoaderTest {
   void fillsInDefaultsAndTakesPathsFromTheFilesFolder() throws IOException {
     Config config = load(MINIMAL);
     assertThat(config.stateDir()).isEqualTo(folder.resolve(".tailrace/shop"));
-    assertThat(config.commitInterval()).isEqualTo(Duration.ofSeconds(10));
+    assertThat(config.sinks().get("lake").commitInterval()).isEqualTo(Duration.ofSeconds(10));
     assertThat(config.batch()).isEqualTo(new BatchLimits(65_536, 8 << 20));
     assertThat(config.toString())
         .contains(folder.resolve("lake").toString())
@@ -75,7 +77,7 @@ class ConfigLoaderTest {
     assertThat(
             List.of(
                 config.name(),
-                config.commitInterval(),
+                config.sinks().get("lake").commitInterval(),
                 config.memory(),
                 config.batch(),
                 config.stateDir()))
@@ -107,7 +109,18 @@ class ConfigLoaderTest {
       ./lake       | x\\nmemory: 256                  | :9: memory: 256 B is too little
       ./lake       | x\\nbatch: {max_rows: 0}         | :9: batch: max_rows must be at least 1
       ./lake       | x\\n  twin: {type: iceberg, warehouse: ./x/} | :9: sinks.twin is the same place as sinks.lake
-      ./lake       | x\\ntables: {t: {columns: {c: {mask: hash}}}} | :9: tables.t.columns.c has the unknown key 'mask'
+      ./lake       | x\\ntables: {t: {columns: {c: {mask: hash}}}} | :9: tables.t.columns.c: a hash needs a key
+          ./lake | x\\nmask_secret: hunter2 | :9: mask_secret: this is too short
+          ./lake | x\\ntables: {t: {columns: {c: {mask: redakt}}}} | :9: tables.t.columns.c.mask: 'redakt' is not one of: hash, redact, nullify. Did you mean 'redact'?
+          ./lake | x\\ntables: {t: {columns: {c: {drop: maybe}}}} | :9: tables.t.columns.c.drop: 'maybe' is neither true nor false
+          ./lake | x\\ntables: {t: {only: []}} | :9: tables.t: 'only' is empty
+          ./lake | x\\ntables: {t: {where: {c: }}} | :9: tables.t.where.c has no value
+          ./lake | x\\ntables: {t: {where: {c: []}}} | :9: tables.t.where.c is an empty list
+          ./lake | x\\ntables: {t: {where: {c: {ge: 1}}}} | :9: tables.t.where.c: 'ge' is not one of: in, not, gt, gte, lt, lte
+          ./lake | x\\ntables: {t: {where: {c: {lt: null}}}} | :9: tables.t.where.c.lt takes one value
+          ./lake | x\\n  f: {type: files, path: f, mode: mirror} | :9: sinks.f: a files sink can only be a changelog
+          ./lake | x\\n  f: {type: files, path: f, tables: []} | :9: sinks.f: 'tables' is empty
+          ./lake | x\\n  a: {type: stdout}\\n  b: {type: stdout} | :10: sinks.b is the same place as sinks.a
       ./lake       | x\\n  b: {type: iceberg, warehouse: a,hunter2} | :9: sinks.b has an entry that is not one of its keys
       sinks:       | `  tables:\\nsinks:`             | :5: source.tables has no value
       sinks:       | `  log_budget: 5 bananas\\nsinks:` | :5: source.log_budget: '5 bananas' is not a size

@@ -3,8 +3,11 @@ package dev.tailrace.daemon;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tailrace.daemon.demo.Lake;
+import dev.tailrace.pipeline.state.TableState;
+import dev.tailrace.testkit.Replay;
 import java.nio.ByteBuffer;
 import java.time.LocalDateTime;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HexFormat;
 import java.util.Iterator;
@@ -14,14 +17,16 @@ import java.util.Random;
 import java.util.regex.MatchResult;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import org.apache.commons.lang3.StringUtils;
 import org.apache.iceberg.Table;
 import org.junit.jupiter.api.Test;
 
 /**
- * Kills the daemon under load, and checks every Iceberg snapshot against the source's own history,
- * which a second slot gives through the server's test_decoding plugin.
+ * Kills the daemon under load with every sink on, and checks every snapshot of the lake and every
+ * changelog against the source's own history, which a second slot gives through the server's
+ * test_decoding plugin.
  */
-class KillTest extends RigTest {
+class KillTest extends EverySinkTest {
   private static final Pattern CHANGE =
       Pattern.compile("table public\\.(\\w+): (?:INSERT|UPDATE): (.*)");
   private static final Pattern CELL = Pattern.compile("\\w+\\[([a-z ]+)]:('[^']*'|\\S+)");
@@ -48,19 +53,38 @@ class KillTest extends RigTest {
         Process daemon = rig.start();
         if (aimAtCopy) {
           rig.eventually(() -> assertThat(rig.log()).contains("pgbench_accounts in lake: copying"));
+        } else if (kill % 6 != 1) {
+          // The others fall in a recovery, or in what is left of a copy.
+          rig.eventually(
+              () ->
+                  assertThat(rig.folder.resolve(".tailrace/" + db.name() + "/admin.json"))
+                      .exists());
+          rig.eventually(
+              () ->
+                  assertThat(rig.status())
+                      .matches(
+                          status ->
+                              status.running()
+                                  && !status.tables().isEmpty()
+                                  && status.tables().stream()
+                                      .allMatch(table -> table.state() == TableState.STREAMING)));
         }
         Thread.sleep(
-            aimAtCopy ? random.nextInt(kill == 0 ? 500 : 1500) : 1000 + random.nextInt(6000));
+            aimAtCopy
+                ? random.nextInt(kill == 0 ? 500 : 4000)
+                : random.nextInt(kill % 6 == 1 ? 6000 : 2000));
         assertThat(daemon.isAlive()).as("%s", rig.log()).isTrue();
         assertThat(daemon.destroyForcibly().waitFor()).isEqualTo(128 + 9);
         killsInCopy +=
-            (rig.log().contains("pgbench_accounts in lake: copying")
-                    && !rig.log().contains("pgbench_accounts in lake: copied"))
+            StringUtils.countMatches(rig.log(), ": copying")
+                    > StringUtils.countMatches(rig.log(), ": copied")
                 ? 1
                 : 0;
       }
     }
     rig.sync();
+    sinks.assertAgree();
+    Comparison.tables(db).forEach(this::checkChangelogs);
 
     int snapshots = Comparison.tables(db).stream().mapToInt(this::checkSnapshots).sum();
     System.out.printf(
@@ -110,6 +134,51 @@ class KillTest extends RigTest {
       }
     }
     return count;
+  }
+
+  /**
+   * After its first copy, each changelog must have exactly the changes that the source logged, in
+   * their order.
+   */
+  private void checkChangelogs(String name) {
+    List<String> history =
+        db.column(
+            "select lsn || ' ' || data from pg_logical_slot_peek_changes('history_"
+                + db.name()
+                + "', null, null) where data ~ '^(COMMIT|table public."
+                + name
+                + ":)'");
+    List<String> columns =
+        db.column(
+            "select attname from pg_attribute where attrelid = '"
+                + name
+                + "'::regclass and attnum > 0 order by attnum");
+    for (String sink : EverySink.CHANGELOGS) {
+      List<Map<String, String>> log = sinks.log(sink, name);
+      // An empty table's copy leaves no row to tell its position by, and that is before the first
+      // change that follows.
+      long start = Rig.lsn(log.get(0).get("_position"));
+      List<String> expected = new ArrayList<>();
+      List<String> transaction = new ArrayList<>();
+      for (String entry : history) {
+        String[] line = entry.split(" ", 2);
+        Matcher change = CHANGE.matcher(line[1]);
+        if (change.matches()) {
+          transaction.add(
+              CELL.matcher(change.group(2)).results().map(KillTest::cell).toList().toString());
+        } else {
+          expected.addAll(Rig.lsn(line[0]) > start ? transaction : List.of());
+          transaction.clear();
+        }
+      }
+      Comparison.assertSame(
+          name + " in " + sink,
+          log.stream()
+              .filter(row -> !row.get("_op").matches("read|truncate"))
+              .map(row -> Replay.cells(row, columns).toString())
+              .toList(),
+          expected);
+    }
   }
 
   /** Reads one transaction's rows by key, and returns where its commit ends. */

@@ -115,12 +115,34 @@ final class Rig implements AutoCloseable {
   }
 
   Process start(String... javaOptions) throws IOException {
-    ProcessBuilder builder =
-        new ProcessBuilder(
-                HOME.resolve("bin/tailrace").toString(), "run", file.getFileName().toString())
-            .directory(folder.toFile())
+    return start(
+        program("run")
             .redirectErrorStream(true)
-            .redirectOutput(Files.writeString(folder.resolve("log"), "").toFile());
+            .redirectOutput(Files.writeString(folder.resolve("log"), "").toFile()),
+        javaOptions);
+  }
+
+  /** Starts a command whose two outputs go to the files NAME.out and NAME.err. */
+  Process launch(String name, String command, String... more) throws IOException {
+    return start(
+        program(command, more)
+            .redirectOutput(folder.resolve(name + ".out").toFile())
+            .redirectError(folder.resolve(name + ".err").toFile()));
+  }
+
+  private ProcessBuilder program(String command, String... more) {
+    return new ProcessBuilder(
+            Stream.concat(
+                    Stream.of(
+                        HOME.resolve("bin/tailrace").toString(),
+                        command,
+                        file.getFileName().toString()),
+                    Stream.of(more))
+                .toList())
+        .directory(folder.toFile());
+  }
+
+  private Process start(ProcessBuilder builder, String... javaOptions) throws IOException {
     // The quick compiler alone starts sooner, and these runs are short.
     builder
         .environment()
@@ -131,8 +153,12 @@ final class Rig implements AutoCloseable {
 
   /** What the latest daemon has printed. */
   String log() {
+    return output("log");
+  }
+
+  String output(String name) {
     try {
-      return Files.readString(folder.resolve("log"));
+      return Files.exists(folder.resolve(name)) ? Files.readString(folder.resolve(name)) : "";
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
@@ -156,10 +182,13 @@ final class Rig implements AutoCloseable {
     eventually(
         () -> {
           assertThat(folder.resolve(".tailrace/" + db.name() + "/admin.json")).exists();
+          Status status = status();
           List<Status.Table> live =
-              status().tables().stream().filter(table -> table.state() != TableState.GONE).toList();
+              status.tables().stream().filter(table -> table.state() != TableState.GONE).toList();
+          assertThat(status.sinkErrors()).isEmpty();
+          assertThat(live.stream().filter(table -> table.sink().equals("lake")))
+              .hasSameSizeAs(Comparison.tables(db));
           assertThat(live)
-              .hasSameSizeAs(Comparison.tables(db))
               .allMatch(
                   table ->
                       table.state() == TableState.STREAMING && lsn(table.position()) >= lsn(now));

@@ -3,6 +3,7 @@ package dev.tailrace.daemon;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tailrace.builder.BatchLimits;
+import dev.tailrace.builder.BatchPool;
 import dev.tailrace.builder.Inlet;
 import dev.tailrace.builder.Position;
 import dev.tailrace.builder.TableId;
@@ -110,7 +111,7 @@ class SilenceTest extends RigTest {
         Inlet inlet =
             new Inlet(
                 new BatchLimits(1000, 0),
-                allocator,
+                BatchPool.none(allocator),
                 batch -> {
                   rows.addAndGet(batch.rows());
                   batch.close();
@@ -122,7 +123,7 @@ class SilenceTest extends RigTest {
               from,
               List.of(
                   new Source.Follow(
-                      source.describe(new TableId("public", "t")).orElseThrow(), from)),
+                      source.describe(new TableId("public", "t")).orElseThrow(), from, null)),
               inlet)) {
         blocked.db.execute(
             "insert into t select i, repeat('x', 500) from generate_series(11, 100010) i");

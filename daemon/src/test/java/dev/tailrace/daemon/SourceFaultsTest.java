@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.BatchLimits;
+import dev.tailrace.builder.BatchPool;
 import dev.tailrace.builder.Inlet;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.daemon.config.ConfigLoader;
@@ -245,7 +246,7 @@ class SourceFaultsTest extends RigTest {
     try (Assembly assembly = new Assembly(ConfigLoader.load(rig.file, Map.of()), 1);
         RootAllocator allocator = new RootAllocator();
         Snapshot snapshot = assembly.source().snapshot(Set.of(new TableId("public", "t")));
-        Inlet inlet = new Inlet(BatchLimits.DEFAULT, allocator, Batch::close)) {
+        Inlet inlet = new Inlet(BatchLimits.DEFAULT, BatchPool.none(allocator), Batch::close)) {
       Range range = snapshot.plan(new TableId("public", "t")).ranges().get(0);
       db.execute(rewrite);
       assertThatThrownBy(() -> assembly.source().read(range, inlet))

@@ -3,6 +3,8 @@ package dev.tailrace.testkit;
 import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.Operation;
 import dev.tailrace.builder.Signal;
+import dev.tailrace.builder.Values;
+import dev.tailrace.pipeline.contract.TableWriter;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -32,9 +34,9 @@ public final class ListMirror {
     int[] identity = batch.schema().identity();
     List<List<@Nullable Object>> added = new ArrayList<>();
     for (int index = 0; index < batch.rows(); index++) {
-      List<@Nullable Object> row = new ArrayList<>(Rows.read(batch.columns(), index));
+      List<@Nullable Object> row = new ArrayList<>(Values.read(batch.columns(), index));
       if (batch.operation(index) != Operation.INSERT) {
-        List<@Nullable Object> key = Rows.read(batch.oldKeyColumns(index), index);
+        List<@Nullable Object> key = Values.read(batch.oldKeyColumns(index), index);
         List<@Nullable Object> old =
             rows.stream()
                 .filter(
@@ -45,7 +47,7 @@ public final class ListMirror {
                 .orElseThrow(() -> new AssertionError("the mirror has no row " + key));
         rows.remove(old);
         IntStream.range(0, row.size())
-            .filter(i -> row.get(i) == Rows.UNCHANGED)
+            .filter(i -> row.get(i) == Values.Mark.UNCHANGED)
             .forEach(i -> row.set(i, old.get(i)));
       }
       if (batch.operation(index) != Operation.DELETE) {

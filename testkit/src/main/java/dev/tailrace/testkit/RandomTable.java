@@ -8,6 +8,7 @@ import dev.tailrace.builder.Kind;
 import dev.tailrace.builder.Operation;
 import dev.tailrace.builder.RowWriter;
 import dev.tailrace.builder.TableSchema;
+import dev.tailrace.builder.Values;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collection;
@@ -29,10 +30,10 @@ public final class RandomTable {
     public void write(TableSchema schema, Commit commit, long ordinal, RowWriter out) {
       if (before != null) {
         out.beginBefore();
-        Rows.write(schema, before, out);
+        Values.write(schema, before, out);
         out.endBefore();
       }
-      Rows.write(schema, row, out);
+      Values.write(schema, row, out);
       out.endRow(requireNonNull(operation), commit, ordinal);
     }
   }
@@ -96,7 +97,7 @@ public final class RandomTable {
         Operation.UPDATE,
         free ? logged : null,
         keyed && keepsBody && old.get(2) != null
-            ? row(now.get(0), now.get(1), Rows.UNCHANGED)
+            ? row(now.get(0), now.get(1), Values.Mark.UNCHANGED)
             : now);
   }
 

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import com.fasterxml.jackson.databind.JsonNode;
 import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.Builder;
 import dev.tailrace.builder.ColumnSpec;
@@ -15,8 +16,10 @@ import dev.tailrace.builder.Part;
 import dev.tailrace.builder.Signal;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
+import dev.tailrace.pipeline.changelog.ChangeRows;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Fragment;
+import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Outcome;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Sink;
@@ -27,6 +30,7 @@ import dev.tailrace.pipeline.fold.Fold;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Random;
 import java.util.stream.Stream;
@@ -39,7 +43,10 @@ import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** What every mirror sink must do. Each sink's tests extend this. */
+/**
+ * What every sink must do. Each sink's tests extend this, once for each mode. A changelog is
+ * checked by replaying it.
+ */
 public abstract class SinkContract {
   protected static final TableId TABLE = new TableId("public", "t");
 
@@ -49,14 +56,16 @@ public abstract class SinkContract {
   private @Nullable Sink sink;
   private long tick;
 
+  protected abstract Mode mode();
+
   /** A sink on the place that this test uses. Each call gives a new one, as after a restart. */
-  protected abstract Sink create(Connector.Context context);
+  protected abstract Sink create(Connector.Feed feed, Connector.Context context);
 
   /**
-   * The table's rows in the order of {@link RandomTable#sorted}, read by other means than the sink;
-   * none if it keeps no rows.
+   * The table's rows as text by column name, read by other means than the sink; none if it keeps no
+   * rows.
    */
-  protected abstract Optional<List<String>> read();
+  protected abstract Optional<List<Map<String, @Nullable String>>> read() throws Exception;
 
   @BeforeEach
   void start(@TempDir Path temporary) {
@@ -76,71 +85,126 @@ public abstract class SinkContract {
 
   /** Buffers are tiny, so that small tables take the paths of large ones. */
   protected Connector.Context context(String pipeline) {
-    return new Connector.Context(pipeline, folder.resolve("state"), allocator, 2048, 1);
+    return new Connector.Context(pipeline, folder.resolve("state"), allocator, 2048, 2);
+  }
+
+  protected Sink create(String pipeline) {
+    return create(
+        new Connector.Feed(mode(), Tick::of, (database, table) -> false), context(pipeline));
   }
 
   protected Optional<String> restart() {
     if (sink != null) {
       sink.close();
     }
-    sink = create(context("test"));
+    sink = create("test");
     return sink.open();
   }
 
-  protected TableCommit stageCopy(TableSchema schema, List<? extends List<?>> rows) {
-    Shape shape = new Shape(TABLE, schema, "");
+  private Commit nextCommit() {
+    // Five to a day.
+    return new Commit(new Tick(++tick), tick * 17_280_000_000L);
+  }
+
+  private Stamp stampAt(Commit commit, Shape shape) {
+    return Stamp.of(commit.position(), shape, 0, mode() == Mode.MIRROR ? null : 0, null);
+  }
+
+  private static void write(Batch batch, TableWriter writer) {
+    try (batch) {
+      writer.apply(batch).check(batch);
+    }
+  }
+
+  protected TableCommit stageCopy(
+      TableSchema schema, List<? extends List<? extends @Nullable Object>> rows) {
+    return stageCopy(TABLE, stamp, schema, rows);
+  }
+
+  protected TableCommit stageCopy(
+      TableId table,
+      @Nullable Stamp expected,
+      TableSchema schema,
+      List<? extends List<? extends @Nullable Object>> rows) {
+    Shape shape = Shape.of(table, schema, "");
+    Commit commit = nextCommit();
+    ChangeRows log = mode() == Mode.MIRROR ? null : new ChangeRows(shape, 0, allocator);
     List<Fragment> fragments = new ArrayList<>();
     for (int part = 0; part < 2; part++) {
-      TableWriter writer = sink().writer(shape, new Part(part));
-      List<? extends List<?>> half =
-          rows.subList(rows.size() * part / 2, rows.size() * (part + 1) / 2);
-      for (int from = 0; from < half.size(); from += 700) {
+      TableWriter writer =
+          sink().copyWriter(table, log == null ? schema : log.schema(), "copy" + tick);
+      for (int from = rows.size() * part / 2, end = rows.size() * (part + 1) / 2;
+          from < end;
+          from += 700) {
         try (Batch batch =
-            Rows.batch(
-                TABLE, schema, half.subList(from, Math.min(half.size(), from + 700)), allocator)) {
-          writer.apply(batch).check(batch);
+            Batch.fromRows(
+                table, schema, rows.subList(from, Math.min(end, from + 700)), allocator)) {
+          write(log == null ? batch.retain() : log.reads(batch, commit, from + 1L), writer);
         }
       }
       fragments.addAll(writer.finish());
     }
-    return new TableCommit(
-        stamp,
-        Stamp.of(new Tick(++tick), shape, rows.size()),
-        List.of(new TableCommit.Replace(fragments)));
+    sink().prepare(fragments);
+    List<TableCommit.Step> steps = new ArrayList<>();
+    if (log != null && expected != null) {
+      TableWriter writer = sink().writer(table, log.schema());
+      write(log.truncate(commit, 0), writer);
+      steps.add(new TableCommit.Append(log.schema(), writer.finish()));
+    }
+    steps.add(
+        log == null
+            ? new TableCommit.Replace(fragments)
+            : new TableCommit.Append(log.schema(), fragments));
+    return new TableCommit(expected, stampAt(commit, shape), steps);
   }
 
   /** Writes windows of changes. A truncate is a window of its own. */
   protected TableCommit stageChanges(List<List<RandomTable.Change>> windows) {
     Shape shape = requireNonNull(stamp).shape();
-    Commit commit = new Commit(new Tick(++tick), 0);
-    TableWriter writer = sink().writer(shape, Part.STREAM);
+    Commit commit = nextCommit();
+    ChangeRows log = mode() == Mode.MIRROR ? null : new ChangeRows(shape, 0, allocator);
+    TableWriter writer = sink().writer(TABLE, log == null ? shape.schema() : log.schema());
     List<TableCommit.Step> steps = new ArrayList<>();
+    long ordinal = 0;
     for (List<RandomTable.Change> window : windows) {
-      try (Builder builder = Builder.unbounded(TABLE, Part.STREAM, shape.schema(), allocator)) {
-        if (window.get(0).operation() == null) {
-          writer.apply(
-              Batch.control(
-                  new Origin(TABLE, Part.STREAM, 0, commit.position(), null),
-                  new Signal.Truncate(commit, 0)));
-          steps.add(new TableCommit.Truncate());
-          continue;
-        }
-        window.forEach(change -> change.write(shape.schema(), commit, 0, builder));
-        try (Batch changes = builder.take();
-            Batch folded = Fold.of(List.of(changes), allocator)) {
-          if (folded.rows() > 0) {
-            writer.apply(folded).check(folded);
+      if (window.get(0).operation() != null) {
+        try (Builder builder = Builder.unbounded(TABLE, Part.STREAM, shape.schema(), allocator)) {
+          for (RandomTable.Change change : window) {
+            change.write(shape.schema(), commit, ordinal++, builder);
+          }
+          try (Batch changes = builder.take();
+              Batch written =
+                  log == null ? Fold.of(List.of(changes), allocator) : log.changes(changes)) {
+            if (written.rows() > 0) {
+              write(written.retain(), writer);
+            }
           }
         }
+      } else if (log == null) {
+        write(Batch.control(Origin.of(TABLE), new Signal.Truncate(commit, 0)), writer);
+        steps.add(new TableCommit.Truncate());
+      } else {
+        write(log.truncate(commit, ordinal++), writer);
       }
     }
-    steps.add(new TableCommit.Apply(writer.finish()));
-    return new TableCommit(stamp, Stamp.of(commit.position(), shape, 0), steps);
+    steps.add(
+        log == null
+            ? new TableCommit.Apply(writer.finish())
+            : new TableCommit.Append(log.schema(), writer.finish()));
+    return new TableCommit(stamp, stampAt(commit, shape), steps);
   }
 
   protected void commit(TableCommit commit) {
     assertThat(sink().commit(List.of(commit))).containsExactly(new Outcome.Done());
     stamp = commit.next();
+  }
+
+  /** The error of a commit that must fail. */
+  protected RuntimeException refusal(TableCommit commit) {
+    Outcome outcome = sink().commit(List.of(commit)).get(0);
+    assertThat(outcome).isInstanceOf(Outcome.Failed.class);
+    sink().discard(commit.fragments());
+    return ((Outcome.Failed) outcome).cause();
   }
 
   protected static List<RandomTable.Change> window(RandomTable table, int changes) {
@@ -155,8 +219,29 @@ public abstract class SinkContract {
     return table;
   }
 
+  protected Optional<List<Map<String, @Nullable String>>> rows() {
+    try {
+      return read();
+    } catch (Exception e) {
+      throw new AssertionError(e);
+    }
+  }
+
   protected void assertRows(List<? extends List<?>> expected) {
-    read().ifPresent(rows -> assertThat(rows).isEqualTo(RandomTable.sorted(expected)));
+    TableSchema schema = requireNonNull(stamp).shape().schema();
+    List<String> columns = schema.columns().stream().map(ColumnSpec::name).toList();
+    rows()
+        .map(
+            rows ->
+                mode() == Mode.MIRROR
+                    ? RandomTable.sorted(
+                        rows.stream().map(row -> Replay.cells(row, columns)).toList())
+                    : Replay.of(
+                        rows,
+                        columns,
+                        schema.key().stream().map(columns::get).toList(),
+                        JsonNode::asText))
+        .ifPresent(rows -> assertThat(rows).isEqualTo(RandomTable.sorted(expected)));
   }
 
   @Test
@@ -194,17 +279,49 @@ public abstract class SinkContract {
   }
 
   @Test
-  void stagedWorkIsOutOfSightAndACopyReplacesEverything() {
+  void stagedWorkIsOutOfSightAndACopyInAnotherShapeReplacesEverything() {
     RandomTable table = copied(2, true);
     List<List<@Nullable Object>> before = table.rows();
     stageChanges(List.of(window(table, 50)));
     TableCommit copy =
         stageCopy(
-            new TableSchema(List.of(ColumnSpec.of("n", Kind.STRING)), List.of()),
-            List.of(List.of("only")));
+            new TableSchema(
+                List.of(ColumnSpec.of("n", Kind.STRING), ColumnSpec.of("added", Kind.INT32)),
+                List.of()),
+            List.of(List.of("only", 1)));
     assertRows(before);
     commit(copy);
-    assertRows(List.of(List.of("only")));
+    assertRows(List.of(List.of("only", 1)));
+    if (mode() == Mode.CHANGELOG) {
+      // A column's values from before its type changed are under another name, unless each file has
+      // its own columns.
+      rows()
+          .ifPresent(
+              log ->
+                  assertThat(
+                          RandomTable.sorted(
+                              Replay.ordered(log).subList(0, before.size()).stream()
+                                  .map(
+                                      row ->
+                                          Replay.cells(
+                                              row,
+                                              List.of(
+                                                  "id",
+                                                  row.containsKey("n__1") ? "n__1" : "n",
+                                                  "body")))
+                                  .toList()))
+                      .isEqualTo(RandomTable.sorted(before)));
+    }
+  }
+
+  @Test
+  void anEmptyTableIsATableToo() {
+    RandomTable table = new RandomTable(new Random(5), 20, true);
+    commit(stageCopy(table.schema(), List.of()));
+    assertRows(List.of());
+    restart();
+    commit(stageChanges(List.of(window(table, 30))));
+    assertRows(table.rows());
   }
 
   @Test
@@ -212,20 +329,24 @@ public abstract class SinkContract {
     RandomTable table = copied(3, true);
     TableCommit late = stageCopy(table.schema(), List.of());
     commit(stageChanges(List.of(window(table, 50))));
-    assertThat(sink().commit(List.of(late))).singleElement().isInstanceOf(Outcome.Failed.class);
+    assertThat(refusal(late)).hasMessageContaining("not at the position");
     assertThat(sink().stored(TABLE).map(Sink.Stored::stamp)).contains(stamp);
     assertRows(table.rows());
   }
 
   @Test
-  void theReceiptShowsABatchThatChangedInMemory() {
+  void aBatchThatChangedInMemoryIsNoticed() {
     TableSchema schema = new TableSchema(List.of(ColumnSpec.of("n", Kind.INT64)), List.of());
-    TableWriter writer = sink().writer(new Shape(TABLE, schema, ""), new Part(0));
-    try (Batch batch = Rows.batch(TABLE, schema, List.of(List.of(1L)), allocator)) {
-      batch.column(0).values().setLong(0, 3);
+    try (Batch rows = Batch.fromRows(TABLE, schema, List.of(List.of(1L)), allocator);
+        Batch batch =
+            mode() == Mode.MIRROR
+                ? rows.retain()
+                : new ChangeRows(Shape.of(TABLE, schema, ""), 0, allocator)
+                    .reads(rows, nextCommit(), 1)) {
+      TableWriter writer = sink().copyWriter(TABLE, batch.schema(), "damaged");
+      rows.column(0).values().setLong(0, 3);
       assertThatThrownBy(() -> writer.apply(batch).check(batch))
           .isInstanceOf(DamagedBatchException.class);
-    } finally {
       writer.abort();
     }
   }

@@ -4,6 +4,7 @@ import dev.tailrace.builder.Position;
 import dev.tailrace.pipeline.contract.Stamp;
 import java.nio.ByteBuffer;
 import java.util.HexFormat;
+import java.util.Locale;
 
 /** A position in a log whose commits are numbered. */
 public record Tick(long number) implements Position {
@@ -28,6 +29,11 @@ public record Tick(long number) implements Position {
   @Override
   public Position meet(Position other) {
     return covers(other) ? other : this;
+  }
+
+  @Override
+  public String label() {
+    return String.format(Locale.ROOT, "%019d", number);
   }
 
   @Override

@@ -5,12 +5,14 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.BatchLimits;
+import dev.tailrace.builder.BatchPool;
 import dev.tailrace.builder.Builder;
 import dev.tailrace.builder.Commit;
 import dev.tailrace.builder.Operation;
 import dev.tailrace.builder.Part;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
+import dev.tailrace.builder.Values;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.fold.Fold;
 import java.util.ArrayList;
@@ -38,7 +40,12 @@ class FoldTest {
     List<Batch> window = new ArrayList<>();
     try (Builder builder =
         new Builder(
-            TABLE, Part.STREAM, schema, new BatchLimits(batchRows, 0), allocator, window::add)) {
+            TABLE,
+            Part.STREAM,
+            schema,
+            new BatchLimits(batchRows, 0),
+            BatchPool.none(allocator),
+            window::add)) {
       changes.forEach(change -> change.write(schema, new Commit(new Tick(1), 0), 0, builder));
       builder.flush();
       return Fold.of(window, allocator);
@@ -84,19 +91,20 @@ class FoldTest {
             2,
             List.of(
                 change(Operation.UPDATE, null, 1, "big"),
-                change(Operation.UPDATE, 1L, 2, Rows.UNCHANGED),
-                change(Operation.UPDATE, null, 2, Rows.UNCHANGED),
+                change(Operation.UPDATE, 1L, 2, Values.Mark.UNCHANGED),
+                change(Operation.UPDATE, null, 2, Values.Mark.UNCHANGED),
                 change(Operation.INSERT, null, 9, "brief"),
                 change(Operation.DELETE, null, 9, null)))) {
-      assertThat(Rows.read(folded)).containsExactly(List.of(2L, 0, "big"));
-      assertThat(Rows.read(folded.oldKeyColumns(0), 0).get(0)).isEqualTo(1L);
+      assertThat(folded.view().toRows()).containsExactly(List.of(2L, 0, "big"));
+      assertThat(Values.read(folded.oldKeyColumns(0), 0).get(0)).isEqualTo(1L);
     }
   }
 
   @Test
   void anUnchangedCellWithNoRowBehindItMeansANewCopy() {
     assertThatThrownBy(
-            () -> fold(SCHEMA, 2, List.of(change(Operation.INSERT, null, 1, Rows.UNCHANGED))))
+            () ->
+                fold(SCHEMA, 2, List.of(change(Operation.INSERT, null, 1, Values.Mark.UNCHANGED))))
         .isInstanceOf(Fault.Stale.class)
         .hasMessageContaining("\"body\"");
   }

@@ -56,6 +56,18 @@ public final class KeyList {
     return finish();
   }
 
+  /** Adds the key made of one cell of each column, where -1 is null, and returns its number. */
+  public int addCells(List<Column> columns, int[] cells) {
+    for (int i = 0; i < cells.length; i++) {
+      if (cells[i] < 0) {
+        putByte(0);
+      } else {
+        putCell(columns.get(i), cells[i]);
+      }
+    }
+    return finish();
+  }
+
   /** Adds the bare bytes of a string or bytes cell, and returns their number. */
   public int addValue(Column column, int row) {
     putValue(column, row);
@@ -110,9 +122,8 @@ public final class KeyList {
       case INT32, DATE -> putInt(column.getInt(row));
       case INT64, TIME, TIMESTAMP -> putLong(column.getLong(row));
       // Text has one NaN and binary has many, and a row may arrive once in each form.
-      case FLOAT32 -> putInt(Float.floatToIntBits(Float.intBitsToFloat(column.getInt(row))));
-      case FLOAT64 ->
-          putLong(Double.doubleToLongBits(Double.longBitsToDouble(column.getLong(row))));
+      case FLOAT32 -> putInt(Float.floatToIntBits(column.getFloat(row)));
+      case FLOAT64 -> putLong(Double.doubleToLongBits(column.getDouble(row)));
       case DECIMAL -> {
         putLong(column.getDecimalHigh(row));
         putLong(column.getDecimalLow(row) ^ Long.MIN_VALUE);
@@ -121,7 +132,8 @@ public final class KeyList {
         putInt(column.offset(row + 1) - column.offset(row));
         putValue(column, row);
       }
-      case LIST -> {
+      case STRUCT -> column.children().forEach(field -> putCell(field, row));
+      case LIST, MAP, VECTOR -> {
         int end = column.offset(row + 1);
         putInt(end - column.offset(row));
         for (int i = column.offset(row); i < end; i++) {

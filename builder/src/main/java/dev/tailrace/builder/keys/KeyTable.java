@@ -19,6 +19,11 @@ public final class KeyTable {
     return intern(keys.addRow(columns, key, row));
   }
 
+  /** See {@link KeyList#addCells}. */
+  public int numberOfCells(List<Column> columns, int[] cells) {
+    return intern(keys.addCells(columns, cells));
+  }
+
   /** The number of a string or bytes cell. See {@link KeyList#addValue}. */
   public int numberOfValue(Column column, int row) {
     return intern(keys.addValue(column, row));

@@ -34,7 +34,7 @@ final class DrainCommand extends PipelineCommand {
     if (!StateLock.isFree(config.stateDir(), Duration.ofSeconds(30))) {
       throw new Fault.Transient("The daemon has committed, but has not ended yet.");
     }
-    int code = report(status);
+    int code = report(status, out());
     sayWhatStays(status);
     return code;
   }

@@ -19,9 +19,11 @@ import picocli.CommandLine;
       RunCommand.class,
       StatusCommand.class,
       DrainCommand.class,
+      TailCommand.class,
       TablesCommand.Pause.class,
       TablesCommand.Resume.class,
       TablesCommand.Resync.class,
+      AcceptCommand.class,
       RemoveCommand.class
     },
     footer = "%nExit codes: 0 done; 1 failed, or a table is paused; 2 bad usage or config.")

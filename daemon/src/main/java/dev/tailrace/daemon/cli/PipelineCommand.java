@@ -68,8 +68,8 @@ abstract class PipelineCommand implements Callable<Integer> {
   }
 
   /** Prints the status, and gives the exit code for it. */
-  int report(Status status) {
-    StatusText.print(status, out());
+  int report(Status status, PrintWriter to) {
+    StatusText.print(status, to);
     return status.anyPaused() ? 1 : 0;
   }
 

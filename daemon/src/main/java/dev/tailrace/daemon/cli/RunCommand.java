@@ -58,7 +58,7 @@ final class RunCommand extends PipelineCommand {
           sayWhatStays(pipeline.status());
           throw e;
         }
-        int code = report(ended.get());
+        int code = report(ended.get(), config.prints() ? err() : out());
         sayWhatStays(ended.get());
         if (timedOut) {
           throw new Fault.Transient(

@@ -26,6 +26,21 @@ final class StatusText {
     }
     status.sinkErrors().forEach((sink, error) -> out.println("Sink " + sink + ": " + plain(error)));
     printTables(status, out);
+    status.tables().stream()
+        .filter(table -> table.olderData() != null)
+        .forEach(
+            table ->
+                out.println(
+                    about(table, " still has data that the rules now hide: " + table.olderData())));
+    printHeld(status, out);
+  }
+
+  static void printHeld(Status status, PrintWriter out) {
+    status.held().forEach(held -> out.println(plain(held + " is new, and is held back.")));
+    if (!status.held().isEmpty()) {
+      out.println(
+          "To let one through, give it a rule in the config, or run: tailrace accept FILE TABLE [--column COLUMN]");
+    }
   }
 
   static void printTables(Status status, PrintWriter out) {
@@ -58,17 +73,11 @@ final class StatusText {
     rows.forEach(row -> out.printf(format, row.toArray()));
     status.tables().stream()
         .filter(table -> table.reason() != null)
-        .forEach(
-            table ->
-                out.println(
-                    plain(
-                        table.table()
-                            + " in "
-                            + table.sink()
-                            + ": "
-                            + table.state()
-                            + ": "
-                            + table.reason())));
+        .forEach(table -> out.println(about(table, ": " + table.state() + ": " + table.reason())));
+  }
+
+  private static String about(Status.Table table, String remark) {
+    return plain(table.table() + " in " + table.sink() + remark);
   }
 
   private static String rows(Status.Table table) {

@@ -1,13 +1,17 @@
 package dev.tailrace.daemon.config;
 
 import dev.tailrace.builder.BatchLimits;
-import dev.tailrace.pipeline.config.TableRules;
+import dev.tailrace.pipeline.config.Rules;
+import dev.tailrace.pipeline.config.TableSelection;
 import dev.tailrace.pipeline.contract.Connector;
-import dev.tailrace.pipeline.contract.Sink;
+import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Source;
+import dev.tailrace.pipeline.runtime.Destination;
+import dev.tailrace.pipeline.transform.Planner;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Map;
+import java.util.Optional;
 
 /**
  * A pipeline's file, checked, with its defaults filled in and its paths made absolute.
@@ -19,20 +23,39 @@ public record Config(
     String name,
     SourceSpec<?> source,
     Map<String, SinkSpec<?>> sinks,
-    TableRules rules,
+    Rules rules,
     BatchLimits batch,
-    Duration commitInterval,
     Path stateDir,
     long memory) {
   public record SourceSpec<C>(Connector.OfSource<C> connector, C config) {
-    public Source create(TableRules rules, Connector.Context context) {
-      return connector.create(config, rules, context);
+    public Source create(Planner planner, Connector.Context context) {
+      return connector.create(config, planner, context);
     }
   }
 
-  public record SinkSpec<C>(Connector.OfSink<C> connector, C config) {
-    public Sink create(Connector.Context context) {
-      return connector.create(config, context);
+  public record SinkSpec<C>(
+      Connector.OfSink<C> connector,
+      C config,
+      Mode mode,
+      TableSelection tables,
+      Duration commitInterval) {
+    public Destination create(String name, Source source, Connector.Context context) {
+      return new Destination(
+          name,
+          connector.create(
+              config, new Connector.Feed(mode, source::position, source::reads), context),
+          mode,
+          tables,
+          commitInterval);
     }
+
+    Optional<Object> place() {
+      return connector.place(config, mode);
+    }
+  }
+
+  /** Whether a sink writes to standard output. */
+  public boolean prints() {
+    return sinks.values().stream().anyMatch(sink -> sink.connector().prints());
   }
 }

@@ -4,9 +4,12 @@ import com.fasterxml.jackson.annotation.JsonCreator;
 import dev.tailrace.builder.BatchLimits;
 import dev.tailrace.pipeline.config.ByteSize;
 import dev.tailrace.pipeline.config.Nearest;
+import dev.tailrace.pipeline.config.Rules;
 import dev.tailrace.pipeline.config.TablePattern;
-import dev.tailrace.pipeline.config.TableRules;
+import dev.tailrace.pipeline.config.TableSelection;
 import dev.tailrace.pipeline.contract.Connector;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Mode;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -30,13 +33,15 @@ public final class ConfigLoader {
   private static final Pattern NAME = Pattern.compile("[A-Za-z0-9_][A-Za-z0-9_-]{0,49}");
   private static final ByteSize DEFAULT_MEMORY = new ByteSize(256 << 20);
   private static final ByteSize MIN_MEMORY = new ByteSize(16 << 20);
-  private static final Duration DEFAULT_COMMIT_INTERVAL = Duration.ofSeconds(10);
 
   record Root(
       Name name,
       Node source,
       Map<Name, Node> sinks,
-      @Nullable Map<TablePattern, TableKeys> tables,
+      @Nullable Map<TablePattern, Node> tables,
+      Rules.@Nullable Secret maskSecret,
+      Rules.@Nullable Admission newColumns,
+      Rules.@Nullable Admission newTables,
       @Nullable BatchKeys batch,
       @Nullable Duration commitInterval,
       @Nullable Path stateDir,
@@ -61,13 +66,15 @@ public final class ConfigLoader {
     }
   }
 
-  record TableKeys(Map<String, ColumnKeys> columns) {}
-
-  record ColumnKeys(String as) {
-    ColumnKeys {
-      if (!as.equalsIgnoreCase("text")) {
-        throw new IllegalArgumentException("'as' can only be 'text'");
-      }
+  /** Those that every sink has. */
+  record SinkKeys(
+      String type,
+      @Nullable Mode mode,
+      @Nullable List<TablePattern> tables,
+      @Nullable List<TablePattern> exclude,
+      @Nullable Duration commitInterval) {
+    SinkKeys {
+      var unused = TableSelection.of(tables, exclude);
     }
   }
 
@@ -92,26 +99,19 @@ public final class ConfigLoader {
     YamlFile yaml = new YamlFile(file, environment);
     Root root = yaml.bind(yaml.root(), "the file", Root.class, Set.of());
     String name = root.name().text().toLowerCase(Locale.ROOT);
-    List<TableRules.AsText> asText = new ArrayList<>();
-    if (root.tables() != null) {
-      root.tables()
-          .forEach(
-              (pattern, table) ->
-                  table
-                      .columns()
-                      .keySet()
-                      .forEach(column -> asText.add(new TableRules.AsText(pattern, column))));
-    }
+    List<Rules.OfTables> rules = new ArrayList<>();
+    Objects.requireNonNullElse(root.tables(), Map.<TablePattern, Node>of())
+        .forEach(
+            (pattern, node) -> rules.add(RuleKeys.read(yaml, pattern, node, root.maskSecret())));
     Connector.OfSource<?> source =
         connector(yaml, root.source(), "source", Connector.OfSource.class);
     return new Config(
         file,
         name,
         source(yaml, root.source(), source),
-        sinks(yaml, root.sinks()),
-        new TableRules(asText),
+        sinks(yaml, root),
+        new Rules(rules, root.maskSecret(), root.newColumns(), root.newTables()),
         root.batch() == null ? BatchLimits.DEFAULT : root.batch().limits(),
-        Objects.requireNonNullElse(root.commitInterval(), DEFAULT_COMMIT_INTERVAL),
         Objects.requireNonNullElse(
             root.stateDir(), yaml.folder().resolve(".tailrace").resolve(name)),
         (root.memory() == null ? DEFAULT_MEMORY : root.memory().size()).bytes());
@@ -124,33 +124,57 @@ public final class ConfigLoader {
   }
 
   private static <C> Config.SinkSpec<C> sink(
-      YamlFile yaml, Node node, String where, Connector.OfSink<C> connector) {
+      YamlFile yaml,
+      Node node,
+      String where,
+      Connector.OfSink<C> connector,
+      @Nullable Duration sharedInterval) {
+    C config =
+        yaml.bind(node, where, connector.configType(), YamlFile.keys(SinkKeys.class).keySet());
+    SinkKeys keys =
+        yaml.bind(node, where, SinkKeys.class, YamlFile.keys(connector.configType()).keySet());
+    Mode mode = Objects.requireNonNullElse(keys.mode(), connector.modes().get(0));
+    if (!connector.modes().contains(mode)) {
+      throw yaml.mistake(
+          node,
+          where
+              + ": a "
+              + connector.type()
+              + " sink can only be a "
+              + connector.modes().get(0)
+              + ". Leave 'mode' out.");
+    }
     return new Config.SinkSpec<>(
-        connector, yaml.bind(node, where, connector.configType(), Set.of("type")));
+        connector,
+        config,
+        mode,
+        TableSelection.of(keys.tables(), keys.exclude()),
+        Objects.requireNonNullElse(
+            keys.commitInterval(),
+            Objects.requireNonNullElse(sharedInterval, connector.commitInterval())));
   }
 
-  private static Map<String, Config.SinkSpec<?>> sinks(YamlFile yaml, Map<Name, Node> nodes) {
+  private static Map<String, Config.SinkSpec<?>> sinks(YamlFile yaml, Root root) {
     Map<String, Config.SinkSpec<?>> sinks = new LinkedHashMap<>();
-    nodes.forEach(
-        (name, node) -> {
-          String where = "sinks." + name.text();
-          Connector.OfSink<?> connector = connector(yaml, node, where, Connector.OfSink.class);
-          Config.SinkSpec<?> sink = sink(yaml, node, where, connector);
-          sinks.forEach(
-              (other, earlier) -> {
-                // A sink with no settings has no place that another could share.
-                if (earlier.config().equals(sink.config())
-                    && connector.configType().getRecordComponents().length > 0) {
-                  throw yaml.mistake(
-                      node,
-                      where
-                          + " is the same place as sinks."
-                          + other
-                          + ". Remove one, or point it elsewhere.");
-                }
-              });
-          sinks.put(name.text(), sink);
-        });
+    root.sinks()
+        .forEach(
+            (name, node) -> {
+              String where = "sinks." + name.text();
+              Connector.OfSink<?> connector = connector(yaml, node, where, Connector.OfSink.class);
+              Config.SinkSpec<?> sink = sink(yaml, node, where, connector, root.commitInterval());
+              sinks.forEach(
+                  (other, earlier) -> {
+                    if (sink.place().isPresent() && sink.place().equals(earlier.place())) {
+                      throw yaml.mistake(
+                          node,
+                          where
+                              + " is the same place as sinks."
+                              + other
+                              + ". Remove one, or point it elsewhere.");
+                    }
+                  });
+              sinks.put(name.text(), sink);
+            });
     return sinks;
   }
 

@@ -1,11 +1,15 @@
 package dev.tailrace.daemon.config;
 
+import dev.tailrace.pipeline.config.Nearest;
 import dev.tailrace.pipeline.contract.Json;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.Arrays;
+import java.util.List;
 import java.util.Locale;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import org.apache.commons.lang3.BooleanUtils;
 
 /** Single values as people type them. */
 public final class Scalars {
@@ -22,6 +26,16 @@ public final class Scalars {
     if (type == Path.class) {
       return path(text, folder);
     }
+    if (type == Boolean.class) {
+      Boolean value = BooleanUtils.toBooleanObject(text.strip());
+      if (value == null) {
+        throw new IllegalArgumentException("'" + text + "' is neither true nor false");
+      }
+      return value;
+    }
+    if (type.isEnum()) {
+      return choice(text, type.getEnumConstants());
+    }
     if (type == Integer.class) {
       String digits = text.strip().replace("_", "");
       if (!WHOLE.matcher(digits).matches()) {
@@ -31,6 +45,24 @@ public final class Scalars {
       return Integer.valueOf(digits);
     }
     return Json.MAPPER.convertValue(text, type);
+  }
+
+  private static Object choice(String text, Object[] choices) {
+    List<String> names =
+        Arrays.stream(choices)
+            .map(choice -> ((Enum<?>) choice).name().toLowerCase(Locale.ROOT))
+            .toList();
+    int index = names.indexOf(text.strip().toLowerCase(Locale.ROOT));
+    if (index < 0) {
+      throw new IllegalArgumentException(
+          "'"
+              + text
+              + "' is not one of: "
+              + String.join(", ", names)
+              + "."
+              + Nearest.hint(text, names));
+    }
+    return choices[index];
   }
 
   public static Duration duration(String text) {

@@ -20,7 +20,6 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
-import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
@@ -101,11 +100,7 @@ final class YamlFile {
    * @param others keys that the caller reads itself
    */
   <T> T bind(Node node, String where, Class<T> record, Set<String> others) {
-    Map<String, RecordComponent> components = new LinkedHashMap<>();
-    for (RecordComponent component : record.getRecordComponents()) {
-      components.put(
-          component.getName().replaceAll("([A-Z])", "_$1").toLowerCase(Locale.ROOT), component);
-    }
+    Map<String, RecordComponent> components = keys(record);
     List<String> valid = Stream.concat(others.stream(), components.keySet().stream()).toList();
     Map<String, Node> given = new HashMap<>();
     for (NodeTuple entry : entries(node, where)) {
@@ -145,6 +140,16 @@ final class YamlFile {
     }
   }
 
+  /** A record's components by their keys, in order. */
+  static Map<String, RecordComponent> keys(Class<?> record) {
+    Map<String, RecordComponent> components = new LinkedHashMap<>();
+    for (RecordComponent component : record.getRecordComponents()) {
+      components.put(
+          component.getName().replaceAll("([A-Z])", "_$1").toLowerCase(Locale.ROOT), component);
+    }
+    return components;
+  }
+
   private static String unknown(String key, Node value, List<String> valid) {
     String keys = " The keys are: " + String.join(", ", valid) + ".";
     // A key with no value, or with odd characters, may be a piece of a password that a comma cut
@@ -169,6 +174,10 @@ final class YamlFile {
     }
     if (type instanceof ParameterizedType generic) {
       Type[] of = generic.getActualTypeArguments();
+      // One name in place of a mapping of names stands for all.
+      if (node instanceof ScalarNode && List.of(of).equals(List.of(String.class, String.class))) {
+        return Map.of("*", text(node, where));
+      }
       return generic.getRawType() == Map.class
           ? map(node, where, of[0], of[1])
           : (node instanceof SequenceNode list ? list.getValue() : List.of(node))
@@ -181,10 +190,15 @@ final class YamlFile {
     if (plain.isRecord() && !isReadFromText(plain)) {
       return bind(node, where, plain, Set.of());
     }
+    return scalar(text(node, where), node, where, plain);
+  }
+
+  /** Reads text as a type, with any error at the node. */
+  <T> T scalar(String text, Node at, String where, Class<T> type) {
     try {
-      return Scalars.parse(text(node, where), plain, folder());
+      return type.cast(Scalars.parse(text, type, folder()));
     } catch (IllegalArgumentException e) {
-      throw refused(node, where, e);
+      throw refused(at, where, e);
     }
   }
 
@@ -196,20 +210,27 @@ final class YamlFile {
 
   private Map<Object, Object> map(Node node, String where, Type keyType, Type valueType) {
     Map<Object, Object> map = new LinkedHashMap<>();
-    Set<String> keys = new HashSet<>();
+    nodes(node, where)
+        .forEach(
+            (key, value) ->
+                map.put(
+                    scalar(key, value, where, (Class<?>) keyType),
+                    value(value, where + "." + key, valueType)));
+    return map;
+  }
+
+  /** The entries of a mapping that must have some, by key. */
+  Map<String, Node> nodes(Node node, String where) {
+    Map<String, Node> nodes = new LinkedHashMap<>();
     for (NodeTuple entry : entries(node, where)) {
-      String key = text(entry.getKeyNode(), where);
-      if (!keys.add(key)) {
+      if (nodes.put(text(entry.getKeyNode(), where), entry.getValueNode()) != null) {
         throw repeated(entry, where);
       }
-      map.put(
-          keyType == String.class ? key : value(entry.getKeyNode(), where, keyType),
-          value(entry.getValueNode(), where + "." + key, valueType));
     }
-    if (map.isEmpty()) {
+    if (nodes.isEmpty()) {
       throw mistake(node, where + " is empty. Give it an entry.");
     }
-    return map;
+    return nodes;
   }
 
   private List<NodeTuple> entries(Node node, String where) {

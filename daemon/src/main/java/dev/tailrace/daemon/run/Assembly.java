@@ -1,14 +1,18 @@
 package dev.tailrace.daemon.run;
 
 import dev.tailrace.daemon.config.Config;
+import dev.tailrace.pipeline.changelog.ChangePrinter;
+import dev.tailrace.pipeline.config.TablePattern;
 import dev.tailrace.pipeline.contract.Connector;
-import dev.tailrace.pipeline.contract.Sink;
 import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.runtime.Budget;
+import dev.tailrace.pipeline.runtime.Destination;
 import dev.tailrace.pipeline.runtime.Pipeline;
 import dev.tailrace.pipeline.runtime.Settings;
-import java.util.LinkedHashMap;
-import java.util.Map;
+import dev.tailrace.pipeline.runtime.Tail;
+import dev.tailrace.pipeline.transform.Planner;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.function.Function;
 
 /**
@@ -20,7 +24,8 @@ public final class Assembly implements AutoCloseable {
 
   private final Budget budget;
   private final Source source;
-  private final Map<String, Sink> sinks = new LinkedHashMap<>();
+  private final Planner planner;
+  private final List<Destination> sinks = new ArrayList<>();
   private final Pipeline pipeline;
 
   /** The pipeline gives up on an activity once it has failed {@code maxFailures} times in a row. */
@@ -35,15 +40,18 @@ public final class Assembly implements AutoCloseable {
                 budget.allocator(),
                 bufferBytes,
                 PARALLELISM);
-    source = config.source().create(config.rules(), context.apply("source"));
+    planner = LineageFile.planner(config.rules(), config.stateDir());
+    source = config.source().create(planner, context.apply("source"));
     config
         .sinks()
-        .forEach((name, sink) -> sinks.put(name, sink.create(context.apply("sinks/" + name))));
+        .forEach(
+            (name, sink) -> sinks.add(sink.create(name, source, context.apply("sinks/" + name))));
     long start = System.nanoTime();
     pipeline =
         new Pipeline(
-            new Settings(config.name(), config.batch(), config.commitInterval(), maxFailures),
+            new Settings(config.name(), config.batch(), maxFailures),
             source,
+            planner,
             sinks,
             budget,
             () -> (System.nanoTime() - start) / 1_000_000);
@@ -57,12 +65,18 @@ public final class Assembly implements AutoCloseable {
     return pipeline;
   }
 
+  /** In place of running the pipeline. The caller closes the tail first. */
+  public Tail tail(List<TablePattern> tables) {
+    pipeline.readLineage();
+    return new Tail(source, planner, budget, tables, ChangePrinter.standardOutput());
+  }
+
   /** No thread may be in a step. */
   @Override
   public void close() {
     pipeline.close();
     source.close();
-    sinks.values().forEach(Sink::close);
+    sinks.forEach(destination -> destination.sink().close());
     budget.close();
   }
 }

@@ -156,7 +156,7 @@ public final class ParquetCursor implements AutoCloseable {
         case TIME -> out.writeTime(cells.getLong());
         case TIMESTAMP -> out.writeTimestamp(cells.getLong());
         case DECIMAL -> decimal(cells, out);
-        case STRING, BYTES, LIST -> bytes(cells.getBinary(), out);
+        case STRING, BYTES, LIST, STRUCT, MAP, VECTOR -> bytes(cells.getBinary(), out);
       }
     }
 

@@ -1,5 +1,7 @@
 package dev.tailrace.parquet;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.tailrace.builder.DataType;
 import dev.tailrace.builder.Kind;
 import java.math.BigInteger;
@@ -26,9 +28,18 @@ import org.apache.parquet.format.Type;
  * @param leafId the id of a list's element; for any other column, the same as {@code id}
  */
 public record ParquetField(int id, int leafId, String name, DataType type, boolean required) {
+  /** For a file whose columns are known by name alone. */
+  public static final int NO_ID = -1;
+
   public ParquetField {
-    if (type.element() != null && type.element().kind() == Kind.LIST) {
-      throw new IllegalArgumentException("column " + name + " is a list of lists");
+    if (type.kind().isNested()
+        && (type.kind() != Kind.LIST || requireNonNull(type.element()).kind().isNested())) {
+      throw new IllegalArgumentException(
+          "column \""
+              + name
+              + "\" is a "
+              + type
+              + ", and only lists of plain values can be written");
     }
   }
 
@@ -67,7 +78,7 @@ public record ParquetField(int id, int leafId, String name, DataType type, boole
           leaf().precision() <= 9
               ? Type.INT32
               : leaf().precision() <= 18 ? Type.INT64 : Type.FIXED_LEN_BYTE_ARRAY;
-      case STRING, BYTES, LIST -> Type.BYTE_ARRAY;
+      case STRING, BYTES, LIST, STRUCT, MAP, VECTOR -> Type.BYTE_ARRAY;
     };
   }
 
@@ -83,8 +94,7 @@ public record ParquetField(int id, int leafId, String name, DataType type, boole
       return List.of(value(name, repetition));
     }
     return List.of(
-        new SchemaElement(name)
-            .setField_id(id)
+        element(name, id)
             .setRepetition_type(repetition)
             .setNum_children(1)
             .setConverted_type(ConvertedType.LIST)
@@ -95,13 +105,14 @@ public record ParquetField(int id, int leafId, String name, DataType type, boole
         value("element", FieldRepetitionType.OPTIONAL));
   }
 
+  private static SchemaElement element(String name, int id) {
+    return id == NO_ID ? new SchemaElement(name) : new SchemaElement(name).setField_id(id);
+  }
+
   private SchemaElement value(String elementName, FieldRepetitionType repetition) {
     DataType leaf = leaf();
     SchemaElement element =
-        new SchemaElement(elementName)
-            .setField_id(leafId)
-            .setRepetition_type(repetition)
-            .setType(physical());
+        element(elementName, leafId).setRepetition_type(repetition).setType(physical());
     if (physical() == Type.FIXED_LEN_BYTE_ARRAY) {
       element.setType_length(fixedLength());
     }

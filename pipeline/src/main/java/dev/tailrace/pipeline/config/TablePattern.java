@@ -4,6 +4,7 @@ import static java.util.stream.Collectors.joining;
 
 import com.fasterxml.jackson.annotation.JsonCreator;
 import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.contract.Fault;
 import java.util.Arrays;
 import java.util.Collection;
 import java.util.List;
@@ -59,6 +60,15 @@ public final class TablePattern {
     }
     this.schema = form.group(1) == null ? null : Name.of(form.group(1));
     this.name = Name.of(form.group(2));
+  }
+
+  /** For a command's argument. */
+  public static TablePattern typed(String argument) {
+    try {
+      return new TablePattern(argument);
+    } catch (IllegalArgumentException e) {
+      throw new Fault.Usage(e.getMessage() + ".");
+    }
   }
 
   /** Whether this names one table, as opposed to matching any number. */

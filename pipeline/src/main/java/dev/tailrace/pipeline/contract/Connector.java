@@ -1,7 +1,15 @@
 package dev.tailrace.pipeline.contract;
 
-import dev.tailrace.pipeline.config.TableRules;
+import dev.tailrace.builder.Position;
+import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.transform.Planner;
 import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import java.util.Optional;
+import java.util.ServiceLoader;
+import java.util.function.BiPredicate;
+import java.util.function.Function;
 import org.apache.arrow.memory.BufferAllocator;
 
 /**
@@ -17,11 +25,32 @@ public sealed interface Connector<C> {
   Class<C> configType();
 
   non-sealed interface OfSource<C> extends Connector<C> {
-    Source create(C config, TableRules rules, Context context);
+    Source create(C config, Planner planner, Context context);
   }
 
   non-sealed interface OfSink<C> extends Connector<C> {
-    Sink create(C config, Context context);
+    Sink create(C config, Feed feed, Context context);
+
+    /** The modes that it has, the default first. */
+    default List<Mode> modes() {
+      return List.of(Mode.MIRROR, Mode.CHANGELOG);
+    }
+
+    /** For a config that sets none. */
+    default Duration commitInterval() {
+      return Duration.ofSeconds(10);
+    }
+
+    /**
+     * What it writes to, of which a pipeline may have no two that are equal; none if it keeps all
+     * in its state folder.
+     */
+    Optional<Object> place(C config, Mode mode);
+
+    /** Whether it writes to standard output, which commands must then leave to it. */
+    default boolean prints() {
+      return false;
+    }
   }
 
   /**
@@ -38,4 +67,13 @@ public sealed interface Connector<C> {
       BufferAllocator allocator,
       long bufferBytes,
       int parallelism) {}
+
+  /**
+   * What a sink is fed.
+   *
+   * @param positions see {@link Source#position}
+   * @param isSource see {@link Source#reads}
+   */
+  record Feed(
+      Mode mode, Function<byte[], Position> positions, BiPredicate<String, TableId> isSource) {}
 }

@@ -1,19 +1,21 @@
 package dev.tailrace.pipeline.contract;
 
-import dev.tailrace.builder.Part;
 import dev.tailrace.builder.TableId;
+import dev.tailrace.builder.TableSchema;
 import java.util.List;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A place that holds mirrors. One thread calls it, except that writers for the ranges of a copy are
- * made and used on the copy's threads. An I/O error of any type counts as transient.
+ * A place that holds mirrors or changelogs. One thread calls it, except where a method says that a
+ * copy's threads do. An I/O error of any type counts as transient.
+ *
+ * <p>To a sink, a changelog is a table with no key that only gains rows: the runtime makes them.
  */
 public interface Sink extends AutoCloseable {
   /**
-   * Forgets all that is cached, and returns the last record given to {@link #store}. Changes
-   * nothing.
+   * Forgets all that is cached, and returns the last record given to {@link #store}. At most, it
+   * finishes a commit that was cut short.
    */
   Optional<String> open();
 
@@ -21,11 +23,25 @@ public interface Sink extends AutoCloseable {
   Optional<Stored> stored(TableId table);
 
   /**
-   * A writer whose work nobody sees until it is committed.
+   * A writer of changes to a table that the sink has. Nobody sees its work until that is committed.
    *
-   * @throws Fault.Unfit if the table exists and this pipeline did not create it
+   * @throws Fault.Unfit here or at the commit, if the sink cannot hold the table
    */
-  TableWriter writer(Shape shape, Part part);
+  TableWriter writer(TableId table, TableSchema schema);
+
+  /**
+   * The same for one range of a copy. A copy's threads call this.
+   *
+   * @param copy a name that all ranges of this copy share, of letters and digits
+   * @throws Fault.Unfit also if the table exists and this pipeline did not create it
+   */
+  TableWriter copyWriter(TableId table, TableSchema schema, String copy);
+
+  /**
+   * A copy's thread calls this once all ranges are written, for slow work that the commit would
+   * otherwise do.
+   */
+  default void prepare(List<Fragment> copy) {}
 
   /**
    * Commits each table atomically, or all of them together. Returns one outcome for each, in order.
@@ -40,6 +56,14 @@ public interface Sink extends AutoCloseable {
 
   /** Durably stores the runtime's record of how far each table is complete. */
   void store(String progress);
+
+  /**
+   * Where rows still lie that were written before a copy, and how to be rid of them, in words for
+   * the user.
+   *
+   * @param until that copy's {@code _position}
+   */
+  Optional<String> olderRows(TableId table, String until);
 
   @Override
   void close();

@@ -1,6 +1,6 @@
 package dev.tailrace.pipeline.contract;
 
-import dev.tailrace.builder.Position;
+import dev.tailrace.builder.Commit;
 import dev.tailrace.builder.TableId;
 import java.util.List;
 
@@ -9,7 +9,8 @@ import java.util.List;
  * closed.
  */
 public interface Snapshot extends AutoCloseable {
-  Position position();
+  /** Its position, and the time at which it was taken. */
+  Commit commit();
 
   /** How to copy one of the tables. Throws a {@link Fault} that concerns this table alone. */
   Plan plan(TableId table);

@@ -7,6 +7,8 @@ import java.util.Collection;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A database to copy and follow. Nothing connects until a method needs to. {@link #describe},
@@ -26,10 +28,28 @@ public interface Source extends AutoCloseable {
    */
   void checkHistory(Collection<Position> stored);
 
-  /**
-   * Looks at the selected tables, and stops logging those that are refused or no longer selected.
-   */
+  /** Looks at the selected tables. Changes nothing. */
   Survey discover();
+
+  /** Stops logging the tables that a survey refuses or lacks. */
+  void logOnly(Survey survey);
+
+  /** Where a table lives whose name is typed with no schema. */
+  String defaultSchema();
+
+  /** Whether the config selects a table of this name, be there one or not. It does not connect. */
+  boolean selects(TableId table);
+
+  /**
+   * Whether a table that a sink would write is one that this source selects. Any thread may call
+   * this.
+   *
+   * @param database names a database in a way that a source and a sink of one engine agree on
+   */
+  boolean reads(String database, TableId table);
+
+  /** What the log has of a table between two of its shapes. It does not connect. */
+  Continuity continuity(Shape earlier, Shape later);
 
   /** One table's shape now, or none if it is gone or refused. */
   Optional<Shape> describe(TableId table);
@@ -59,6 +79,12 @@ public interface Source extends AutoCloseable {
    */
   ChangeStream stream(Position from, List<Follow> tables, Inlet inlet);
 
+  /**
+   * Follows every logged table from now on, as a {@link Past} does, beside any stream of the
+   * pipeline. It leaves nothing at the source once it is closed.
+   */
+  ChangeStream watch(Inlet inlet, Consumer<Shape> reshaped);
+
   /** Removes all that the pipeline made at the source, and says what that was. */
   List<String> remove();
 
@@ -69,7 +95,24 @@ public interface Source extends AutoCloseable {
    * A table to follow. Transactions that {@code from} covers may have another shape, and are passed
    * over.
    */
-  record Follow(Shape shape, Position from) {}
+  record Follow(Shape shape, Position from, @Nullable Past past) {}
+
+  /**
+   * Has a table followed by its name, in whatever shapes the log has it, and no further than a
+   * position.
+   *
+   * @param reshaped told of each shape after the rows before it were sent, and before its own
+   */
+  record Past(Position until, Consumer<Shape> reshaped) {}
+
+  enum Continuity {
+    /** Every change. */
+    WHOLE,
+    /** Perhaps not every change, since it was not logged for a time. */
+    BROKEN,
+    /** The later shape is that of a new table with the same name. */
+    OTHER_TABLE
+  }
 
   /** The retained log at one moment. */
   interface Log {

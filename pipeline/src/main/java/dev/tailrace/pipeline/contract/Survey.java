@@ -2,21 +2,28 @@ package dev.tailrace.pipeline.contract;
 
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.config.TablePattern;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.SortedSet;
+import java.util.TreeMap;
 import java.util.TreeSet;
 
 /**
  * The selected tables as the source has them now.
  *
- * @param refused tables that cannot be mirrored, each with the cause and the fix
+ * @param refused tables that the source cannot serve, each with the cause and the fix
+ * @param unfit tables that the rules do not fit, likewise; the source goes on logging them
+ * @param held tables that are new, and wait to be accepted
  * @param notices things that the user should hear once, such as a view that a pattern skipped
  * @param missing tables that the config names and the source lacks
  */
 public record Survey(
     Map<TableId, Shape> shapes,
     Map<TableId, String> refused,
+    Map<TableId, String> unfit,
+    Set<TableId> held,
     List<String> notices,
     List<Missing> missing) {
   /**
@@ -24,9 +31,22 @@ public record Survey(
    */
   public record Missing(TablePattern excusedBy, String message) {}
 
+  /** One for a source to fill. */
+  public static Survey empty() {
+    return new Survey(
+        new TreeMap<>(),
+        new TreeMap<>(),
+        new TreeMap<>(),
+        new TreeSet<>(),
+        new ArrayList<>(),
+        new ArrayList<>());
+  }
+
+  /** Every table that is due a mirror: all but the held ones. */
   public SortedSet<TableId> tables() {
     SortedSet<TableId> tables = new TreeSet<>(shapes.keySet());
     tables.addAll(refused.keySet());
+    tables.addAll(unfit.keySet());
     return tables;
   }
 }

@@ -1,7 +1,9 @@
 package dev.tailrace.pipeline.contract;
 
 import dev.tailrace.builder.TableId;
+import dev.tailrace.builder.TableSchema;
 import java.util.List;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -16,6 +18,13 @@ public record TableCommit(@Nullable Stamp expected, Stamp next, List<Step> steps
 
   public List<Fragment> fragments() {
     return steps.stream().flatMap(step -> step.fragments().stream()).toList();
+  }
+
+  /** Throws unless the sink holds what is expected. */
+  public void requireExpected(@Nullable Stamp stored) {
+    if (!Objects.equals(expected, stored)) {
+      throw new Fault.Transient(table() + " is not at the position that this pipeline left it at");
+    }
   }
 
   /** The steps take effect in order, and become visible together. */
@@ -36,4 +45,11 @@ public record TableCommit(@Nullable Stamp expected, Stamp next, List<Step> steps
 
   /** Makes a copy the whole content of the table, in the new stamp's shape. */
   public record Replace(List<Fragment> fragments) implements Step {}
+
+  /**
+   * Adds rows to a changelog, which has no other step. The table is made if it is missing, gains
+   * the columns that it lacks and loses none. One whose type differs is first renamed out of the
+   * way.
+   */
+  public record Append(TableSchema schema, List<Fragment> fragments) implements Step {}
 }

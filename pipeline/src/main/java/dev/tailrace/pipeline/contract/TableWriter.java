@@ -9,7 +9,8 @@ import java.util.List;
  */
 public interface TableWriter {
   /**
-   * Takes rows of a copy, a truncate, or one folded window of changes. The caller keeps the batch.
+   * Takes rows of a copy or of a changelog, a truncate, or one folded window of changes. The caller
+   * keeps the batch.
    *
    * <p>In a window, each update and delete removes one row that has its old key and was there
    * before the window; an update's unchanged cells come from that row. Then the inserts and updates

@@ -13,9 +13,11 @@ import dev.tailrace.builder.RowWriter;
 import dev.tailrace.builder.TableSchema;
 import dev.tailrace.builder.keys.KeyTable;
 import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.TableWriter;
 import java.util.Arrays;
 import java.util.BitSet;
 import java.util.List;
+import java.util.stream.IntStream;
 import org.apache.arrow.memory.BufferAllocator;
 
 /**
@@ -67,8 +69,8 @@ public final class Fold {
   }
 
   /**
-   * Folds batches of changes to one table. The caller keeps them, and owns the result, whose rows
-   * all carry the window's last commit.
+   * Folds batches of changes to one table. The caller keeps them, and owns the result, whose
+   * commits and ordinals mean nothing.
    *
    * @throws Fault.Stale if the changes contradict one another
    */
@@ -134,6 +136,19 @@ public final class Fold {
 
   private Batch netEffect(BufferAllocator allocator) {
     Batch newest = window.get(window.size() - 1);
+    // With short commits a window is mostly one batch that changes no row twice, and needs only its
+    // deletes last.
+    if (window.size() == 1
+        && lines == newest.rows()
+        && newest.columns().stream().noneMatch(Column::hasUnchanged)) {
+      return newest
+          .select(
+              IntStream.concat(
+                      IntStream.range(0, lines).filter(line -> !deleted.get(line)),
+                      deleted.stream())
+                  .toArray())
+          .flatten(allocator);
+    }
     Commit commit = requireNonNull(newest.changes()).commit(newest.rows() - 1);
     try (Builder out = Builder.unbounded(newest.table(), Part.STREAM, schema, allocator)) {
       long ordinal = 0;

@@ -2,6 +2,7 @@ package dev.tailrace.pipeline.runtime;
 
 import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.BatchLimits;
+import dev.tailrace.builder.BatchPool;
 import dev.tailrace.builder.Changes;
 import java.util.concurrent.atomic.AtomicLong;
 import org.apache.arrow.memory.AllocationListener;
@@ -14,7 +15,7 @@ import org.apache.arrow.memory.RootAllocator;
  * <p>The stream stops reading at 5/8. Of that, windows that wait to be folded hold at most 2/8, so
  * the sinks can always bring it lower. The other 3/8 are the writers' reserve: 2/8 for folded
  * windows, and 1/8 for what they buffer. Nothing refuses an allocation, so one oversized row
- * overdraws.
+ * overdraws. On top, the pool keeps up to 1/8 of idle memory.
  */
 public final class Budget implements AutoCloseable {
   // Heap that Arrow does not count: a column's vector objects, and a run with its commit and
@@ -28,14 +29,20 @@ public final class Budget implements AutoCloseable {
   // Arrow's own rounding, to a power of two, would waste a quarter of the budget on average.
   private final BufferAllocator allocator =
       new RootAllocator(AllocationListener.NOOP, Long.MAX_VALUE, size -> (size + 63) & ~63L);
+  private final BatchPool pool;
   private final AtomicLong queuedOverhead = new AtomicLong();
 
   public Budget(long limit) {
     this.limit = limit;
+    this.pool = new BatchPool(allocator, limit / 8, limit / 16);
   }
 
   public BufferAllocator allocator() {
     return allocator;
+  }
+
+  BatchPool pool() {
+    return pool;
   }
 
   /** What each of this many writers may buffer. */
@@ -79,6 +86,7 @@ public final class Budget implements AutoCloseable {
   /** Throws if any batch was not released. */
   @Override
   public void close() {
+    pool.close();
     allocator.close();
   }
 }

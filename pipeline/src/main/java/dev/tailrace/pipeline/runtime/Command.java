@@ -16,7 +16,8 @@ public sealed interface Command {
   enum Verb {
     PAUSE,
     RESUME,
-    RESYNC
+    RESYNC,
+    ACCEPT
   }
 
   /**
@@ -24,11 +25,14 @@ public sealed interface Command {
    *
    * @param tables names or patterns, as typed
    * @param sink null for every sink
+   * @param columns for {@link Verb#ACCEPT}; none for all that is held
    */
-  record OnTables(Verb verb, List<String> tables, @Nullable String sink) implements Command {
+  record OnTables(Verb verb, List<String> tables, @Nullable String sink, List<String> columns)
+      implements Command {
     public OnTables {
       requireNonNull(verb);
       tables = List.copyOf(tables);
+      columns = List.copyOf(columns);
     }
   }
 }

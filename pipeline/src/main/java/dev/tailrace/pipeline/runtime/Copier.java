@@ -9,7 +9,7 @@ import dev.tailrace.pipeline.contract.Range;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Snapshot;
 import dev.tailrace.pipeline.contract.Source;
-import dev.tailrace.pipeline.contract.Stamp;
+import dev.tailrace.pipeline.transform.Planner;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
@@ -17,7 +17,6 @@ import java.util.Optional;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
-import org.apache.arrow.memory.BufferAllocator;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -27,17 +26,20 @@ import org.jspecify.annotations.Nullable;
 final class Copier implements Step, AutoCloseable {
   private final Source source;
   private final BatchLimits limits;
-  private final BufferAllocator allocator;
+  private final Budget budget;
+  private final Planner planner;
   private final Consumer<Event> events;
   // The ranges of one snapshot at most.
   private final Mailbox<Runnable> tasks = new Mailbox<>();
   private final AtomicInteger tablesLeft = new AtomicInteger();
   private final AtomicReference<@Nullable Snapshot> snapshot = new AtomicReference<>();
 
-  Copier(Source source, BatchLimits limits, BufferAllocator allocator, Consumer<Event> events) {
+  Copier(
+      Source source, BatchLimits limits, Budget budget, Planner planner, Consumer<Event> events) {
     this.source = source;
     this.limits = limits;
-    this.allocator = allocator;
+    this.budget = budget;
+    this.planner = planner;
     this.events = events;
   }
 
@@ -77,10 +79,11 @@ final class Copier implements Step, AutoCloseable {
             TableCopy copy =
                 new TableCopy(
                     plan.shape(),
-                    opened.position(),
+                    opened.commit().position(),
                     targets,
                     new AtomicInteger(plan.ranges().size()));
-            targets.forEach(target -> target.estimate(plan.estimatedRows()));
+            each(
+                targets, target -> target.begin(plan, opened.commit(), source, budget.allocator()));
             plan.ranges().forEach(range -> tasks.add(() -> read(copy, range)));
           } catch (RuntimeException e) {
             abandon(targets, e);
@@ -97,11 +100,12 @@ final class Copier implements Step, AutoCloseable {
 
   private void read(TableCopy copy, Range range) {
     try (RangeWriters writers =
-            new RangeWriters(copy.shape(), range.part(), copy.targets(), this::fail);
-        Inlet inlet = new Inlet(limits, allocator, writers)) {
+            new RangeWriters(
+                planner.transform(copy.shape()), budget.allocator(), copy.targets(), this::fail);
+        Inlet inlet = new Inlet(limits, budget.pool(), writers)) {
       if (copy.wanted()) {
         // Asked for here, so that a range with no rows is drained too.
-        inlet.writer(copy.shape().table(), range.part(), copy.shape().schema());
+        inlet.writer(copy.shape().table(), range.part(), copy.shape().input());
         source.read(range, inlet);
         inlet.drain(copy.position());
       }
@@ -123,19 +127,27 @@ final class Copier implements Step, AutoCloseable {
     } catch (RuntimeException e) {
       copy.targets().forEach(target -> fail(target, e));
     }
+    each(copy.targets(), CopyTarget::prepare);
     for (CopyTarget target : copy.targets()) {
       if (target.cancelled()) {
         target.discard();
       } else {
-        events.accept(
-            new Event.Copied(
-                new Order.Publish(
-                    target,
-                    Stamp.of(copy.position(), copy.shape(), target.rows()),
-                    copy.position())));
+        events.accept(new Event.Copied(target));
       }
     }
     tableEnded();
+  }
+
+  private void each(List<CopyTarget> targets, Consumer<CopyTarget> work) {
+    for (CopyTarget target : targets) {
+      try {
+        if (!target.cancelled()) {
+          work.accept(target);
+        }
+      } catch (RuntimeException e) {
+        fail(target, e);
+      }
+    }
   }
 
   private void abandon(List<CopyTarget> targets, RuntimeException error) {

@@ -1,14 +1,19 @@
 package dev.tailrace.pipeline.runtime;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.tailrace.builder.Position;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Source;
+import dev.tailrace.pipeline.contract.Stamp;
 import dev.tailrace.pipeline.state.ErrorPolicy;
 import dev.tailrace.pipeline.state.Mirror;
 import dev.tailrace.pipeline.state.Mirrors;
 import dev.tailrace.pipeline.state.TableState;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -17,7 +22,12 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** The pipeline's end of the copier: which copies start, and what becomes of them. */
+/**
+ * The pipeline's end of the copier: which copies start, and what becomes of them.
+ *
+ * <p>A changelog's later copy waits as a <i>bridge</i> until the stream has brought it every change
+ * up to the copy's snapshot. A table that was dropped gets a bridge with no copy.
+ */
 final class CopySchedule {
   private static final Logger LOG = LoggerFactory.getLogger(CopySchedule.class);
 
@@ -28,7 +38,9 @@ final class CopySchedule {
   private final SourceWatch watch;
   private final ErrorPolicy errors;
   private final Map<Mirror, CopyTarget> running = new HashMap<>();
+  private final Map<Mirror, Order.Publish> bridges = new TreeMap<>();
   private boolean snapshotOpen;
+  private boolean waitsForCommits;
   private @Nullable RuntimeException failure;
   private int idleAtChange = -1;
 
@@ -51,12 +63,27 @@ final class CopySchedule {
     return snapshotOpen || !running.isEmpty();
   }
 
+  /** Whether more mirrors will soon want the stream. */
+  boolean copying() {
+    return snapshotOpen || running.size() > bridges.size();
+  }
+
+  /** Whether a copy would start if no commit were under way. */
+  boolean waitsForCommits() {
+    return waitsForCommits;
+  }
+
   @Nullable CopyTarget running(Mirror mirror) {
     return running.get(mirror);
   }
 
+  Map<Mirror, Order.Publish> bridges() {
+    return Collections.unmodifiableMap(bridges);
+  }
+
   /** Starts one copy for all the mirrors that need one. */
   void step(long now) {
+    waitsForCommits = false;
     if (busy()) {
       return;
     }
@@ -74,10 +101,22 @@ final class CopySchedule {
       if (links.allUp()) {
         errors.succeeded();
       }
-    } else if (errors.mayTry(now) && links.positionsKnown()) {
-      watch.refresh(now);
-      start();
+    } else if (errors.mayTry(now)) {
+      waitsForCommits = !mayStart();
+      if (mayStart()) {
+        watch.refresh(now);
+      }
+      // That look may have found new tables or columns.
+      if (mayStart()) {
+        start();
+      }
     }
+  }
+
+  /** No sink gets a column before it has stored by which names the rules know it. */
+  private boolean mayStart() {
+    return links.positionsKnown()
+        && links.all().stream().allMatch(link -> !link.available() || link.hasLineage());
   }
 
   private void start() {
@@ -88,18 +127,51 @@ final class CopySchedule {
     Position now = source.now();
     Map<TableId, List<CopyTarget>> tables = new TreeMap<>();
     for (Mirror mirror : wanted) {
-      CopyTarget target = new CopyTarget(mirror, links.of(mirror).sink);
-      tables.computeIfAbsent(mirror.table(), table -> new ArrayList<>()).add(target);
+      Shape shape = mirrors.surveyed(mirror.table());
+      if (shape == null ? !mirrors.owesChanges(mirror) : !leavesNoGap(mirror, shape)) {
+        continue;
+      }
+      CopyTarget target =
+          new CopyTarget(mirror, links.of(mirror).destination, mirrors.stamp(mirror));
       running.put(mirror, target);
       mirrors.copyStarted(mirror, now);
+      if (shape == null) {
+        bridges.put(mirror, new Order.Publish(target, now, true));
+      } else {
+        tables.computeIfAbsent(mirror.table(), table -> new ArrayList<>()).add(target);
+      }
     }
-    snapshotOpen = true;
-    copier.submit(tables);
+    if (!tables.isEmpty()) {
+      snapshotOpen = true;
+      copier.submit(tables);
+    }
+  }
+
+  /**
+   * Pauses a changelog that would lack changes before a copy in this shape, unless the user has
+   * asked for that copy.
+   */
+  private boolean leavesNoGap(Mirror mirror, Shape shape) {
+    Stamp stamp = mirrors.stamp(mirror);
+    if (stamp == null || !mirrors.isChangelog(mirror) || mirrors.lifecycle(mirror).resync()) {
+      return true;
+    }
+    Source.Continuity log = source.continuity(stamp.shape(), shape);
+    boolean whole =
+        mirrors.owesChanges(mirror)
+            ? log != Source.Continuity.BROKEN
+            : log == Source.Continuity.OTHER_TABLE;
+    if (!whole) {
+      mirrors.gap(mirror, "the table's changes were not followed for a time");
+    }
+    return whole;
   }
 
   private List<Mirror> waiting() {
     return mirrors.all().stream()
-        .filter(mirror -> mirrors.state(mirror) == TableState.NEEDS_COPY && links.of(mirror).up())
+        .filter(
+            mirror ->
+                mirrors.state(mirror) == TableState.NEEDS_COPY && links.of(mirror).available())
         .toList();
   }
 
@@ -107,25 +179,36 @@ final class CopySchedule {
     CopyTarget target = running.remove(mirror);
     if (target != null) {
       target.cancel();
+      if (bridges.remove(mirror) != null) {
+        target.discard();
+      }
     }
   }
 
   void on(Event.Copied event) {
-    CopyTarget target = event.order().copy();
-    if (!isRunning(target)) {
+    CopyTarget target = event.copy();
+    Mirror mirror = target.mirror();
+    CopyTarget.Taken taken = requireNonNull(target.taken());
+    if (!isRunning(target) || !leavesNoGap(mirror, taken.shape())) {
       target.discard();
       return;
     }
     // The server may have been swapped since the copy was asked for.
-    Position complete = mirrors.ledger().complete(target.mirror());
-    if (complete != null && !event.order().position().covers(complete)) {
+    Position at = taken.commit().position();
+    Position complete = mirrors.ledger().complete(mirror);
+    if (complete != null && !at.covers(complete)) {
       target.discard();
-      fail(
-          target,
-          new Fault.Transient("the copy of " + target.mirror() + " is older than the mirror"));
-      return;
+      fail(target, new Fault.Transient("the copy of " + mirror + " is older than the mirror"));
+    } else if (mirrors.owesChanges(mirror)) {
+      bridges.put(mirror, new Order.Publish(target, at, true));
+    } else {
+      links.of(mirror).commit(new Order.Publish(target, at, false));
     }
-    links.of(target.mirror()).commit(event.order());
+  }
+
+  /** The stream has sent a changelog all changes up to its copy. */
+  void crossed(Mirror mirror) {
+    links.of(mirror).commit(requireNonNull(bridges.remove(mirror)));
   }
 
   void on(Event.Published event) {
@@ -133,9 +216,14 @@ final class CopySchedule {
     links.of(target.mirror()).published();
     if (event.error() != null) {
       fail(target, event.error());
+      return;
+    }
+    running.remove(target.mirror(), target);
+    if (target.taken() == null) {
+      mirrors.ended(target.mirror(), requireNonNull(event.stamp()), event.order().position());
     } else {
-      running.remove(target.mirror(), target);
-      mirrors.replaced(target.mirror(), event.order().stamp(), event.order().position());
+      mirrors.replaced(
+          target.mirror(), requireNonNull(event.stamp()), event.order().position(), target.rows());
     }
   }
 

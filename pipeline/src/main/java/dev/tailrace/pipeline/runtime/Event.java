@@ -25,9 +25,13 @@ sealed interface Event {
       implements Event {}
 
   /** Answers a publish, which {@code error} may have prevented. */
-  record Published(Order.Publish order, @Nullable RuntimeException error) implements Event {}
+  record Published(Order.Publish order, @Nullable Stamp stamp, @Nullable RuntimeException error)
+      implements Event {}
 
   record Saved(String sink, Progress progress) implements Event {}
+
+  /** See {@link Sink#olderRows}. */
+  record OlderRows(Mirror mirror, @Nullable String where) implements Event {}
 
   record TableFailed(Mirror mirror, RuntimeException error) implements Event {}
 
@@ -35,7 +39,7 @@ sealed interface Event {
   record SinkFailed(String sink, RuntimeException error) implements Event {}
 
   /** A copy was read whole, and is ready to be published. */
-  record Copied(Order.Publish order) implements Event {}
+  record Copied(CopyTarget copy) implements Event {}
 
   record CopyFailed(CopyTarget copy, RuntimeException error) implements Event {}
 

@@ -1,18 +1,21 @@
 package dev.tailrace.pipeline.runtime;
 
 import java.time.Duration;
-import java.util.Queue;
-import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /** A queue that wakes its reader. Each user says what bounds it. */
 final class Mailbox<T> {
-  private final Queue<T> items = new ConcurrentLinkedQueue<>();
+  private final Deque<T> items = new ArrayDeque<>();
   private final Semaphore arrivals = new Semaphore(0);
 
-  void add(T item) {
+  synchronized void add(T item) {
     items.add(item);
     wake();
   }
@@ -21,13 +24,33 @@ final class Mailbox<T> {
     arrivals.release();
   }
 
-  @Nullable T poll() {
+  synchronized @Nullable T poll() {
     var unused = arrivals.tryAcquire();
     return items.poll();
   }
 
+  /** The next item, if it is of this type. */
+  synchronized <U extends T> Optional<U> poll(Class<U> type) {
+    return type.isInstance(items.peek())
+        ? Optional.ofNullable(poll()).map(type::cast)
+        : Optional.empty();
+  }
+
+  synchronized boolean isEmpty() {
+    return items.isEmpty();
+  }
+
+  /** Takes some items out and puts one at the head, all before the reader sees another. */
+  synchronized List<T> withdraw(Predicate<T> unwanted, T first) {
+    List<T> taken = items.stream().filter(unwanted).toList();
+    items.removeIf(unwanted);
+    items.addFirst(first);
+    wake();
+    return taken;
+  }
+
   void await(Duration most) throws InterruptedException {
-    if (items.isEmpty()) {
+    if (isEmpty()) {
       var unused = arrivals.tryAcquire(most.toNanos(), TimeUnit.NANOSECONDS);
     }
   }

@@ -1,107 +1,55 @@
 package dev.tailrace.pipeline.runtime;
 
 import dev.tailrace.builder.Batch;
-import dev.tailrace.builder.Changes;
-import dev.tailrace.builder.Operation;
-import dev.tailrace.builder.Part;
-import dev.tailrace.builder.Position;
-import dev.tailrace.builder.Signal;
+import dev.tailrace.builder.TableSchema;
+import dev.tailrace.pipeline.contract.Fragment;
+import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Sink;
 import dev.tailrace.pipeline.contract.Stamp;
 import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.contract.TableWriter;
-import dev.tailrace.pipeline.fold.Fold;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
-import org.apache.arrow.memory.BufferAllocator;
 import org.jspecify.annotations.Nullable;
 
-/**
- * One mirror's uncommitted changes: a window in memory, and the windows that its writer has taken.
- */
-final class OpenTable {
-  private final Sink sink;
-  private final Stamp stamp;
-  private final BufferAllocator allocator;
-  private final List<Batch> window = new ArrayList<>();
-  private long windowCost;
-  private @Nullable TableWriter writer;
-  private boolean truncated;
-  private long rows;
+/** One table's uncommitted changes in one sink, which its writer has put on disk. */
+abstract sealed class OpenTable permits OpenMirror, OpenChangelog {
+  final Sink sink;
 
-  OpenTable(Sink sink, Stamp stamp, BufferAllocator allocator) {
+  /** The table's rows once all this is committed. */
+  long rows;
+
+  private @Nullable TableWriter writer;
+
+  OpenTable(Sink sink, Stamp stamp) {
     this.sink = sink;
-    this.stamp = stamp;
-    this.allocator = allocator;
     this.rows = stamp.rows();
   }
 
-  long windowCost() {
-    return windowCost;
-  }
+  /** Takes a window or a truncate. The caller keeps the batch. */
+  abstract void add(Batch batch, Shape shape);
 
-  /** The caller keeps its reference to the batch. */
-  void add(Batch batch) {
-    if (batch.signal() instanceof Signal.Truncate) {
-      releaseWindow();
-      writer().apply(batch).check(batch);
-      truncated = true;
-      rows = 0;
-    } else {
-      window.add(batch.retain());
-      windowCost += Budget.windowCost(batch);
-    }
-  }
+  /** The steps that commit all changes so far; none if there is nothing to commit. */
+  abstract List<TableCommit.Step> finish();
 
-  /** Folds the window and hands it to the writer, which puts it on disk without committing. */
-  void spill() {
-    if (window.isEmpty()) {
-      return;
-    }
-    try (Batch folded = Fold.of(window, allocator)) {
-      releaseWindow();
-      Changes changes = folded.changes();
-      if (changes != null) {
-        writer().apply(folded).check(folded);
-        rows += changes.count(Operation.INSERT) - changes.count(Operation.DELETE);
-      }
-    }
-  }
-
-  /** The commit that brings the table to a barrier; none if its changes cancel out. */
-  Optional<TableCommit> finish(Position barrier) {
-    spill();
+  final void write(Batch batch, TableSchema schema) {
     if (writer == null) {
-      return Optional.empty();
+      writer = sink.writer(batch.table(), schema);
     }
-    TableCommit.Step apply = new TableCommit.Apply(writer.finish());
+    writer.apply(batch).check(batch);
+  }
+
+  /** Ends the writer, if anything was written. */
+  final Optional<List<Fragment>> finishWriter() {
+    Optional<List<Fragment>> fragments = Optional.ofNullable(writer).map(TableWriter::finish);
     writer = null;
-    return Optional.of(
-        new TableCommit(
-            stamp,
-            Stamp.of(barrier, stamp.shape(), rows),
-            truncated ? List.of(new TableCommit.Truncate(), apply) : List.of(apply)));
+    return fragments;
   }
 
   void abort() {
-    releaseWindow();
     if (writer != null) {
       writer.abort();
     }
     writer = null;
-  }
-
-  private TableWriter writer() {
-    if (writer == null) {
-      writer = sink.writer(stamp.shape(), Part.STREAM);
-    }
-    return writer;
-  }
-
-  private void releaseWindow() {
-    window.forEach(Batch::close);
-    window.clear();
-    windowCost = 0;
   }
 }

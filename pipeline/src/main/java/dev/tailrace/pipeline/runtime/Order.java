@@ -3,11 +3,13 @@ package dev.tailrace.pipeline.runtime;
 import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.Position;
 import dev.tailrace.builder.TableId;
-import dev.tailrace.pipeline.contract.Stamp;
+import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.state.Progress;
 import java.util.Set;
 
-/** What the pipeline tells a {@link SinkWorker}, which obeys in order. */
+/**
+ * What the pipeline tells a {@link SinkWorker}, by way of its {@link Windows}. It obeys in order.
+ */
 sealed interface Order {
   /** Starts afresh, and reports on these tables and on those in the progress record. */
   record Open(Set<TableId> tables) implements Order {}
@@ -15,18 +17,31 @@ sealed interface Order {
   /** Reports on tables that are new to the pipeline. */
   record Load(Set<TableId> tables) implements Order {}
 
-  /** Throws away all uncommitted changes. A new stream follows, for these tables. */
-  record Attach(Set<TableId> tables) implements Order {}
+  /**
+   * Throws away all uncommitted changes. A new stream follows, for these tables and for those with
+   * a bridge.
+   */
+  record Attach(Set<TableId> tables, Set<TableId> bridged) implements Order {}
 
   /** Throws away one table's uncommitted changes, and ignores more. */
   record Detach(TableId table) implements Order {}
 
-  /** Changes, or a truncate. The worker owns one reference. */
-  record Write(Batch batch) implements Order {}
+  /**
+   * Throws away all uncommitted changes, and the batches that wait. It goes ahead of all other
+   * orders.
+   */
+  record Shed() implements Order {}
+
+  /** Some of a table's changes could not be made into a window. */
+  record Fail(TableId table, RuntimeException error) implements Order {}
+
+  /** Changes, or a truncate. The order owns one reference. */
+  record Write(Batch batch, Shape shape) implements Order {}
 
   record CommitAt(Position barrier, boolean caughtUp) implements Order {}
 
-  record Publish(CopyTarget copy, Stamp stamp, Position position) implements Order {}
+  /** Commits a copy; if it is {@code bridged}, after the changes that the table has taken. */
+  record Publish(CopyTarget copy, Position position, boolean bridged) implements Order {}
 
   record Save(Progress progress) implements Order {}
 }

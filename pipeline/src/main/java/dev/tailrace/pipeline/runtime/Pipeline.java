@@ -1,14 +1,16 @@
 package dev.tailrace.pipeline.runtime;
 
+import dev.tailrace.builder.BatchLimits;
 import dev.tailrace.builder.Position;
 import dev.tailrace.pipeline.contract.Fault;
-import dev.tailrace.pipeline.contract.Sink;
 import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.state.ErrorPolicy;
 import dev.tailrace.pipeline.state.Mirror;
 import dev.tailrace.pipeline.state.Mirrors;
+import dev.tailrace.pipeline.transform.Planner;
 import java.time.Duration;
 import java.util.Collection;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -17,6 +19,7 @@ import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.BooleanSupplier;
 import java.util.function.LongSupplier;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -40,6 +43,8 @@ public final class Pipeline implements Step, AutoCloseable {
   private final Source source;
   private final LongSupplier clockMillis;
   private final Mirrors mirrors;
+  private final Planner planner;
+  private final Map<Mirror, String> olderRows = new HashMap<>();
   private final SinkLinks links = new SinkLinks();
   private final SourceWatch watch;
   private final StreamReader reader;
@@ -66,36 +71,45 @@ public final class Pipeline implements Step, AutoCloseable {
   public Pipeline(
       Settings settings,
       Source source,
-      Map<String, Sink> sinks,
+      Planner planner,
+      List<Destination> sinks,
       Budget budget,
       LongSupplier clockMillis) {
     this.settings = settings;
     this.source = source;
     this.clockMillis = clockMillis;
-    this.mirrors = new Mirrors(source::position, this::interrupt);
-    sinks.forEach(
-        (name, sink) ->
-            links.add(
-                new SinkLink(
-                    name,
-                    sink,
-                    new SinkWorker(
-                        name, sink, budget, budget.windowBytes(sinks.size()), events::add),
-                    mirrors,
-                    new ErrorPolicy(settings.maxFailures()))));
-    this.watch = new SourceWatch(source, mirrors, links, settings.commitInterval());
-    this.reader = new StreamReader(source, settings, budget, mirrors, links, watch);
-    this.copier = new Copier(source, budget.fit(settings.batch()), budget.allocator(), events::add);
+    this.planner = planner;
+    this.mirrors =
+        new Mirrors(
+            source::position, sink -> links.named(sink).destination.mode(), this::interrupt);
+    for (Destination sink : sinks) {
+      SinkWorker worker = new SinkWorker(sink, budget, events::add);
+      links.add(
+          new SinkLink(
+              sink,
+              new Windows(sink.mode(), budget, budget.windowBytes(sinks.size()), worker),
+              worker,
+              mirrors,
+              planner,
+              new ErrorPolicy(settings.maxFailures())));
+    }
+    BatchLimits limits = budget.fit(settings.batch());
+    this.watch = new SourceWatch(source, mirrors, links, planner);
+    this.copier = new Copier(source, limits, budget, planner, events::add);
     this.copies =
         new CopySchedule(
             source, copier, mirrors, links, watch, new ErrorPolicy(settings.maxFailures()));
-    this.commands = new TableCommands(mirrors, links);
+    this.reader = new StreamReader(source, limits, budget, mirrors, links, watch, copies, planner);
+    this.commands = new TableCommands(mirrors, links, planner);
     this.sourceErrors = new ErrorPolicy(settings.maxFailures());
     this.status = status(List.of(), true);
   }
 
+  /** Two for each sink: the one that folds, and then the one that writes. */
   public List<Step> sinkWorkers() {
-    return links.all().stream().<Step>map(link -> link.worker).toList();
+    return links.all().stream()
+        .flatMap(link -> Stream.<Step>of(link.windows, link.worker))
+        .toList();
   }
 
   public Step copier() {
@@ -141,7 +155,8 @@ public final class Pipeline implements Step, AutoCloseable {
       if (now >= stopDeadline || sinksAtRest()) {
         end();
       }
-    } else if (sourceErrors.mayTry(now) && (watch.everSurveyed() || !links.anyLoading())) {
+    } else if (sourceErrors.mayTry(now)
+        && (watch.everSurveyed() || (!links.anyLoading() && !lacksLineage()))) {
       try {
         worked |= stepSource(now, heard);
       } catch (RuntimeException e) {
@@ -153,6 +168,13 @@ public final class Pipeline implements Step, AutoCloseable {
       status = status(mirrors.all(), true);
     }
     return worked;
+  }
+
+  /**
+   * Whether a sink that could not be read yet may be the only one to know what the rules kept back.
+   */
+  private boolean lacksLineage() {
+    return planner.needsLineage() && !links.allEverLoaded();
   }
 
   @Override
@@ -170,6 +192,17 @@ public final class Pipeline implements Step, AutoCloseable {
       return status(mirrors.all(), false, source.log().orElse(null), null);
     } catch (Fault e) {
       return status(mirrors.all(), false, null, e.getMessage());
+    }
+  }
+
+  /** Gives the planner what the sinks know of earlier runs, if its rules need that. */
+  public void readLineage() {
+    if (planner.needsLineage()) {
+      stepSinksUntil(() -> !links.anyLoading());
+    }
+    if (lacksLineage()) {
+      throw new Fault.Transient(
+          "The rules need what the sinks have stored, and one cannot be read. See `tailrace status`.");
     }
   }
 
@@ -235,9 +268,12 @@ public final class Pipeline implements Step, AutoCloseable {
       }
       return endAtRest();
     }
+    if (links.all().size() > 1 && (reader.blocked() || copies.waitsForCommits())) {
+      links.all().forEach(link -> link.giveWayIfStuck(now, copies.bridges().keySet()));
+    }
     copies.step(now);
     long barriers = reader.barriers();
-    boolean worked = reader.step(now, copies.busy());
+    boolean worked = reader.step(now);
     if (reader.barriers() > barriers
         || (!reader.streaming() && (copies.busy() || watch.oldest().isEmpty()))) {
       sourceErrors.succeeded();
@@ -314,7 +350,7 @@ public final class Pipeline implements Step, AutoCloseable {
     } else if (stopDeadline == Long.MAX_VALUE) {
       stopDeadline = now + STOP_MILLIS;
       barriersAtStop = reader.barriers();
-      reader.requestBarrier();
+      reader.commitAll();
     }
   }
 
@@ -329,11 +365,13 @@ public final class Pipeline implements Step, AutoCloseable {
         disconnect();
       }
       links.named(loaded.sink()).on(loaded);
-      links.named(loaded.sink()).load(watch.tables());
+      links.named(loaded.sink()).load(watch.tables(links.named(loaded.sink())));
     } else if (event instanceof Event.SinkFailed failed) {
       links.named(failed.sink()).on(failed, now);
     } else if (event instanceof Event.TableFailed failed) {
       mirrors.fail(failed.mirror(), failed.error());
+    } else if (event instanceof Event.OlderRows older) {
+      olderRows.compute(older.mirror(), (mirror, earlier) -> older.where());
     } else if (event instanceof Event.Copied copied) {
       copies.on(copied);
     } else if (event instanceof Event.Published published) {
@@ -342,11 +380,12 @@ public final class Pipeline implements Step, AutoCloseable {
       copies.fail(failed.copy(), failed.error());
     } else {
       copies.snapshotClosed();
+      watch.readLogSoon();
     }
   }
 
   private void interrupt(Mirror mirror) {
-    links.of(mirror).worker.send(new Order.Detach(mirror.table()));
+    links.of(mirror).windows.send(new Order.Detach(mirror.table()));
     copies.cancel(mirror);
   }
 
@@ -368,12 +407,23 @@ public final class Pipeline implements Step, AutoCloseable {
         running,
         log == null ? null : log.name(),
         log == null ? null : log.heldBytes(),
-        watch.waitingFor(),
+        (running && lacksLineage() && !links.anyLoading())
+            ? "every sink to be read once, since one may know what the rules have kept back"
+            : watch.waitingFor(),
         sourceError,
         errors,
         chosen.stream()
-            .map(mirror -> Status.of(mirror, mirrors, log, copies.running(mirror)))
-            .toList());
+            .map(
+                mirror ->
+                    Status.of(
+                        mirror,
+                        mirrors,
+                        log,
+                        copies.running(mirror),
+                        olderRows.get(mirror),
+                        stored -> planner.wouldHide(stored, source.defaultSchema())))
+            .toList(),
+        planner.held().stream().map(Status.Held::of).toList());
   }
 
   /** Throws away all that is uncommitted. No thread may be in a step. */
@@ -381,6 +431,7 @@ public final class Pipeline implements Step, AutoCloseable {
   public void close() {
     reader.close();
     copier.close();
+    links.all().forEach(link -> link.windows.close());
     links.all().forEach(link -> link.worker.close());
   }
 }

@@ -1,35 +1,34 @@
 package dev.tailrace.pipeline.runtime;
 
 import dev.tailrace.builder.Batch;
-import dev.tailrace.builder.Part;
 import dev.tailrace.builder.Receiver;
 import dev.tailrace.builder.Signal;
 import dev.tailrace.pipeline.contract.Fault;
-import dev.tailrace.pipeline.contract.Receipt;
-import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.TableWriter;
+import dev.tailrace.pipeline.transform.Transform;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CancellationException;
 import java.util.function.BiConsumer;
+import org.apache.arrow.memory.BufferAllocator;
 
-/** Writes the batches of one range to each sink that wants the copy, and checks their receipts. */
+/** Transforms the batches of one range, and writes them to each sink that wants the copy. */
 final class RangeWriters implements Receiver, AutoCloseable {
-  private final Shape shape;
-  private final Part part;
+  private final Transform transform;
+  private final BufferAllocator allocator;
   private final List<CopyTarget> targets;
   private final BiConsumer<CopyTarget, RuntimeException> failures;
   private final Map<CopyTarget, TableWriter> writers = new HashMap<>();
   private long rows;
 
   RangeWriters(
-      Shape shape,
-      Part part,
+      Transform transform,
+      BufferAllocator allocator,
       List<CopyTarget> targets,
       BiConsumer<CopyTarget, RuntimeException> failures) {
-    this.shape = shape;
-    this.part = part;
+    this.transform = transform;
+    this.allocator = allocator;
     this.targets = targets;
     this.failures = failures;
   }
@@ -39,15 +38,17 @@ final class RangeWriters implements Receiver, AutoCloseable {
     if (batch.signal() instanceof Signal.Drained drained && drained.rows() != rows) {
       throw new Fault.Transient(
           "%s, %s: %d rows were read, but %d were receipted"
-              .formatted(shape.table(), part, drained.rows(), rows));
+              .formatted(batch.table(), batch.origin().part(), drained.rows(), rows));
     }
-    for (CopyTarget target : targets) {
-      try {
-        if (!target.cancelled()) {
-          write(target, batch);
+    try (Batch transformed = transform.apply(batch, allocator)) {
+      for (CopyTarget target : targets) {
+        try {
+          if (!target.cancelled()) {
+            write(target, transformed);
+          }
+        } catch (RuntimeException e) {
+          failures.accept(target, e);
         }
-      } catch (RuntimeException e) {
-        failures.accept(target, e);
       }
     }
     if (targets.stream().allMatch(CopyTarget::cancelled)) {
@@ -58,14 +59,12 @@ final class RangeWriters implements Receiver, AutoCloseable {
   }
 
   private void write(CopyTarget target, Batch batch) {
-    TableWriter writer = writers.computeIfAbsent(target, key -> target.sink().writer(shape, part));
-    if (batch.signal() == null) {
-      Receipt receipt = writer.apply(batch);
-      receipt.check(batch);
-      target.receipted(receipt.rows());
-    } else {
+    TableWriter writer = writers.computeIfAbsent(target, CopyTarget::writer);
+    if (batch.signal() != null) {
       target.add(writer.finish());
       writers.remove(target);
+    } else if (batch.rows() > 0) {
+      target.write(batch, writer);
     }
   }
 

@@ -2,15 +2,19 @@ package dev.tailrace.pipeline.runtime;
 
 import static java.util.stream.Collectors.toSet;
 
+import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.TableId;
-import dev.tailrace.pipeline.contract.Sink;
+import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.state.ErrorPolicy;
 import dev.tailrace.pipeline.state.Mirror;
 import dev.tailrace.pipeline.state.Mirrors;
 import dev.tailrace.pipeline.state.Progress;
 import dev.tailrace.pipeline.state.TableState;
+import dev.tailrace.pipeline.transform.Planner;
 import java.util.HashSet;
+import java.util.Optional;
 import java.util.Set;
+import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -19,16 +23,29 @@ import org.slf4j.LoggerFactory;
 final class SinkLink {
   private static final Logger LOG = LoggerFactory.getLogger(SinkLink.class);
 
+  // With no changes a barrier only moves positions on, which is not worth a look at the catalog
+  // more often.
+  private static final long QUIET_MILLIS = 1000;
+  private static final long STALL_MILLIS = 10_000;
+
   final String name;
-  final Sink sink;
+  final Destination destination;
+  final Windows windows;
   final SinkWorker worker;
   private final Mirrors mirrors;
   private final ErrorPolicy errors;
+  private final Planner planner;
   private final Set<TableId> loading = new HashSet<>();
   private boolean up;
   private boolean everLoaded;
   private int loads;
   private int commits;
+
+  private long intervalStart;
+  private boolean hasChanges;
+  private long obeyed;
+  private long movedAt;
+  private boolean stalled;
   private boolean committedSinceOpen;
   // Requests to store the progress record are numbered: the latest, the one under way, the last
   // done.
@@ -36,10 +53,20 @@ final class SinkLink {
   private long saveSent;
   private long saveDone;
   private @Nullable Progress saved;
+  private long lineageRevision;
+  private long lineageTicket;
 
-  SinkLink(String name, Sink sink, SinkWorker worker, Mirrors mirrors, ErrorPolicy errors) {
-    this.name = name;
-    this.sink = sink;
+  SinkLink(
+      Destination destination,
+      Windows windows,
+      SinkWorker worker,
+      Mirrors mirrors,
+      Planner planner,
+      ErrorPolicy errors) {
+    this.name = destination.name();
+    this.destination = destination;
+    this.planner = planner;
+    this.windows = windows;
     this.worker = worker;
     this.mirrors = mirrors;
     this.errors = errors;
@@ -47,6 +74,11 @@ final class SinkLink {
 
   boolean up() {
     return up;
+  }
+
+  /** Whether its mirrors may join a stream or a copy. */
+  boolean available() {
+    return up && !stalled;
   }
 
   /** Until a sink has been read once, nobody knows which log it needs. */
@@ -58,8 +90,24 @@ final class SinkLink {
     return loads > 0;
   }
 
-  boolean committing() {
-    return commits > 0;
+  /**
+   * Whether no answer is owed that could move a position which a copy or a stream starts from. A
+   * sink that has failed or stalled gets neither, and so holds nobody up.
+   */
+  boolean atRest() {
+    return (loads == 0 && commits == 0) || stalled || (!up && lastError() != null);
+  }
+
+  /** Has the planner's lineage stored, if it has changed. */
+  void saveLineage() {
+    if (lineageRevision != planner.revision()) {
+      lineageRevision = planner.revision();
+      lineageTicket = saveSoon();
+    }
+  }
+
+  boolean hasLineage() {
+    return hasSaved(lineageTicket);
   }
 
   /** Whether the sink has stored all that the pipeline knows. */
@@ -68,22 +116,57 @@ final class SinkLink {
   }
 
   @Nullable String lastError() {
-    return errors.lastError();
+    return stalled
+        ? "it is slow to answer, so the other sinks go on; it will catch up"
+        : errors.lastError();
+  }
+
+  /**
+   * For when others wait: takes the mirrors off the stream if the sink has long been stuck in one
+   * order.
+   */
+  void giveWayIfStuck(long now, Set<Mirror> bridges) {
+    if (up && now - movedAt > STALL_MILLIS) {
+      if (!stalled) {
+        LOG.warn(
+            "Sink {} has not answered for {} s. The others go on, and it will catch up.",
+            name,
+            STALL_MILLIS / 1000);
+      }
+      stalled = true;
+      movedAt = now;
+      windows.shed();
+      for (Mirror mirror : mirrors.in(name)) {
+        if (bridges.contains(mirror)) {
+          mirrors.outdated(mirror, "the sink stalled during its last copy");
+        } else if (mirrors.state(mirror).follows()) {
+          mirrors.detach(mirror);
+        }
+      }
+    }
   }
 
   void tend(long now) {
+    if (!worker.busy() || worker.obeyed() != obeyed) {
+      obeyed = worker.obeyed();
+      movedAt = now;
+    }
+    if (stalled && !worker.busy() && loads == 0 && commits == 0) {
+      stalled = false;
+      mirrors.touch();
+    }
     if (!up && loads == 0 && errors.mayTry(now)) {
       loads++;
-      worker.send(new Order.Open(mirrors.in(name).stream().map(Mirror::table).collect(toSet())));
+      windows.send(new Order.Open(mirrors.in(name).stream().map(Mirror::table).collect(toSet())));
     }
     // With a commit under way the record would be out of date before it was stored.
     if (up && saveWanted > saveSent && saveSent == saveDone && commits == 0) {
-      Progress progress = mirrors.progress(name);
+      Progress progress = mirrors.progress(name, planner.lineage());
       saveSent = saveWanted;
       if (progress.equals(saved)) {
         saveDone = saveSent;
       } else {
-        worker.send(new Order.Save(progress));
+        windows.send(new Order.Save(progress));
       }
     }
   }
@@ -99,13 +182,41 @@ final class SinkLink {
     if (up && !unknown.isEmpty()) {
       loads++;
       loading.addAll(unknown);
-      worker.send(new Order.Load(unknown));
+      windows.send(new Order.Load(unknown));
+    }
+  }
+
+  /** Takes over the batch. */
+  void write(Batch batch, Shape shape) {
+    hasChanges = true;
+    windows.send(new Order.Write(batch, shape));
+  }
+
+  void startInterval(long now) {
+
+    intervalStart = now;
+    hasChanges = false;
+  }
+
+  /** The supplier says whether the stream has rows that it has not sent yet. */
+  boolean commitDue(long now, BooleanSupplier unsent) {
+    long waited = now - intervalStart;
+
+    return (commits == 0 || stalled)
+        && waited >= destination.commitInterval().toMillis()
+        && (hasChanges || waited >= QUIET_MILLIS || unsent.getAsBoolean());
+  }
+
+  void commitAt(Order.CommitAt order, long now) {
+    startInterval(now);
+    if (available()) {
+      commit(order);
     }
   }
 
   void commit(Order order) {
     commits++;
-    worker.send(order);
+    windows.send(order);
   }
 
   /** Returns a ticket for {@link #hasSaved}. */
@@ -120,6 +231,9 @@ final class SinkLink {
   void on(Event.Loaded event) {
     if (event.progress() != null) {
       mirrors.restore(name, event.progress());
+      Optional.ofNullable(event.progress().lineage())
+          .filter(lineage -> !everLoaded)
+          .ifPresent(planner::restore);
     }
     if (!up) {
       saved = event.progress();
@@ -159,9 +273,9 @@ final class SinkLink {
 
   void on(Event.SinkFailed event, long now) {
     LOG.warn(
-        "Sink {}: {}; trying again in {} ms",
+        "Sink {}: {}. Trying again in {} ms.",
         name,
-        event.error().getMessage(),
+        String.valueOf(event.error().getMessage()).replaceFirst("\\.$", ""),
         errors.failed(event.error(), now));
     up = false;
     loads = 0;

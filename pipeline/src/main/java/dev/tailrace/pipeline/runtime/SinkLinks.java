@@ -44,15 +44,11 @@ final class SinkLinks {
     return all().stream().anyMatch(SinkLink::loading);
   }
 
-  boolean anyCommitting() {
-    return all().stream().anyMatch(SinkLink::committing);
-  }
-
   /**
    * Whether no answer is owed that could move a mirror's position. Copies and streams start only
    * then.
    */
   boolean positionsKnown() {
-    return !anyLoading() && !anyCommitting();
+    return all().stream().allMatch(SinkLink::atRest);
   }
 }

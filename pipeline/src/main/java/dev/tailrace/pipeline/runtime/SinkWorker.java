@@ -2,9 +2,10 @@ package dev.tailrace.pipeline.runtime;
 
 import static java.util.Objects.requireNonNull;
 
-import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.changelog.ChangeRows;
 import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Outcome;
 import dev.tailrace.pipeline.contract.Sink;
 import dev.tailrace.pipeline.contract.Stamp;
@@ -12,59 +13,86 @@ import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.state.ErrorPolicy;
 import dev.tailrace.pipeline.state.Mirror;
 import dev.tailrace.pipeline.state.Progress;
+import dev.tailrace.pipeline.transform.Exposures;
 import java.time.Duration;
 import java.util.ArrayList;
-import java.util.Collections;
-import java.util.Comparator;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
-import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.TreeSet;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Makes all of one sink's commits, in the order of its inbox. */
 final class SinkWorker implements Step, AutoCloseable {
+  // A database holds a few locks for each.
+  private static final int MOST_COPIES_IN_A_COMMIT = 100;
+
   private final String name;
   private final Sink sink;
+  private final Mode mode;
   private final Budget budget;
-  private final long windowLimit;
   private final Consumer<Event> events;
-  // Batches are bounded by the budget, and other orders by the number of tables.
-  private final Mailbox<Order> inbox = new Mailbox<>();
+  private final Orders inbox;
   private final Map<TableId, Stamp> stamps = new HashMap<>();
-  private final Set<TableId> attached = new LinkedHashSet<>();
-  private final Map<TableId, OpenTable> open = new LinkedHashMap<>();
-  private long windowCost;
+  private final Map<TableId, Stamp.Exposure> exposures = new HashMap<>();
+  private final OpenTables tables;
   private boolean failed;
+  private volatile boolean obeying;
+  private final AtomicLong obeyed = new AtomicLong();
 
-  SinkWorker(String name, Sink sink, Budget budget, long windowLimit, Consumer<Event> events) {
-    this.name = name;
-    this.sink = sink;
+  SinkWorker(Destination destination, Budget budget, Consumer<Event> events) {
+    this.name = destination.name();
+    this.sink = destination.sink();
+    this.mode = destination.mode();
     this.budget = budget;
-    this.windowLimit = windowLimit;
     this.events = events;
+    this.inbox = new Orders(budget);
+    this.tables =
+        new OpenTables(
+            this::open,
+            (table, error) ->
+                events.accept(new Event.TableFailed(new Mirror(destination.name(), table), error)));
+  }
+
+  private OpenTable open(TableId table) {
+    Stamp stamp = requireNonNull(stamps.get(table));
+    return mode == Mode.MIRROR
+        ? new OpenMirror(sink, stamp)
+        : new OpenChangelog(sink, stamp, budget.allocator());
   }
 
   /** Any thread may call this. */
   void send(Order order) {
-    if (order instanceof Order.Write write) {
-      budget.queued(write.batch());
+    if (order instanceof Order.Shed) {
+      inbox.shed(order);
+    } else {
+      inbox.add(order);
     }
-    inbox.add(order);
+  }
+
+  /** Any thread may ask how many orders are done, and whether there are more. */
+  long obeyed() {
+    return obeyed.get();
+  }
+
+  boolean busy() {
+    return obeying || !inbox.isEmpty();
   }
 
   @Override
   public boolean step() {
-    Order order = inbox.poll();
-    if (order == null) {
-      return false;
-    }
+    return inbox.next(this::take);
+  }
+
+  private void take(Order order) {
+    obeying = true;
     try {
       if (!failed || order instanceof Order.Open) {
         obey(order);
@@ -73,12 +101,12 @@ final class SinkWorker implements Step, AutoCloseable {
       }
     } catch (RuntimeException e) {
       failed = true;
-      attach(Set.of());
+      tables.attach(Set.of(), Set.of());
       events.accept(new Event.SinkFailed(name, e));
     } finally {
-      release(order);
+      obeyed.incrementAndGet();
+      obeying = false;
     }
-    return true;
   }
 
   @Override
@@ -88,7 +116,7 @@ final class SinkWorker implements Step, AutoCloseable {
 
   private void obey(Order order) {
     if (order instanceof Order.Write write) {
-      write(write.batch());
+      tables.write(write.batch(), write.shape());
     } else if (order instanceof Order.CommitAt commit) {
       commit(commit);
     } else if (order instanceof Order.Save save) {
@@ -97,9 +125,15 @@ final class SinkWorker implements Step, AutoCloseable {
     } else if (order instanceof Order.Publish publish) {
       publish(publish);
     } else if (order instanceof Order.Attach attach) {
-      attach(attach.tables());
+      tables.attach(attach.tables(), attach.bridged());
+    } else if (order instanceof Order.Shed) {
+      tables.attach(Set.of(), Set.of());
+    } else if (order instanceof Order.Fail fail) {
+      if (tables.takes(fail.table())) {
+        tables.fail(fail.table(), fail.error());
+      }
     } else if (order instanceof Order.Detach detach) {
-      detach(detach.table());
+      tables.detach(detach.table());
     } else if (order instanceof Order.Load load) {
       load(null, load.tables());
     } else {
@@ -109,109 +143,142 @@ final class SinkWorker implements Step, AutoCloseable {
   }
 
   private void load(@Nullable Progress progress, Set<TableId> wanted) {
-    Set<TableId> tables = new TreeSet<>(wanted);
+    Set<TableId> all = new TreeSet<>(wanted);
     if (progress != null) {
-      progress.tables().forEach(entry -> tables.add(entry.table()));
+      progress.tables().forEach(entry -> all.add(entry.table()));
     }
     Map<TableId, Optional<Sink.Stored>> found = new TreeMap<>();
-    for (TableId table : tables) {
+    for (TableId table : all) {
       Optional<Sink.Stored> stored = sink.stored(table);
       stamps.compute(table, (key, old) -> stored.map(Sink.Stored::stamp).orElse(null));
       found.put(table, stored);
+      reportOlderRows(table);
     }
     events.accept(new Event.Loaded(name, progress, found));
   }
 
-  private void attach(Set<TableId> tables) {
-    List.copyOf(attached).forEach(this::detach);
-    attached.addAll(tables);
-  }
-
-  private void detach(TableId table) {
-    attached.remove(table);
-    OpenTable changes = open.remove(table);
-    if (changes != null) {
-      windowCost -= changes.windowCost();
-      changes.abort();
-    }
-  }
-
-  private void write(Batch batch) {
-    if (!attached.contains(batch.table())) {
-      return;
-    }
-    open.computeIfAbsent(
-        batch.table(),
-        table -> new OpenTable(sink, requireNonNull(stamps.get(table)), budget.allocator()));
-    on(batch.table(), table -> table.add(batch));
-    while (windowCost > windowLimit) {
-      on(
-          Collections.max(
-                  open.entrySet(), Comparator.comparingLong(entry -> entry.getValue().windowCost()))
-              .getKey(),
-          OpenTable::spill);
-    }
-  }
-
-  /** Works on one table's changes, so that a fault of that table spares the others. */
-  private void on(TableId table, Consumer<OpenTable> work) {
-    OpenTable changes = requireNonNull(open.get(table));
-    long before = changes.windowCost();
-    try {
-      try {
-        work.accept(changes);
-      } finally {
-        windowCost += changes.windowCost() - before;
-      }
-    } catch (Fault e) {
-      failTable(table, ofOneTable(e));
-    }
-  }
-
-  private void failTable(TableId table, RuntimeException error) {
-    detach(table);
-    events.accept(new Event.TableFailed(new Mirror(name, table), error));
+  /** Once they are gone, the table's next stamp no longer tells of them. */
+  private void reportOlderRows(TableId table) {
+    Stamp.Exposure exposure =
+        Optional.ofNullable(stamps.get(table)).map(Stamp::exposure).orElse(null);
+    String where = exposure == null ? null : sink.olderRows(table, exposure.until()).orElse(null);
+    exposures.compute(table, (key, earlier) -> where == null ? null : exposure);
+    events.accept(new Event.OlderRows(new Mirror(name, table), where));
   }
 
   private void commit(Order.CommitAt order) {
     List<TableCommit> commits = new ArrayList<>();
     try {
-      List.copyOf(open.keySet())
-          .forEach(
-              table ->
-                  on(table, changes -> changes.finish(order.barrier()).ifPresent(commits::add)));
+      tables.finishAttached(
+          (table, finished) -> {
+            Stamp stamp = requireNonNull(stamps.get(table));
+            if (!finished.steps().isEmpty()) {
+              commits.add(
+                  new TableCommit(
+                      stamp,
+                      stamp.at(order.barrier(), finished.rows(), exposures.get(table)),
+                      finished.steps()));
+            }
+          });
     } catch (RuntimeException e) {
       commits.forEach(commit -> sink.discard(commit.fragments()));
       throw e;
     }
-    open.clear();
     Map<TableId, RuntimeException> errors = commit(commits);
     Map<TableId, Stamp> written = new HashMap<>();
     commits.stream()
         .filter(commit -> !errors.containsKey(commit.table()))
         .forEach(commit -> written.put(commit.table(), commit.next()));
-    attached.removeAll(errors.keySet());
-    events.accept(new Event.Committed(name, order, new LinkedHashSet<>(attached), written));
-    errors.forEach((table, error) -> failTable(table, ofOneTable(error)));
+    errors.keySet().forEach(tables::detach);
+    events.accept(new Event.Committed(name, order, tables.attached(), written));
+    errors.forEach(tables::fail);
   }
 
-  private void publish(Order.Publish order) {
-    TableId table = order.copy().mirror().table();
-    TableCommit commit =
-        new TableCommit(
-            stamps.get(table),
-            order.stamp(),
-            List.of(new TableCommit.Replace(order.copy().fragments())));
-    RuntimeException error = commit(List.of(commit)).get(table);
-    events.accept(new Event.Published(order, error == null ? null : ofOneTable(error)));
-  }
-
-  /** Returns an error that concerns one table, and throws any other. */
-  private static RuntimeException ofOneTable(RuntimeException error) {
-    if (!ErrorPolicy.concernsTable(error)) {
-      throw error;
+  /**
+   * Copies that wait one behind the other share a commit, which for many small tables costs far
+   * less.
+   */
+  private void publish(Order.Publish first) {
+    List<Order.Publish> orders =
+        Stream.concat(Stream.of(Optional.of(first)), Stream.generate(inbox::nextIfPublish))
+            .limit(MOST_COPIES_IN_A_COMMIT)
+            .takeWhile(Optional::isPresent)
+            .map(Optional::get)
+            .toList();
+    Map<TableId, RuntimeException> errors = new HashMap<>();
+    List<TableCommit> commits = new ArrayList<>();
+    for (Order.Publish order : orders) {
+      TableId table = order.copy().mirror().table();
+      try {
+        commits.add(withCopy(order, table));
+      } catch (RuntimeException e) {
+        errors.put(table, e);
+        order.copy().discard();
+      }
+      tables.detach(table);
     }
-    return error;
+    errors.putAll(commit(commits));
+    RuntimeException ofSink = null;
+    for (Order.Publish order : orders) {
+      TableId table = order.copy().mirror().table();
+      RuntimeException error = errors.get(table);
+      if (error == null || ErrorPolicy.concernsTable(error)) {
+        events.accept(new Event.Published(order, stamps.get(table), error));
+        reportOlderRows(table);
+      } else {
+        ofSink = error;
+      }
+    }
+    if (ofSink != null) {
+      throw ofSink;
+    }
+  }
+
+  /**
+   * A changelog gets the changes up to the copy, a truncate and the copy's rows, all in one commit.
+   */
+  private TableCommit withCopy(Order.Publish order, TableId table) {
+    Stamp old = stamps.get(table);
+    CopyTarget.Taken taken = order.copy().taken();
+    if (order.bridged() && !tables.isBridging(table)) {
+      throw new Fault.Conflict("the changes before its copy were not all written");
+    }
+    Stamp.Exposure exposure = (old == null || taken == null) ? null : exposure(old, taken);
+    boolean continues = old != null && mode == Mode.CHANGELOG;
+    if (continues && taken != null) {
+      ((OpenChangelog) tables.of(table)).startOver(taken);
+    }
+    OpenTables.Finished earlier =
+        continues ? tables.finish(table) : new OpenTables.Finished(List.of(), 0);
+    if (taken == null) {
+      return new TableCommit(
+          old,
+          requireNonNull(old).at(order.position(), earlier.rows(), exposures.get(table)),
+          earlier.steps());
+    }
+    return new TableCommit(
+        old,
+        Stamp.of(
+            order.position(),
+            taken.shape(),
+            earlier.rows() + order.copy().rows(),
+            mode == Mode.MIRROR ? null : taken.era(),
+            exposure),
+        Stream.concat(earlier.steps().stream(), Stream.of(order.copy().step())).toList());
+  }
+
+  private Stamp.@Nullable Exposure exposure(Stamp old, CopyTarget.Taken copy) {
+    Stamp.Exposure standing = exposures.get(old.shape().table());
+    List<String> added = Exposures.between(old.shape(), copy.shape());
+    return added.isEmpty()
+        ? standing
+        : new Stamp.Exposure(
+            Stream.concat(
+                    Stream.ofNullable(standing).flatMap(earlier -> earlier.what().stream()),
+                    added.stream())
+                .distinct()
+                .toList(),
+            ChangeRows.label(copy.commit().position(), copy.era()));
   }
 
   /** Commits, and returns the errors of the tables that are not known to have gone through. */
@@ -242,19 +309,10 @@ final class SinkWorker implements Step, AutoCloseable {
     return errors;
   }
 
-  private void release(Order order) {
-    if (order instanceof Order.Write write) {
-      budget.dequeued(write.batch());
-      write.batch().close();
-    }
-  }
-
   /** Throws away all that is uncommitted. No thread may be in {@link #step}. */
   @Override
   public void close() {
-    for (Order order = inbox.poll(); order != null; order = inbox.poll()) {
-      release(order);
-    }
-    attach(Set.of());
+    inbox.shed(new Order.Shed());
+    tables.attach(Set.of(), Set.of());
   }
 }

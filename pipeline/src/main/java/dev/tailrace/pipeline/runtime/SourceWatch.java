@@ -1,8 +1,11 @@
 package dev.tailrace.pipeline.runtime;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.tailrace.builder.Position;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.config.ByteSize;
+import dev.tailrace.pipeline.config.TablePattern;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.contract.Survey;
@@ -10,11 +13,14 @@ import dev.tailrace.pipeline.state.Mirror;
 import dev.tailrace.pipeline.state.Mirrors;
 import dev.tailrace.pipeline.state.TableLifecycle;
 import dev.tailrace.pipeline.state.TableState;
-import java.time.Duration;
+import dev.tailrace.pipeline.transform.Planner;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -27,7 +33,9 @@ final class SourceWatch {
   private final Source source;
   private final Mirrors mirrors;
   private final SinkLinks links;
-  private final long surveyMillis;
+  private final Planner planner;
+  private final Set<Mirror> overBudget = new HashSet<>();
+  private final Map<String, Set<TableId>> selected = new HashMap<>();
   private final Set<String> noticed = new HashSet<>();
   private @Nullable Survey survey;
   private Source.@Nullable Log log;
@@ -36,11 +44,11 @@ final class SourceWatch {
   private long nextSurvey;
   private long nextLogCheck;
 
-  SourceWatch(Source source, Mirrors mirrors, SinkLinks links, Duration surveyInterval) {
+  SourceWatch(Source source, Mirrors mirrors, SinkLinks links, Planner planner) {
     this.source = source;
     this.mirrors = mirrors;
     this.links = links;
-    this.surveyMillis = Math.max(LOG_CHECK_MILLIS, surveyInterval.toMillis());
+    this.planner = planner;
   }
 
   Source.@Nullable Log log() {
@@ -55,12 +63,20 @@ final class SourceWatch {
     return waitingFor;
   }
 
-  Set<TableId> tables() {
-    return survey == null ? Set.of() : survey.tables();
+  /** The tables that are due a mirror in a sink. */
+  Set<TableId> tables(SinkLink link) {
+    Set<TableId> tables = survey == null ? new HashSet<>() : survey.tables();
+    tables.retainAll(selected.getOrDefault(link.name, Set.of()));
+    return tables;
   }
 
   boolean everSurveyed() {
     return survey != null;
+  }
+
+  /** The first snapshot makes the source keep a log. */
+  void readLogSoon() {
+    nextLogCheck = 0;
   }
 
   /** The next server to answer may be another one. */
@@ -95,32 +111,120 @@ final class SourceWatch {
 
   /** All checks. Every copy and every stream starts with this, so that none goes on past a gap. */
   void refresh(long now) {
-    source.checkHistory(mirrors.ledger().positions());
+    checkHistory();
     checkCatalog();
     readLog(now);
     mirrors.closeGaps(oldest());
-    nextSurvey = now + surveyMillis;
+    nextSurvey =
+        now
+            + Math.max(
+                LOG_CHECK_MILLIS,
+                links.all().stream()
+                    .mapToLong(link -> link.destination.commitInterval().toMillis())
+                    .min()
+                    .orElseThrow());
+  }
+
+  /**
+   * After a resync, a changelog still gets the changes that it is owed, unless they are another
+   * source's.
+   */
+  private void checkHistory() {
+    try {
+      source.checkHistory(mirrors.ledger().positions());
+    } catch (Fault.Fatal e) {
+      if (!mirrors.forgetResynced()) {
+        throw e;
+      }
+      source.checkHistory(mirrors.ledger().positions());
+    }
   }
 
   void checkCatalog() {
     Survey found = source.discover();
+    Set<TableId> known = found.tables();
+    known.addAll(found.held());
+    mirrors.all().forEach(mirror -> known.add(mirror.table()));
     if (survey == null) {
-      refuseMisspelledNames(found);
+      refuseMistakes(found, known);
     }
+    source.logOnly(found);
+    planner.surveyed(found);
     survey = found;
-    found.notices().stream().filter(notice -> !noticed.contains(notice)).forEach(LOG::warn);
+    List<String> notices =
+        Stream.concat(
+                found.notices().stream(),
+                planner.held().stream()
+                    .map(
+                        held ->
+                            Status.Held.of(held)
+                                + " is new, and is held back until `tailrace accept`."))
+            .toList();
+    notices.stream().filter(notice -> !noticed.contains(notice)).forEach(LOG::warn);
     noticed.clear();
-    noticed.addAll(found.notices());
+    noticed.addAll(notices);
+    links
+        .all()
+        .forEach(
+            link ->
+                selected.put(
+                    link.name, link.destination.tables().select(known, source.defaultSchema())));
+    mirrors.reconcile(
+        found,
+        mirror ->
+            requireNonNull(selected.get(mirror.sink())).contains(mirror.table())
+                && (found.shapes().containsKey(mirror.table()) || source.selects(mirror.table())));
+    links.all().forEach(link -> link.load(tables(link)));
+    links.all().forEach(SinkLink::saveLineage);
+  }
 
-    mirrors.reconcile(found);
-    links.all().forEach(link -> link.load(found.tables()));
+  /** What does not fit a source that has never been followed with it is a mistake in the config. */
+  private void refuseMistakes(Survey found, Set<TableId> known) {
+    if (planner.needsLineage() && mirrors.all().isEmpty() && source.log().isPresent()) {
+      throw new Fault.Fatal(
+          "This pipeline has run before, but neither its sinks nor its state folder tell which columns and tables its rules kept back, or under what earlier names. Bring one of them back. Or check the rules against the source as it is now, and run `tailrace remove` to start anew: all that they do not hide is then let through.");
+    }
+    if (links.allEverLoaded() || planner.guards()) {
+      refuseUnmatchedRules(planner, found, source);
+    }
+    if (!links.allEverLoaded()) {
+      return;
+    }
+    refuseMisspelledNames(found);
+    for (SinkLink link : links.all()) {
+      for (TablePattern name : link.destination.tables().unmatched(known, source.defaultSchema())) {
+        if (mirrors.in(link.name).isEmpty()
+            || !link.destination.tables().exclude().contains(name)) {
+          throw new Fault.Usage(
+              "sinks."
+                  + link.name
+                  + ": among the tables that the source selects: "
+                  + name.noMatch(known));
+        }
+      }
+    }
+    found
+        .unfit()
+        .forEach(
+            (table, why) -> {
+              if (mirrors.all().stream().noneMatch(mirror -> mirror.table().equals(table))) {
+                throw new Fault.Usage("tables: " + table + ": " + why);
+              }
+            });
+  }
+
+  static void refuseUnmatchedRules(Planner planner, Survey found, Source source) {
+    List<String> unmatched = planner.unmatched(found.tables(), source.defaultSchema());
+    if (!unmatched.isEmpty()) {
+      throw new Fault.Usage(String.join("\n", unmatched));
+    }
   }
 
   /** A named table that was never there is a mistake. One that was mirrored has been dropped. */
   private void refuseMisspelledNames(Survey found) {
     List<TableId> known = mirrors.all().stream().map(Mirror::table).toList();
     for (Survey.Missing missing : found.missing()) {
-      if (missing.excusedBy().select(known, null).isEmpty() && links.allEverLoaded()) {
+      if (missing.excusedBy().select(known, null).isEmpty()) {
         throw new Fault.Usage(missing.message());
       }
     }
@@ -135,19 +239,32 @@ final class SourceWatch {
       LOG.info("The copy waits for {}", waiting);
     }
     waitingFor = waiting;
-    for (Mirror mirror : mirrors.all()) {
-      Position held = mirrors.ledger().held(mirror);
-      boolean standing = mirrors.state(mirror) == TableState.PAUSED || !links.of(mirror).up();
-      if (found != null
-          && held != null
-          && standing
-          && found.bytesAfter(held) > source.logBudget()) {
-        LOG.warn(
-            "{}: let go of the log at log_budget ({}); it will be copied again",
-            mirror,
-            new ByteSize(source.logBudget()));
-        mirrors.outdated(mirror, "it let go of the log at log_budget");
-      }
+    mirrors.all().forEach(mirror -> checkBudget(mirror, found));
+  }
+
+  private void checkBudget(Mirror mirror, Source.@Nullable Log found) {
+    SinkLink link = links.of(mirror);
+    boolean paused = mirrors.state(mirror) == TableState.PAUSED;
+    if (paused && link.available() && link.atRest()) {
+      mirrors.ledger().release(mirror);
+    }
+    Position held = mirrors.ledger().held(mirror);
+    if (found == null
+        || held == null
+        || (!paused && link.available())
+        || found.bytesAfter(held) <= source.logBudget()) {
+      overBudget.remove(mirror);
+    } else if (!mirrors.isChangelog(mirror)) {
+      LOG.warn(
+          "{}: let go of the log at log_budget ({}); it will be copied again",
+          mirror,
+          new ByteSize(source.logBudget()));
+      mirrors.outdated(mirror, "it let go of the log at log_budget");
+    } else if (overBudget.add(mirror)) {
+      LOG.warn(
+          "{}: holds more log than log_budget ({}), since a changelog never drops changes by itself. Let it go on, or take the table or the sink out of the config.",
+          mirror,
+          new ByteSize(source.logBudget()));
     }
   }
 }

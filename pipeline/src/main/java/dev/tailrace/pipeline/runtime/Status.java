@@ -1,13 +1,19 @@
 package dev.tailrace.pipeline.runtime;
 
 import dev.tailrace.builder.Position;
+import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.contract.Stamp;
 import dev.tailrace.pipeline.state.Mirror;
 import dev.tailrace.pipeline.state.Mirrors;
 import dev.tailrace.pipeline.state.TableState;
+import dev.tailrace.pipeline.transform.Exposures;
+import dev.tailrace.pipeline.transform.Planner;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -17,6 +23,7 @@ import org.jspecify.annotations.Nullable;
  * @param log what holds the source's log, if anything does yet
  * @param sourceError the last one, while the source is being retried
  * @param sinkErrors the same, by sink
+ * @param held what is new at the source, and reaches no sink until it is accepted
  */
 public record Status(
     int version,
@@ -27,7 +34,8 @@ public record Status(
     @Nullable String waitingFor,
     @Nullable String sourceError,
     Map<String, String> sinkErrors,
-    List<Table> tables) {
+    List<Table> tables,
+    List<Held> held) {
   public static final int VERSION = 1;
 
   /**
@@ -37,6 +45,7 @@ public record Status(
    * @param position how far it is complete
    * @param lagBytes the log that the source has written since; absent if it will be copied instead
    * @param reason why it is paused, gone or being copied
+   * @param olderData what the rules now hide and the sink still has, and where
    */
   public record Table(
       String table,
@@ -47,7 +56,20 @@ public record Status(
       @Nullable Long lagBytes,
       @Nullable Long copiedRows,
       @Nullable Long estimatedRows,
-      @Nullable String reason) {}
+      @Nullable String reason,
+      @Nullable String olderData) {}
+
+  /** A table, or one column of it. */
+  public record Held(String table, @Nullable String column) {
+    static Held of(Planner.Held held) {
+      return new Held(held.table().toString(), held.column());
+    }
+
+    @Override
+    public String toString() {
+      return column == null ? "Table " + table : "Column \"" + column + "\" of " + table;
+    }
+  }
 
   public boolean anyError() {
     return sourceError != null || !sinkErrors.isEmpty();
@@ -58,7 +80,12 @@ public record Status(
   }
 
   static Table of(
-      Mirror mirror, Mirrors mirrors, Source.@Nullable Log log, @Nullable CopyTarget copy) {
+      Mirror mirror,
+      Mirrors mirrors,
+      Source.@Nullable Log log,
+      @Nullable CopyTarget copy,
+      @Nullable String olderRows,
+      Function<Shape, List<String>> wouldHide) {
     Stamp stamp = mirrors.stamp(mirror);
     Position complete = mirrors.ledger().complete(mirror);
     Long lag =
@@ -74,6 +101,30 @@ public record Status(
         lag,
         copy == null ? null : copy.rows(),
         copy == null ? null : copy.estimatedRows(),
-        mirrors.lifecycle(mirror).reason());
+        mirrors.lifecycle(mirror).reason(),
+        stamp == null
+            ? null
+            : olderData(
+                stamp,
+                mirrors.state(mirror) == TableState.GONE
+                    ? wouldHide.apply(stamp.shape())
+                    : Optional.ofNullable(mirrors.surveyed(mirror.table()))
+                        .map(now -> Exposures.between(stamp.shape(), now))
+                        .orElse(List.of()),
+                olderRows));
+  }
+
+  private static @Nullable String olderData(
+      Stamp stamp, List<String> present, @Nullable String olderRows) {
+    List<String> places = new ArrayList<>();
+    if (!present.isEmpty()) {
+      places.add(
+          String.join(", ", present)
+              + ": in the table itself, until it is copied again or dropped.");
+    }
+    if (stamp.exposure() != null && olderRows != null) {
+      places.add(String.join(", ", stamp.exposure().what()) + ": " + olderRows);
+    }
+    return places.isEmpty() ? null : String.join(" ", places);
   }
 }

@@ -3,24 +3,19 @@ package dev.tailrace.pipeline.runtime;
 import static java.util.Objects.requireNonNull;
 
 import dev.tailrace.builder.Batch;
-import dev.tailrace.builder.Changes;
+import dev.tailrace.builder.BatchLimits;
 import dev.tailrace.builder.Inlet;
 import dev.tailrace.builder.Position;
 import dev.tailrace.builder.Receiver;
 import dev.tailrace.builder.Signal;
-import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.contract.ChangeStream;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.state.Ledger;
 import dev.tailrace.pipeline.state.Mirror;
 import dev.tailrace.pipeline.state.Mirrors;
-import java.util.Arrays;
+import dev.tailrace.pipeline.transform.Planner;
 import java.util.List;
-import java.util.TreeMap;
-import java.util.TreeSet;
-import java.util.stream.Collectors;
-import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -32,24 +27,28 @@ final class StreamReader implements Receiver, AutoCloseable {
   // While a copy goes on, its finished tables wait this long for company before a replay.
   private static final long REJOIN_MILLIS = 10_000;
 
-  private record Session(ChangeStream stream, Inlet inlet, long openedAt, Position head) {}
+  private record Session(
+      ChangeStream stream, Inlet inlet, FanOut fanOut, long openedAt, Position head) {}
 
   private final Source source;
-  private final Settings settings;
+  private final BatchLimits limits;
   private final Budget budget;
   private final Mirrors mirrors;
   private final Ledger ledger;
   private final SinkLinks links;
   private final SourceWatch watch;
+  private final CopySchedule copies;
+  private final Planner planner;
+
   private @Nullable Session session;
   private @Nullable Position target;
   private @Nullable Position lastBarrier;
   private @Nullable Position acknowledged;
   private long barriers;
   private long now;
-  private long nextBarrier;
   private long nextFlush;
   private boolean caughtUp;
+  private boolean everySinkCommits;
   private boolean closeAtBarrier;
   private boolean closeNow;
   private int readyAtChange = -1;
@@ -57,18 +56,27 @@ final class StreamReader implements Receiver, AutoCloseable {
 
   StreamReader(
       Source source,
-      Settings settings,
+      BatchLimits limits,
       Budget budget,
       Mirrors mirrors,
       SinkLinks links,
-      SourceWatch watch) {
+      SourceWatch watch,
+      CopySchedule copies,
+      Planner planner) {
     this.source = source;
-    this.settings = settings;
+    this.limits = limits;
     this.budget = budget;
     this.mirrors = mirrors;
     this.ledger = mirrors.ledger();
     this.links = links;
     this.watch = watch;
+    this.copies = copies;
+    this.planner = planner;
+  }
+
+  /** Whether the sinks keep the stream from being read or opened. */
+  boolean blocked() {
+    return session == null ? anyoneWaits() : budget.exhausted();
   }
 
   boolean streaming() {
@@ -85,7 +93,7 @@ final class StreamReader implements Receiver, AutoCloseable {
     return lastBarrier != null && lastBarrier.covers(position);
   }
 
-  /** Has this stream and every later one send a barrier as soon as it covers the position. */
+  /** Has every sink commit as soon as this stream, or a later one, covers the position. */
   void aimAt(Position position) {
     target = position;
     if (session != null) {
@@ -93,28 +101,33 @@ final class StreamReader implements Receiver, AutoCloseable {
     }
   }
 
-  void requestBarrier() {
+  /** Has every sink commit at the end of the transaction being read. */
+  void commitAll() {
     if (session != null) {
+      everySinkCommits = true;
       session.inlet().requestBarrier();
     }
   }
 
   /** Opens, replays or polls the stream, whichever is due. */
-  boolean step(long nowMillis, boolean copying) {
+  boolean step(long nowMillis) {
     now = nowMillis;
     Session open = session;
     if (open == null) {
-      return open(copying);
+      return open();
     }
-    if (!ready().isEmpty()) {
+    if (anyoneWaits() && !open.fanOut().bridging()) {
       closeNow |= ledger.attached().isEmpty();
-      closeAtBarrier |= !copying || (caughtUp && now - open.openedAt() > REJOIN_MILLIS);
+      closeAtBarrier |= !copies.copying() || (caughtUp && now - open.openedAt() > REJOIN_MILLIS);
     }
     if (closeNow) {
       close();
       return true;
     }
-    if (closeAtBarrier || (now >= nextBarrier && !links.anyCommitting())) {
+    if (closeAtBarrier) {
+      commitAll();
+    } else if (!copies.waitsForCommits()
+        && links.all().stream().anyMatch(link -> link.commitDue(now, open.inlet()::hasRows))) {
       open.inlet().requestBarrier();
     }
     return poll(nowMillis);
@@ -134,7 +147,7 @@ final class StreamReader implements Receiver, AutoCloseable {
       worked = open.stream().poll();
     } catch (ChangeStream.Rejection rejection) {
       open.inlet().abandon(rejection.table());
-      stopFollowing(rejection.table(), rejection.position(), rejection.fault());
+      open.fanOut().stopFollowing(rejection.table(), rejection.position(), rejection.fault());
     }
     if (now >= nextFlush) {
       nextFlush = now + FLUSH_MILLIS;
@@ -153,6 +166,10 @@ final class StreamReader implements Receiver, AutoCloseable {
     }
   }
 
+  private boolean anyoneWaits() {
+    return !ready().isEmpty() || !copies.bridges().isEmpty();
+  }
+
   /** The mirrors that want the stream and are not on it. */
   private List<Mirror> ready() {
     if (readyAtChange != mirrors.changes()) {
@@ -163,124 +180,71 @@ final class StreamReader implements Receiver, AutoCloseable {
                   mirror ->
                       mirrors.state(mirror).follows()
                           && !ledger.attached().contains(mirror)
-                          && links.of(mirror).up())
+                          && links.of(mirror).available())
               .toList();
     }
     return ready;
   }
 
-  private boolean open(boolean copying) {
+  private boolean open() {
     // With nobody to follow for, a stream still lets the source's log move on; but a copy holds
     // that anyway.
-    if ((ready().isEmpty() && (copying || watch.oldest().isEmpty())) || !links.positionsKnown()) {
+    if ((!anyoneWaits() && (copies.busy() || watch.oldest().isEmpty()))
+        || !links.positionsKnown()) {
       return false;
     }
     watch.refresh(now);
     if (watch.oldest().isEmpty()) {
       return true;
     }
-    List<Mirror> joining = ready();
-    List<Source.Follow> tables =
-        joining.stream()
-            .collect(Collectors.groupingBy(Mirror::table, TreeMap::new, Collectors.toList()))
-            .values()
-            .stream()
-            .map(
-                group ->
-                    new Source.Follow(
-                        requireNonNull(mirrors.stamp(group.get(0))).shape(),
-                        ledger.start(group).orElseThrow()))
-            .toList();
+    FanOut fanOut = new FanOut(ready(), mirrors, links, copies, planner, budget.allocator());
     Position head = target == null ? source.now() : target;
-    Inlet inlet = new Inlet(budget.fit(settings.batch()), budget.allocator(), this);
+    Inlet inlet = new Inlet(limits, budget.pool(), this);
     session =
         new Session(
-            source.stream(ledger.start(joining).orElseGet(source::now), tables, inlet),
+            source.stream(fanOut.start().orElseGet(source::now), fanOut.follows(), inlet),
             inlet,
+            fanOut,
             now,
             head);
     inlet.requestBarrierAt(head);
-    nextBarrier = now + settings.commitInterval().toMillis();
-    joining.forEach(ledger::attach);
+    links.all().forEach(link -> link.startInterval(now));
+    fanOut.attach(inlet);
     readyAtChange = -1;
-    for (SinkLink link : links.all()) {
-      link.worker.send(
-          new Order.Attach(
-              joining.stream()
-                  .filter(mirror -> mirror.sink().equals(link.name))
-                  .map(Mirror::table)
-                  .collect(Collectors.toCollection(TreeSet::new))));
-    }
     return true;
   }
 
   @Override
   public void accept(Batch batch) {
+    Session open = requireNonNull(session);
     Position position = requireNonNull(batch.origin().position());
     if (batch.signal() instanceof Signal.Barrier) {
-      barrier(position);
+      barrier(open, position);
     } else if (batch.signal() instanceof Signal.NewShape shape) {
-      stopFollowing(batch.table(), position, new Fault.Stale(shape.description()));
+      open.fanOut().stopFollowing(batch.table(), position, new Fault.Stale(shape.description()));
     } else {
-      for (SinkLink link : links.all()) {
-        Mirror mirror = new Mirror(link.name, batch.table());
-        Batch fresh = ledger.attached().contains(mirror) ? unseen(batch, mirror, position) : null;
-        if (fresh != null) {
-          link.worker.send(new Order.Write(fresh));
-        }
-      }
+      open.fanOut().send(batch, position);
     }
     batch.close();
   }
 
-  /** A new reference to what the mirror lacks of a batch, or null if it has it all. */
-  private @Nullable Batch unseen(Batch batch, Mirror mirror, Position last) {
-    Changes changes = batch.changes();
-    if (changes == null) {
-      return ledger.skips(mirror, last) ? null : batch.retain();
-    }
-    int[] runs =
-        IntStream.range(0, changes.runs())
-            .filter(run -> !ledger.skips(mirror, changes.runCommit(run).position()))
-            .toArray();
-    if (runs.length == changes.runs()) {
-      return batch.retain();
-    }
-    int[] rows =
-        Arrays.stream(runs)
-            .flatMap(run -> IntStream.range(changes.runStart(run), changes.runEnd(run)))
-            .toArray();
-    return rows.length == 0 ? null : batch.select(rows).compact(budget.allocator());
-  }
-
-  /**
-   * The source sends no more of this table. A mirror that is already past the fault rejoins in a
-   * replay.
-   */
-  private void stopFollowing(TableId table, Position at, Fault fault) {
-    for (String sink : links.names()) {
-      Mirror mirror = new Mirror(sink, table);
-      if (ledger.attached().contains(mirror)) {
-        if (ledger.skips(mirror, at)) {
-          mirrors.detach(mirror);
-        } else {
-          mirrors.fail(mirror, fault);
-        }
-      }
-    }
-  }
-
-  private void barrier(Position position) {
-    Session open = requireNonNull(session);
+  private void barrier(Session open, Position position) {
     open.stream().settle();
     watch.checkCatalog();
+    boolean all =
+        everySinkCommits
+            || (!caughtUp && position.covers(open.head()))
+            || (target != null && position.covers(target));
     caughtUp |= position.covers(open.head());
-    links.all().stream()
-        .filter(SinkLink::up)
-        .forEach(link -> link.commit(new Order.CommitAt(position, caughtUp)));
+    for (SinkLink link : links.all()) {
+      if (all || link.commitDue(now, () -> false)) {
+        link.commitAt(new Order.CommitAt(position, caughtUp), now);
+      }
+    }
+    open.fanOut().reached(position);
     lastBarrier = position;
     barriers++;
-    nextBarrier = now + settings.commitInterval().toMillis();
+    everySinkCommits = false;
     closeNow = closeAtBarrier;
   }
 
@@ -302,6 +266,7 @@ final class StreamReader implements Receiver, AutoCloseable {
     session = null;
     acknowledged = null;
     caughtUp = false;
+    everySinkCommits = false;
     closeAtBarrier = false;
     closeNow = false;
     if (open != null) {

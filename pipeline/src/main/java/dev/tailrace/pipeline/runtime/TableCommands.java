@@ -9,6 +9,7 @@ import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.state.Mirror;
 import dev.tailrace.pipeline.state.Mirrors;
 import dev.tailrace.pipeline.state.TableLifecycle;
+import dev.tailrace.pipeline.transform.Planner;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
@@ -20,29 +21,37 @@ import java.util.TreeSet;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Function;
 
-/** Carries out pause, resume and resync, and answers once the sinks have stored the result. */
+/**
+ * Carries out pause, resume, resync and accept, and answers once the sinks have stored the result.
+ */
 final class TableCommands {
   private record Unanswered(
       List<Mirror> mirrors, Map<SinkLink, Long> tickets, CompletableFuture<Status> reply) {}
 
   private final Mirrors mirrors;
   private final SinkLinks links;
+  private final Planner planner;
   private final List<Unanswered> unanswered = new ArrayList<>();
 
-  TableCommands(Mirrors mirrors, SinkLinks links) {
+  TableCommands(Mirrors mirrors, SinkLinks links, Planner planner) {
+    this.planner = planner;
     this.mirrors = mirrors;
     this.links = links;
   }
 
   void start(Command.OnTables command, CompletableFuture<Status> reply) {
+    Map<SinkLink, Long> tickets = new HashMap<>();
     List<Mirror> chosen;
     try {
-      chosen = choose(command);
+      chosen = command.verb() == Command.Verb.ACCEPT ? List.of() : choose(command);
+      if (command.verb() == Command.Verb.ACCEPT) {
+        accept(command).forEach(link -> tickets.put(link, link.saveSoon()));
+      }
     } catch (Fault e) {
       reply.completeExceptionally(e);
       return;
     }
-    Map<SinkLink, Long> tickets = new HashMap<>();
+
     for (Mirror mirror : chosen) {
       switch (command.verb()) {
         case PAUSE ->
@@ -52,10 +61,22 @@ final class TableCommands {
                 "pause was asked for; `tailrace resume` goes on");
         case RESUME -> mirrors.resume(mirror);
         case RESYNC -> mirrors.resync(mirror);
+        case ACCEPT -> throw new AssertionError("accept chooses no mirror");
       }
       tickets.computeIfAbsent(links.of(mirror), SinkLink::saveSoon);
     }
     unanswered.add(new Unanswered(chosen, tickets, reply));
+  }
+
+  /** Returns the sinks that will store the result. The others get it when they are back. */
+  private List<SinkLink> accept(Command.OnTables command) {
+    List<SinkLink> up = links.all().stream().filter(SinkLink::up).toList();
+    if (up.isEmpty()) {
+      throw new Fault.Transient(
+          "No sink can be reached, so this could not be stored. See `tailrace status`.");
+    }
+    Acceptance.run(command, planner);
+    return up;
   }
 
   private List<Mirror> choose(Command.OnTables command) {
@@ -71,15 +92,23 @@ final class TableCommands {
     }
     List<Mirror> candidates = sink == null ? List.copyOf(mirrors.all()) : mirrors.in(sink);
     Set<TableId> known = candidates.stream().map(Mirror::table).collect(toSet());
+    if (known.isEmpty()) {
+      throw new Fault.Usage("This pipeline has no tables yet. Run it first.");
+    }
+    Set<TableId> tables = tables(command, known, "");
+    return candidates.stream().filter(mirror -> tables.contains(mirror.table())).toList();
+  }
+
+  /**
+   * The tables that a command names. An error for a name that none has starts with {@code among}.
+   */
+  static Set<TableId> tables(Command.OnTables command, Set<TableId> known, String among) {
     Set<TableId> tables = new HashSet<>();
     for (String typed : command.tables()) {
-      TablePattern pattern = pattern(typed);
+      TablePattern pattern = TablePattern.typed(typed);
       List<TableId> matches = pattern.select(known, null);
       if (matches.isEmpty()) {
-        throw new Fault.Usage(
-            known.isEmpty()
-                ? "This pipeline has no tables yet. Run it first."
-                : pattern.noMatch(known));
+        throw new Fault.Usage(among + pattern.noMatch(known));
       }
       if (matches.size() > 1 && pattern.isName()) {
         throw new Fault.Usage(
@@ -87,15 +116,7 @@ final class TableCommands {
       }
       tables.addAll(matches);
     }
-    return candidates.stream().filter(mirror -> tables.contains(mirror.table())).toList();
-  }
-
-  private static TablePattern pattern(String typed) {
-    try {
-      return new TablePattern(typed);
-    } catch (IllegalArgumentException e) {
-      throw new Fault.Usage(e.getMessage() + ".");
-    }
+    return tables;
   }
 
   /** Answers the commands that are stored, each with the status of the mirrors that it chose. */

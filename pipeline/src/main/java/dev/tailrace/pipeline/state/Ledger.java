@@ -76,16 +76,20 @@ public final class Ledger {
    * A copy begins. Its snapshot will cover {@code now}, so the log before that is of no use to it.
    */
   public void reserve(Mirror mirror, Position now) {
-    letGo(mirror);
     entry(mirror).reserved = now;
   }
 
-  /** A copy was committed. It holds the log only if its reservation lasted. */
+  /** No copy of the mirror can be committed any more. */
+  public void release(Mirror mirror) {
+    entry(mirror).reserved = null;
+  }
+
+  /** A copy was committed. It holds the log only if its reservation, or an earlier hold, lasted. */
   public void replaced(Mirror mirror, Position at) {
     Entry entry = entry(mirror);
     entry.committed = at;
     entry.complete = at;
-    entry.held = entry.reserved == null ? null : at;
+    entry.held = (entry.reserved == null && entry.held == null) ? null : at;
     entry.reserved = null;
   }
 
@@ -112,6 +116,7 @@ public final class Ledger {
   /** The mirror will be copied again, so it needs no log. */
   public void letGo(Mirror mirror) {
     entry(mirror).held = null;
+    release(mirror);
     detach(mirror);
   }
 
@@ -125,10 +130,8 @@ public final class Ledger {
     attached.add(mirror);
   }
 
-  /** The mirror takes no more from the stream, or from a copy under way. */
   public void detach(Mirror mirror) {
     attached.remove(mirror);
-    entry(mirror).reserved = null;
   }
 
   public Set<Mirror> attached() {

@@ -3,7 +3,7 @@ package dev.tailrace.pipeline.state;
 import dev.tailrace.builder.TableId;
 import java.util.Comparator;
 
-/** One table in one sink. */
+/** One table in one sink, be it kept as a mirror or as a changelog. */
 public record Mirror(String sink, TableId table) implements Comparable<Mirror> {
   private static final Comparator<Mirror> ORDER =
       Comparator.comparing(Mirror::table).thenComparing(Mirror::sink);

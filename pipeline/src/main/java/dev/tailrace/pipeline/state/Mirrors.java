@@ -4,11 +4,15 @@ import static java.util.Objects.requireNonNull;
 
 import dev.tailrace.builder.ColumnSpec;
 import dev.tailrace.builder.Position;
+import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Json;
+import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Sink;
 import dev.tailrace.pipeline.contract.Stamp;
 import dev.tailrace.pipeline.contract.Survey;
+import dev.tailrace.pipeline.transform.Lineage;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -22,6 +26,7 @@ import java.util.SortedMap;
 import java.util.TreeMap;
 import java.util.function.Consumer;
 import java.util.function.Function;
+import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -29,6 +34,9 @@ import org.slf4j.LoggerFactory;
 
 /**
  * Every mirror of a pipeline. Keeps each one's lifecycle, stamp and place in the ledger in step.
+ *
+ * <p>A mirror that is to be copied again lets go of the log. A changelog keeps it, since it gets
+ * every change up to that copy; if it has lost some, it waits for {@code resync}.
  */
 public final class Mirrors {
   private static final Logger LOG = LoggerFactory.getLogger(Mirrors.class);
@@ -39,6 +47,8 @@ public final class Mirrors {
   private final Set<Mirror> recovered = new HashSet<>();
   private final Function<byte[], Position> positions;
   private final Consumer<Mirror> interrupted;
+  private final Function<String, Mode> modes;
+  private Map<TableId, Shape> surveyed = Map.of();
   private int changes;
 
   /**
@@ -46,7 +56,11 @@ public final class Mirrors {
    *
    * @param interrupted told when a mirror's uncommitted changes, or its copy, are to be thrown away
    */
-  public Mirrors(Function<byte[], Position> positions, Consumer<Mirror> interrupted) {
+  public Mirrors(
+      Function<byte[], Position> positions,
+      Function<String, Mode> modes,
+      Consumer<Mirror> interrupted) {
+    this.modes = modes;
     this.positions = positions;
     this.interrupted = interrupted;
   }
@@ -75,9 +89,28 @@ public final class Mirrors {
     return stamps.get(mirror);
   }
 
+  public boolean isChangelog(Mirror mirror) {
+    return modes.apply(mirror.sink()) == Mode.CHANGELOG;
+  }
+
+  /** Whether the mirror is a changelog that must get the changes up to its next copy. */
+  public boolean owesChanges(Mirror mirror) {
+    return isChangelog(mirror) && ledger.held(mirror) != null;
+  }
+
+  /** The table's shape at the last look at the source, if it had one. */
+  public @Nullable Shape surveyed(TableId table) {
+    return surveyed.get(table);
+  }
+
   /** Counts changes of state, so that a caller can skip work while there are none. */
   public int changes() {
     return changes;
+  }
+
+  /** Counts a change outside that bears on what the mirrors can do. */
+  public void touch() {
+    changes++;
   }
 
   /** Takes in a sink's progress record, except for mirrors that this process knows better. */
@@ -87,7 +120,8 @@ public final class Mirrors {
       if (!lifecycles.containsKey(mirror)) {
         TableState state =
             entry.state() == TableState.COPYING ? TableState.NEEDS_COPY : entry.state();
-        lifecycles.put(mirror, new TableLifecycle(state, entry.pause(), entry.reason()));
+        lifecycles.put(
+            mirror, new TableLifecycle(state, entry.pause(), entry.reason(), entry.resync()));
         ledger.restore(
             mirror, position(entry.committed()), position(entry.complete()), entry.holdsLog());
       }
@@ -99,46 +133,88 @@ public final class Mirrors {
     changes++;
     boolean first = recovered.add(mirror);
     lifecycles.putIfAbsent(
-        mirror, new TableLifecycle(TableState.NEEDS_COPY, null, "it is new to this sink"));
+        mirror, new TableLifecycle(TableState.NEEDS_COPY, null, "it is new to this sink", false));
     Stamp stamp = stored.map(Sink.Stored::stamp).orElse(null);
+    if (stamp != null && stamp.mode() != modes.apply(mirror.sink())) {
+      throw new Fault.Usage(
+          "Sink %s holds a %s of %s, and its mode is now %s. Change the mode back, or point the sink at a new place."
+              .formatted(mirror.sink(), stamp.mode(), mirror.table(), modes.apply(mirror.sink())));
+    }
     stamps.compute(mirror, (key, old) -> stamp);
     Position recorded = ledger.committed(mirror);
     Position own = stamp == null ? null : position(stamp.position());
     String altered = stored.map(Sink.Stored::altered).orElse(null);
     if (!ledger.recover(mirror, own)) {
-      outdated(mirror, "the sink's table was dropped or rolled back");
+      gap(mirror, "the sink's table was dropped or rolled back");
     } else if (altered != null) {
-      outdated(mirror, altered);
+      gap(mirror, altered);
     } else if (first && state(mirror) == TableState.NEEDS_COPY && !Objects.equals(own, recorded)) {
       // An earlier process committed its copy after storing the progress record.
       lifecycle(mirror).copyStarted();
       lifecycle(mirror).copied();
-    } else if (state(mirror) == TableState.NEEDS_COPY) {
+    } else if (state(mirror) == TableState.NEEDS_COPY && !isChangelog(mirror)) {
       // An unconfirmed commit may have gone through, but the table is to be copied all the same.
       ledger.letGo(mirror);
     }
   }
 
-  /** Compares every mirror with the source's catalog. */
-  public void reconcile(Survey survey) {
+  /**
+   * Compares every mirror with the source's catalog.
+   *
+   * @param selected whether the config wants a mirror, be its table at the source or not
+   */
+  public void reconcile(Survey survey, Predicate<Mirror> selected) {
     for (Mirror mirror : all()) {
-      Shape shape = survey.shapes().get(mirror.table());
-      String refusal = survey.refused().get(mirror.table());
-      Stamp stamp = stamps.get(mirror);
+      TableId table = mirror.table();
+      Shape shape = survey.shapes().get(table);
+      String unfit =
+          survey.held().contains(table)
+              ? "a new table has taken its name, and is held. Run `tailrace accept`."
+              : survey.unfit().get(table);
       TableLifecycle lifecycle = lifecycle(mirror);
-      if (refusal != null) {
-        letGo(mirror, lifecycle.paused(TableLifecycle.Pause.REFUSED, refusal));
-      } else if (shape == null) {
+      if (survey.refused().containsKey(table) && selected.test(mirror)) {
+        letGo(
+            mirror,
+            lifecycle.paused(
+                TableLifecycle.Pause.REFUSED, requireNonNull(survey.refused().get(table))));
+      } else if (unfit != null && selected.test(mirror)) {
+        setAside(mirror, lifecycle.paused(TableLifecycle.Pause.REFUSED, unfit));
+      } else if (shape == null && owesChanges(mirror) && selected.test(mirror)) {
+        setAside(
+            mirror,
+            lifecycle.available()
+                || (lifecycle.state().follows()
+                    && lifecycle.outdated("it is no longer at the source")));
+      } else if (shape == null || !selected.test(mirror)) {
         letGo(mirror, lifecycle.gone());
       } else if (lifecycle.available()) {
-        letGo(mirror, true);
-      } else if (stamp != null && ledger.held(mirror) != null && !shape.equals(stamp.shape())) {
-        letGo(mirror, lifecycle.shapeChanged(difference(stamp.shape(), shape)));
+        setAside(mirror, true);
+      } else {
+        compare(mirror, shape);
       }
+    }
+    surveyed = survey.shapes();
+  }
+
+  private void compare(Mirror mirror, Shape shape) {
+    Stamp stamp = stamps.get(mirror);
+    // A changelog keeps its old shape through a fault, which the same new one would only meet
+    // again.
+    boolean tried =
+        state(mirror) == TableState.PAUSED
+            && isChangelog(mirror)
+            && shape.equals(surveyed.get(mirror.table()));
+    if (stamp != null && ledger.held(mirror) != null && !shape.equals(stamp.shape()) && !tried) {
+      setAside(mirror, lifecycle(mirror).shapeChanged(difference(stamp.shape(), shape)));
     }
   }
 
   private static String difference(Shape old, Shape now) {
+    if (old.definition().equals(now.definition())
+        && old.input().equals(now.input())
+        && old.logsOldRows() == now.logsOldRows()) {
+      return "its rules changed, or a column was accepted";
+    }
     List<String> names =
         Stream.concat(old.schema().columns().stream(), now.schema().columns().stream())
             .filter(
@@ -153,15 +229,30 @@ public final class Mirrors {
         : "these columns changed: " + String.join(", ", names);
   }
 
-  /** Has every mirror that is behind the source's oldest position copied again. */
+  /** Finds every mirror that is behind the source's oldest position. */
   public void closeGaps(Optional<Position> oldest) {
     ledger
         .gaps(oldest)
-        .forEach(mirror -> outdated(mirror, "the source no longer has the log after its position"));
+        .forEach(mirror -> gap(mirror, "the source no longer has the log after its position"));
   }
 
+  /** The table needs a new copy, though no change is lost. */
   public void outdated(Mirror mirror, String why) {
-    letGo(mirror, lifecycle(mirror).outdated(why));
+    setAside(mirror, lifecycle(mirror).outdated(why));
+  }
+
+  /** The sink lacks changes that the log cannot give it. */
+  public void gap(Mirror mirror, String why) {
+    TableLifecycle lifecycle = lifecycle(mirror);
+    letGo(
+        mirror,
+        (isChangelog(mirror) && !lifecycle.resync())
+            ? lifecycle.paused(
+                TableLifecycle.Pause.GAP,
+                "the changelog has a gap: "
+                    + why
+                    + ". `tailrace resync` goes on past it, with a new copy.")
+            : lifecycle.outdated(why));
   }
 
   /** Applies an error that {@link ErrorPolicy#concernsTable concerns one table}. */
@@ -191,8 +282,25 @@ public final class Mirrors {
   }
 
   public void resync(Mirror mirror) {
-    ledger.forget(mirror);
-    letGo(mirror, lifecycle(mirror).resynced());
+    // After a fault, the changes up to the copy would only meet it again.
+    if (!owesChanges(mirror) || lifecycle(mirror).pause() == TableLifecycle.Pause.FAULT) {
+      ledger.forget(mirror);
+    }
+    setAside(mirror, lifecycle(mirror).resynced());
+  }
+
+  /**
+   * Gives up the changes that changelogs are owed up to the copies that were asked for. Returns
+   * whether there were any.
+   */
+  public boolean forgetResynced() {
+    List<Mirror> resynced =
+        all().stream().filter(mirror -> owesChanges(mirror) && lifecycle(mirror).resync()).toList();
+    for (Mirror mirror : resynced) {
+      ledger.forget(mirror);
+      letGo(mirror, lifecycle(mirror).outdated("resync was asked for"));
+    }
+    return !resynced.isEmpty();
   }
 
   /** Takes the mirror off the stream. It keeps its place, and rejoins in a replay. */
@@ -200,21 +308,35 @@ public final class Mirrors {
     changes++;
     lifecycle(mirror).detached();
     ledger.detach(mirror);
+    // A copy whose commit is under way or unconfirmed would start a changelog with a gap.
+    if (!isChangelog(mirror)) {
+      ledger.release(mirror);
+    }
     interrupted.accept(mirror);
   }
 
   public void copyStarted(Mirror mirror, Position now) {
+    if (!isChangelog(mirror)) {
+      ledger.letGo(mirror);
+    }
     ledger.reserve(mirror, now);
     note(mirror, lifecycle(mirror).copyStarted());
   }
 
-  public void replaced(Mirror mirror, Stamp stamp, Position at) {
+  public void replaced(Mirror mirror, Stamp stamp, Position at, long rows) {
     stamps.put(mirror, stamp);
     ledger.replaced(mirror, at);
     if (lifecycle(mirror).copied()) {
       changes++;
-      LOG.info("{}: copied {} rows", mirror, stamp.rows());
+      LOG.info("{}: copied {} rows", mirror, rows);
     }
+  }
+
+  /** A changelog has got the last changes of a table that is no longer at the source. */
+  public void ended(Mirror mirror, Stamp stamp, Position at) {
+    stamps.put(mirror, stamp);
+    ledger.replaced(mirror, at);
+    letGo(mirror, lifecycle(mirror).gone());
   }
 
   /**
@@ -232,8 +354,8 @@ public final class Mirrors {
     }
   }
 
-  public Progress progress(String sink) {
-    return new Progress(Progress.VERSION, in(sink).stream().map(this::entry).toList());
+  public Progress progress(String sink, @Nullable Lineage lineage) {
+    return new Progress(Progress.VERSION, in(sink).stream().map(this::entry).toList(), lineage);
   }
 
   private Progress.Entry entry(Mirror mirror) {
@@ -245,7 +367,8 @@ public final class Mirrors {
         lifecycle.reason(),
         text(ledger.committed(mirror)),
         text(ledger.complete(mirror)),
-        ledger.held(mirror) != null);
+        ledger.held(mirror) != null,
+        lifecycle.resync());
   }
 
   public void saved(String sink, Progress progress) {
@@ -254,6 +377,15 @@ public final class Mirrors {
       if (complete != null) {
         ledger.durable(new Mirror(sink, entry.table()), complete);
       }
+    }
+  }
+
+  private void setAside(Mirror mirror, boolean stateChanged) {
+    if (!isChangelog(mirror)) {
+      letGo(mirror, stateChanged);
+    } else if (stateChanged) {
+      note(mirror, true);
+      detach(mirror);
     }
   }
 

@@ -2,6 +2,7 @@ package dev.tailrace.pipeline.state;
 
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.contract.Json;
+import dev.tailrace.pipeline.transform.Lineage;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -9,7 +10,7 @@ import org.jspecify.annotations.Nullable;
  * The one small record that a sink stores after its tables' commits and before the acknowledgement.
  * It lets idle tables move on without commits of their own.
  */
-public record Progress(int version, List<Entry> tables) {
+public record Progress(int version, List<Entry> tables, @Nullable Lineage lineage) {
   static final int VERSION = 1;
 
   /**
@@ -17,6 +18,7 @@ public record Progress(int version, List<Entry> tables) {
    *
    * @param committed the position that the table itself had
    * @param complete how far the table is complete, while it still has that position
+   * @param resync whether a new copy was asked for, and is still owed
    */
   public record Entry(
       TableId table,
@@ -25,7 +27,8 @@ public record Progress(int version, List<Entry> tables) {
       @Nullable String reason,
       @Nullable String committed,
       @Nullable String complete,
-      boolean holdsLog) {}
+      boolean holdsLog,
+      boolean resync) {}
 
   public String encode() {
     return Json.write(this);

@@ -13,15 +13,20 @@ public final class TableLifecycle {
     USER,
     /** A new shape or a restart also does, since either may hold the fix. */
     FAULT,
-    /** It lasts while the source refuses the table. */
-    REFUSED
+    /** It lasts while the source refuses the table, or the rules do not fit it. */
+    REFUSED,
+    /** A changelog has lost changes. Only {@code resync} ends it. */
+    GAP
   }
 
   private TableState state;
   private @Nullable Pause pause;
   private @Nullable String reason;
+  private boolean resync;
 
-  public TableLifecycle(TableState state, @Nullable Pause pause, @Nullable String reason) {
+  public TableLifecycle(
+      TableState state, @Nullable Pause pause, @Nullable String reason, boolean resync) {
+    this.resync = resync;
     this.state = state;
     this.pause = pause;
     this.reason = reason;
@@ -37,6 +42,11 @@ public final class TableLifecycle {
 
   public @Nullable String reason() {
     return reason;
+  }
+
+  /** Whether a new copy was asked for, and is still owed. */
+  public boolean resync() {
+    return resync;
   }
 
   /**
@@ -57,6 +67,7 @@ public final class TableLifecycle {
   }
 
   public boolean copied() {
+    resync &= state != TableState.COPYING;
     return state == TableState.COPYING && become(TableState.CATCHING_UP, null, null);
   }
 
@@ -69,13 +80,18 @@ public final class TableLifecycle {
   }
 
   public boolean paused(Pause by, String why) {
-    boolean outranked = pause == Pause.USER || (by != Pause.REFUSED && state == TableState.GONE);
+    boolean outranked =
+        (by != Pause.GAP && (pause == Pause.USER || pause == Pause.GAP))
+            || (by != Pause.REFUSED && state == TableState.GONE);
     return !outranked && become(TableState.PAUSED, by, why);
   }
 
   public boolean resumed(boolean hasLog) {
-    if (state != TableState.PAUSED) {
+    if (state != TableState.PAUSED || pause == Pause.GAP) {
       return false;
+    }
+    if (resync) {
+      return resynced();
     }
     return hasLog
         ? become(TableState.CATCHING_UP, null, null)
@@ -83,6 +99,7 @@ public final class TableLifecycle {
   }
 
   public boolean resynced() {
+    resync = state != TableState.GONE;
     return state != TableState.GONE && become(TableState.NEEDS_COPY, null, "resync was asked for");
   }
 

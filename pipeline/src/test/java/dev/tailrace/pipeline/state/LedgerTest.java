@@ -24,6 +24,11 @@ class LedgerTest {
     }
 
     @Override
+    public String label() {
+      return String.valueOf(a + b);
+    }
+
+    @Override
     public byte[] bytes() {
       return new byte[] {1, (byte) a, (byte) b};
     }

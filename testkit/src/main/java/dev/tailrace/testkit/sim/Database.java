@@ -7,9 +7,11 @@ import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.testkit.RandomTable;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -33,6 +35,9 @@ final class Database {
 
   /** The slot's position, or -1 for no slot. */
   long confirmed = -1;
+
+  /** The tables for which the user has given up changes, by asking for a new copy. */
+  final Set<TableId> resynced = new HashSet<>();
 
   Database(Random random) {
     this.random = random;
@@ -77,6 +82,12 @@ final class Database {
             .toList());
   }
 
+  /** Gives a snapshot a position of its own. */
+  long mark() {
+    commit(List.of());
+    return now();
+  }
+
   void rewriteTable() {
     TableId id = anyTable();
     requireNonNull(tables.get(id)).rewrite();
@@ -95,7 +106,7 @@ final class Database {
             versions.put(
                 id,
                 new Version(
-                    new Shape(id, table.schema(), "rewritten " + rewrites.getOrDefault(id, 0)),
+                    Shape.of(id, table.schema(), "rewritten " + rewrites.getOrDefault(id, 0)),
                     table.rows())));
     history.add(new Transaction(changes, versions));
   }

@@ -10,6 +10,7 @@ import dev.tailrace.builder.Position;
 import dev.tailrace.builder.RowWriter;
 import dev.tailrace.builder.Signal;
 import dev.tailrace.builder.TableId;
+import dev.tailrace.builder.Values;
 import dev.tailrace.pipeline.contract.ChangeStream;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Range;
@@ -17,7 +18,6 @@ import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Snapshot;
 import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.contract.Survey;
-import dev.tailrace.testkit.Rows;
 import dev.tailrace.testkit.Tick;
 import java.util.Collection;
 import java.util.HashMap;
@@ -25,7 +25,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
-import java.util.TreeMap;
+import java.util.function.Consumer;
 import java.util.function.LongConsumer;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
@@ -87,9 +87,45 @@ final class ModelSource implements Source {
   @Override
   public Survey discover() {
     chaos.maybeFail();
-    Map<TableId, Shape> shapes = new TreeMap<>();
-    database.current().forEach((id, version) -> shapes.put(id, version.shape()));
-    return new Survey(shapes, Map.of(), List.of(), List.of());
+    Survey survey = Survey.empty();
+    database.current().forEach((id, version) -> survey.shapes().put(id, version.shape()));
+    return survey;
+  }
+
+  @Override
+  public void logOnly(Survey survey) {}
+
+  @Override
+  public String defaultSchema() {
+    return "public";
+  }
+
+  @Override
+  public boolean selects(TableId table) {
+    return true;
+  }
+
+  @Override
+  public boolean reads(String name, TableId table) {
+    return false;
+  }
+
+  @Override
+  public Continuity continuity(Shape earlier, Shape later) {
+    return Continuity.WHOLE;
+  }
+
+  @Override
+  public ChangeStream watch(Inlet inlet, Consumer<Shape> reshaped) {
+    Tick now = new Tick(database.now());
+    return stream(
+        now,
+        database.current().values().stream()
+            .map(
+                table ->
+                    new Follow(table.shape(), now, new Past(new Tick(Long.MAX_VALUE), reshaped)))
+            .toList(),
+        inlet);
   }
 
   @Override
@@ -122,14 +158,14 @@ final class ModelSource implements Source {
   @Override
   public Snapshot snapshot(Set<TableId> tables) {
     chaos.maybeFail();
-    long tick = database.now();
+    long tick = database.mark();
     if (database.confirmed < 0) {
       database.confirmed = tick;
     }
     return new Snapshot() {
       @Override
-      public Position position() {
-        return new Tick(tick);
+      public Commit commit() {
+        return new Commit(new Tick(tick), tick);
       }
 
       @Override
@@ -162,7 +198,7 @@ final class ModelSource implements Source {
     RowWriter writer = inlet.writer(shape.table(), share.part(), shape.schema());
     for (int i = share.part().index(); i < rows.size(); i += share.parts()) {
       chaos.maybeFail();
-      Rows.write(shape.schema(), rows.get(i), writer);
+      Values.write(shape.schema(), rows.get(i), writer);
       writer.endRow();
     }
   }
@@ -186,6 +222,7 @@ final class ModelSource implements Source {
   private final class ModelStream implements ChangeStream {
     private final Map<TableId, Follow> tables = new HashMap<>();
     private final Inlet inlet;
+    private final Map<TableId, Shape> pastShapes = new HashMap<>();
     private long done;
     private int ordinal;
 
@@ -218,6 +255,15 @@ final class ModelSource implements Source {
       if (follow == null || follow.from().covers(commit.position())) {
         return;
       }
+      Shape shape = requireNonNull(database.at(done + 1).tables().get(logged.table())).shape();
+      Past past = follow.past();
+      if (past != null && !past.until().covers(commit.position())) {
+        return;
+      }
+      if (past != null && !shape.equals(pastShapes.put(logged.table(), shape))) {
+        inlet.retire(logged.table());
+        past.reshaped().accept(shape);
+      }
       RowWriter writer = inlet.writer(logged.table(), Part.STREAM, follow.shape().schema());
       if (logged.change().operation() == null) {
         inlet.signal(logged.table(), new Signal.Truncate(commit, ordinal), commit.position());
@@ -226,9 +272,7 @@ final class ModelSource implements Source {
         tables.remove(logged.table());
         throw new Rejection(
             logged.table(), commit.position(), new Fault.Unfit("a value does not fit"));
-      } else if (requireNonNull(database.at(done + 1).tables().get(logged.table()))
-          .shape()
-          .equals(follow.shape())) {
+      } else if (past != null || shape.equals(follow.shape())) {
         logged.change().write(follow.shape().schema(), commit, ordinal, writer);
       }
     }

@@ -4,14 +4,21 @@ import static java.util.Objects.requireNonNull;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tailrace.builder.BatchLimits;
+import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.config.Rules;
+import dev.tailrace.pipeline.config.TableSelection;
+import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.runtime.Budget;
 import dev.tailrace.pipeline.runtime.Command;
+import dev.tailrace.pipeline.runtime.Destination;
 import dev.tailrace.pipeline.runtime.Pipeline;
 import dev.tailrace.pipeline.runtime.Settings;
 import dev.tailrace.pipeline.runtime.Status;
 import dev.tailrace.pipeline.runtime.Step;
 import dev.tailrace.pipeline.state.Progress;
+import dev.tailrace.pipeline.state.TableState;
+import dev.tailrace.pipeline.transform.Planner;
 import dev.tailrace.testkit.RandomTable;
 import dev.tailrace.testkit.Tick;
 import java.time.Duration;
@@ -20,6 +27,7 @@ import java.util.Map;
 import java.util.Random;
 import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One seeded run. The parts of the runtime take steps in random order among writes, faults and
@@ -34,7 +42,7 @@ public final class Simulation {
   private static final int STEPS_TO_CATCH_UP = 200_000;
 
   /** What a run went through. */
-  public record Tally(int crashes, int commits, int copies) {}
+  public record Tally(int crashes, int commits, int copies, int bridged, int stalls) {}
 
   private final Chaos chaos;
   private final Random random;
@@ -45,6 +53,8 @@ public final class Simulation {
   private Pipeline pipeline;
   private long now;
   private int crashes;
+  private int stalls;
+  private long frozenUntil;
 
   private Simulation(long seed) {
     chaos = new Chaos(seed);
@@ -52,7 +62,9 @@ public final class Simulation {
     disruptive = seed % 4 == 0;
     database = new Database(random);
     for (int i = random.nextInt(3); i >= 0; i--) {
-      sinks.put("sink" + i, new ModelSink(database, chaos));
+      sinks.put(
+          "sink" + i,
+          new ModelSink(database, chaos, random.nextBoolean() ? Mode.MIRROR : Mode.CHANGELOG));
     }
     start();
   }
@@ -82,7 +94,9 @@ public final class Simulation {
     return new Tally(
         crashes,
         sinks.values().stream().mapToInt(sink -> sink.commits).sum(),
-        sinks.values().stream().mapToInt(sink -> sink.copies).sum());
+        sinks.values().stream().mapToInt(sink -> sink.copies).sum(),
+        sinks.values().stream().mapToInt(sink -> sink.bridged).sum(),
+        stalls);
   }
 
   private void happen() {
@@ -95,6 +109,8 @@ public final class Simulation {
       command(Command.Verb.RESUME, "*");
     } else if (dice < 11 && database.current().size() < 4) {
       database.addTable();
+    } else if (dice < 12) {
+      frozenUntil = now + random.nextInt(20_000);
     } else if (dice < 19 && disruptive) {
       disrupt();
     } else {
@@ -105,7 +121,9 @@ public final class Simulation {
   private void disrupt() {
     switch (random.nextInt(6)) {
       case 0, 1 -> database.rewriteTable();
-      case 2, 3 -> command(Command.Verb.RESYNC, database.anyTable().toString());
+      case 2, 3 -> {
+        var unused = resync(database.anyTable(), chaos.oneIn(2) ? "sink0" : null);
+      }
       case 4 -> {
         database.confirmed = random.nextBoolean() ? -1 : database.now();
         throw new Chaos.Crash();
@@ -117,21 +135,32 @@ public final class Simulation {
     }
   }
 
+  private CompletableFuture<Status> resync(TableId table, @Nullable String sink) {
+    database.resynced.add(table);
+    return pipeline.submit(
+        new Command.OnTables(Command.Verb.RESYNC, List.of(table.toString()), sink, List.of()));
+  }
+
   /** Nobody waits for the answer, which may be a refusal or be lost in a crash. */
   private void command(Command.Verb verb, String table) {
     var unused =
         pipeline.submit(
-            new Command.OnTables(verb, List.of(table), chaos.oneIn(2) ? "sink0" : null));
+            new Command.OnTables(verb, List.of(table), chaos.oneIn(2) ? "sink0" : null, List.of()));
   }
 
   private void step() {
     now += random.nextInt(40);
     List<Step> workers = pipeline.sinkWorkers();
-    int dice = random.nextInt(10);
-    (dice < 5
+    int dice = random.nextInt(14);
+    Step next =
+        dice < 5
             ? pipeline
-            : dice < 6 ? pipeline.copier() : workers.get(random.nextInt(workers.size())))
-        .step();
+            : dice < 6 ? pipeline.copier() : workers.get(random.nextInt(workers.size()));
+    if (now >= frozenUntil || !next.equals(workers.get(1))) {
+      next.step();
+    } else if (String.valueOf(pipeline.status().sinkErrors().get("sink0")).contains("slow")) {
+      stalls++;
+    }
   }
 
   private void catchUp() {
@@ -139,7 +168,20 @@ public final class Simulation {
     for (int i = 0; i < STEPS; i++) {
       step();
     }
-    runUntil(pipeline.submit(new Command.OnTables(Command.Verb.RESUME, List.of("*"), null)));
+    runUntil(
+        pipeline.submit(new Command.OnTables(Command.Verb.RESUME, List.of("*"), null, List.of())));
+    for (int i = 0; i < STEPS / 4; i++) {
+      step();
+    }
+    for (Status.Table table : pipeline.status().tables()) {
+      if (table.state() == TableState.PAUSED) {
+        assertThat(disruptive).as("%s", table).isTrue();
+        assertThat(table.reason()).contains("has a gap");
+        runUntil(
+            resync(
+                new TableId("public", table.table().substring("public.".length())), table.sink()));
+      }
+    }
     database.transact();
     CompletableFuture<Status> drained = pipeline.submit(new Command.Drain());
     runUntil(drained);
@@ -150,7 +192,7 @@ public final class Simulation {
           .current()
           .forEach(
               (id, truth) ->
-                  assertThat(RandomTable.sorted(requireNonNull(sink.tables.get(id)).rows()))
+                  assertThat(sink.contents(id))
                       .as("%s at the end", id)
                       .isEqualTo(RandomTable.sorted(truth.rows())));
     }
@@ -175,15 +217,28 @@ public final class Simulation {
   private void start() {
     budget = new Budget(random.nextBoolean() ? 64 << 10 : 16 << 20);
     Settings settings =
-        new Settings(
-            "sim",
-            new BatchLimits(1 + random.nextInt(10), 0),
-            Duration.ofMillis(100 + random.nextInt(2000)),
-            Integer.MAX_VALUE);
+        new Settings("sim", new BatchLimits(1 + random.nextInt(10), 0), Integer.MAX_VALUE);
+
     Source source =
         new ModelSource(
             database, chaos, disruptive ? 30 : Long.MAX_VALUE, this::checkAcknowledgement);
-    pipeline = new Pipeline(settings, source, new TreeMap<>(sinks), budget, () -> now);
+    pipeline =
+        new Pipeline(
+            settings,
+            source,
+            new Planner(Rules.NONE, lineage -> {}),
+            sinks.entrySet().stream()
+                .map(
+                    sink ->
+                        new Destination(
+                            sink.getKey(),
+                            sink.getValue(),
+                            sink.getValue().mode,
+                            TableSelection.ALL,
+                            Duration.ofMillis(100 + random.nextInt(2000))))
+                .toList(),
+            budget,
+            () -> now);
   }
 
   /**

@@ -4,15 +4,20 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tailrace.builder.BatchLimits;
 import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.config.Rules;
+import dev.tailrace.pipeline.config.TableSelection;
+import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.runtime.Budget;
 import dev.tailrace.pipeline.runtime.Command;
+import dev.tailrace.pipeline.runtime.Destination;
 import dev.tailrace.pipeline.runtime.Pipeline;
 import dev.tailrace.pipeline.runtime.Settings;
 import dev.tailrace.pipeline.runtime.Status;
+import dev.tailrace.pipeline.runtime.Step;
+import dev.tailrace.pipeline.transform.Planner;
 import dev.tailrace.testkit.Tick;
 import java.time.Duration;
 import java.util.List;
-import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
@@ -24,7 +29,7 @@ class RuntimeTest {
   private final Chaos chaos = new Chaos(1);
   private final Database database = new Database(chaos.random);
   private final ModelSource source = new ModelSource(database, chaos, Long.MAX_VALUE, tick -> {});
-  private final ModelSink sink = new ModelSink(database, chaos);
+  private final ModelSink sink = new ModelSink(database, chaos, Mode.MIRROR);
   private Budget budget;
   private Pipeline pipeline;
   private long now;
@@ -34,9 +39,12 @@ class RuntimeTest {
     budget = new Budget(memory);
     pipeline =
         new Pipeline(
-            new Settings("test", BatchLimits.DEFAULT, Duration.ofHours(1), 10),
+            new Settings("test", BatchLimits.DEFAULT, 10),
             source,
-            Map.of("sink", sink),
+            new Planner(Rules.NONE, lineage -> {}),
+            List.of(
+                new Destination(
+                    "sink", sink, Mode.MIRROR, TableSelection.ALL, Duration.ofHours(1))),
             budget,
             () -> now);
     run(300, true);
@@ -49,7 +57,7 @@ class RuntimeTest {
       pipeline.step();
       pipeline.copier().step();
       if (sinkWorks) {
-        pipeline.sinkWorkers().get(0).step();
+        pipeline.sinkWorkers().forEach(Step::step);
       }
     }
   }

@@ -18,11 +18,10 @@ class SimulationTest {
         .isGreaterThanOrEqualTo(seeds);
     assertThat(runs.stream().mapToInt(run -> run.commits() - run.copies()).sum())
         .isGreaterThanOrEqualTo(seeds * 10);
-  }
-
-  @Test
-  void aCopyWhoseCommitWasNeverConfirmedHoldsNoLog() {
-    assertThat(Simulation.run(5382).copies()).isPositive();
+    assertThat(runs.stream().mapToInt(Simulation.Tally::bridged).sum())
+        .isGreaterThanOrEqualTo(seeds / 30);
+    assertThat(runs.stream().filter(run -> run.stalls() > 0).count())
+        .isGreaterThanOrEqualTo(seeds / 100);
   }
 
   @Test

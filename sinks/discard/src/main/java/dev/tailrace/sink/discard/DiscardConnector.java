@@ -1,7 +1,9 @@
 package dev.tailrace.sink.discard;
 
 import dev.tailrace.pipeline.contract.Connector;
+import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Sink;
+import java.util.Optional;
 
 /** {@code type: discard}. */
 public final class DiscardConnector implements Connector.OfSink<DiscardConnector.Config> {
@@ -19,7 +21,12 @@ public final class DiscardConnector implements Connector.OfSink<DiscardConnector
   }
 
   @Override
-  public Sink create(Config config, Context context) {
-    return new DiscardSink(context.stateDir().resolve("discard.json"));
+  public Sink create(Config config, Feed feed, Context context) {
+    return new DiscardSink(context.stateDir().resolve("stamps.json"));
+  }
+
+  @Override
+  public Optional<Object> place(Config config, Mode mode) {
+    return Optional.empty();
   }
 }

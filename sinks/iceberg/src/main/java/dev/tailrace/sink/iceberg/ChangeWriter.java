@@ -32,7 +32,7 @@ import org.roaringbitmap.RoaringBitmap;
  * it replaces become position deletes, which are written once, at the end.
  */
 final class ChangeWriter implements TableWriter {
-  private final MirrorTable table;
+  private final SinkTable table;
   private final TableMetadata base;
   private final TableFiles files;
   private final List<String> written = new ArrayList<>();
@@ -40,7 +40,7 @@ final class ChangeWriter implements TableWriter {
   // Listed only once a row must be found among them.
   private @Nullable List<LiveFile> committed;
 
-  ChangeWriter(MirrorTable table, TableMetadata base, TableFiles files) {
+  ChangeWriter(SinkTable table, TableMetadata base, TableFiles files) {
     this.table = table;
     this.base = base;
     this.files = files;

@@ -1,9 +1,11 @@
 package dev.tailrace.sink.iceberg;
 
 import dev.tailrace.pipeline.contract.Connector;
+import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Sink;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Optional;
 
 /** {@code type: iceberg}. */
 public final class IcebergConnector implements Connector.OfSink<IcebergConnector.Config> {
@@ -28,7 +30,12 @@ public final class IcebergConnector implements Connector.OfSink<IcebergConnector
   }
 
   @Override
-  public Sink create(Config config, Context context) {
-    return new IcebergSink(config.warehouse(), context);
+  public Sink create(Config config, Feed feed, Context context) {
+    return new IcebergSink(config.warehouse(), feed.mode(), context);
+  }
+
+  @Override
+  public Optional<Object> place(Config config, Mode mode) {
+    return Optional.of(config.warehouse());
   }
 }

@@ -1,12 +1,12 @@
 package dev.tailrace.sink.iceberg;
 
-import dev.tailrace.builder.Part;
 import dev.tailrace.builder.TableId;
+import dev.tailrace.builder.TableSchema;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Fragment;
+import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Outcome;
-import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Sink;
 import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.contract.TableWriter;
@@ -18,6 +18,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.concurrent.ConcurrentHashMap;
 import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.TableMetadata;
@@ -33,7 +34,10 @@ import org.apache.parquet.ParquetRuntimeException;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Keeps each mirror in an Iceberg table, and the progress record in a property of an empty one. */
+/**
+ * Keeps each mirror or changelog in an Iceberg table, and the progress record in a property of an
+ * empty one.
+ */
 final class IcebergSink implements Sink {
   private static final Logger LOG = LoggerFactory.getLogger(IcebergSink.class);
 
@@ -45,11 +49,14 @@ final class IcebergSink implements Sink {
   private final Warehouse warehouse;
   private final Connector.Context context;
   private final TableId progressTable;
-  private final Map<TableId, MirrorTable> tables = new HashMap<>();
+  private final Mode mode;
+  private final Map<TableId, LogColumns> logColumns = new ConcurrentHashMap<>();
+  private final Map<TableId, SinkTable> tables = new HashMap<>();
 
-  IcebergSink(Path root, Connector.Context context) {
+  IcebergSink(Path root, Mode mode, Connector.Context context) {
     this.warehouse = new Warehouse(root);
     this.context = context;
+    this.mode = mode;
     this.progressTable = new TableId("_tailrace", context.pipeline());
   }
 
@@ -82,6 +89,7 @@ final class IcebergSink implements Sink {
   @Override
   public Optional<String> open() {
     tables.clear();
+    logColumns.clear();
     // The catalog's file may have been deleted or replaced under the open connection.
     warehouse.close();
     return !warehouse.exists()
@@ -98,19 +106,32 @@ final class IcebergSink implements Sink {
     return !warehouse.exists() ? Optional.empty() : guard(() -> table(table).stored());
   }
 
-  private MirrorTable table(TableId id) {
-    return tables.computeIfAbsent(id, key -> new MirrorTable(id, warehouse, context));
+  private SinkTable table(TableId id) {
+    return tables.computeIfAbsent(id, this::newTable);
+  }
+
+  private SinkTable newTable(TableId id) {
+    return new SinkTable(
+        id,
+        warehouse,
+        mode == Mode.CHANGELOG ? logColumns.computeIfAbsent(id, key -> new LogColumns()) : null,
+        context);
   }
 
   @Override
-  public TableWriter writer(Shape shape, Part part) {
-    // A copy's threads share nothing with the sink's.
-    return guard(
-        () ->
-            (part.isStream()
-                    ? table(shape.table())
-                    : new MirrorTable(shape.table(), warehouse, context))
-                .writer(shape, part));
+  public TableWriter writer(TableId table, TableSchema schema) {
+    return guard(() -> table(table).writer(schema));
+  }
+
+  @Override
+  public TableWriter copyWriter(TableId table, TableSchema schema, String copy) {
+    // A copy's threads share no table operations with the sink's.
+    return guard(() -> newTable(table).copyWriter(schema));
+  }
+
+  @Override
+  public Optional<String> olderRows(TableId table, String until) {
+    return guard(() -> table(table).olderRows(until));
   }
 
   @Override

@@ -5,6 +5,7 @@ import static java.util.stream.Collectors.toSet;
 import dev.tailrace.builder.Builder;
 import dev.tailrace.builder.TableSchema;
 import dev.tailrace.parquet.ParquetCursor;
+import dev.tailrace.pipeline.store.LocalFiles;
 import java.io.BufferedOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
@@ -30,7 +31,7 @@ final class KeyIndex {
   }
 
   private Path pathFor(DataFile file) {
-    return folder.resolve(Warehouse.digest(file.location()) + ".keys");
+    return folder.resolve(LocalFiles.digest(file.location()) + ".keys");
   }
 
   /** Deletes the rows of one data file that the probes want. */
@@ -51,10 +52,9 @@ final class KeyIndex {
   }
 
   private void build(TableFiles files, DataFile file, Path path) throws IOException {
-    int[] identity = files.shape().schema().identity();
+    int[] identity = files.rows().identity();
     TableSchema keyColumns =
-        new TableSchema(
-            Arrays.stream(identity).mapToObj(files.shape().schema()::column).toList(), List.of());
+        new TableSchema(Arrays.stream(identity).mapToObj(files.rows()::column).toList(), List.of());
     Files.createDirectories(folder);
     // A file that a crash cuts short has no trailer, so it needs neither a rename nor a sync.
     try (OutputStream out = new BufferedOutputStream(Files.newOutputStream(path), 256 << 10);

@@ -2,6 +2,7 @@ package dev.tailrace.sink.iceberg;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.tailrace.pipeline.store.LocalFiles;
 import java.io.BufferedOutputStream;
 import java.io.File;
 import java.io.IOException;
@@ -79,28 +80,13 @@ public final class LocalFileIO implements FileIO {
     try {
       return new SyncedStream(
           FileChannel.open(
-              createFolder(requireNonNull(path.getParent())).resolve(path),
+              LocalFiles.createFolder(requireNonNull(path.getParent())).resolve(path),
               creation,
               StandardOpenOption.WRITE,
               StandardOpenOption.TRUNCATE_EXISTING),
           path.getParent());
     } catch (IOException e) {
       throw new UncheckedIOException(e);
-    }
-  }
-
-  static Path createFolder(Path folder) throws IOException {
-    if (!java.nio.file.Files.isDirectory(folder)) {
-      Path parent = createFolder(requireNonNull(folder.getParent()));
-      java.nio.file.Files.createDirectories(folder);
-      sync(parent);
-    }
-    return folder;
-  }
-
-  private static void sync(Path folder) throws IOException {
-    try (FileChannel channel = FileChannel.open(folder)) {
-      channel.force(true);
     }
   }
 
@@ -139,7 +125,7 @@ public final class LocalFileIO implements FileIO {
         try (channel) {
           out.flush();
           channel.force(true);
-          sync(folder);
+          LocalFiles.sync(folder);
         }
       }
     }

@@ -1,6 +1,7 @@
 package dev.tailrace.sink.iceberg;
 
 import dev.tailrace.pipeline.contract.Json;
+import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Stamp;
 import java.util.Map;
 import org.apache.iceberg.DataOperations;
@@ -74,16 +75,18 @@ final class Marks {
 
   /**
    * How someone else has changed the contents since our last commit, or null if nobody has.
-   * Compaction is no change.
+   * Compaction is no change. Of a changelog only a rollback counts, since its old rows are the
+   * user's to delete.
    */
   static @Nullable String altered(TableMetadata table) {
     LastCommit ours = Json.read(table.property(COMMIT, "{}"), LastCommit.VERSION, LastCommit.class);
-    if (table.currentSchemaId() != ours.schemaId()) {
+    boolean mirror = stamp(table).mode() == Mode.MIRROR;
+    if (mirror && table.currentSchemaId() != ours.schemaId()) {
       return "another program changed the columns of the sink's table";
     }
     Snapshot snapshot = table.currentSnapshot();
     while (snapshot != null && snapshot.sequenceNumber() > ours.sequenceNumber()) {
-      if (!DataOperations.REPLACE.equals(snapshot.operation())) {
+      if (mirror && !DataOperations.REPLACE.equals(snapshot.operation())) {
         return "another program wrote to the sink's table";
       }
       Long parent = snapshot.parentId();

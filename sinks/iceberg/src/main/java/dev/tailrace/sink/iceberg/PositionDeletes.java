@@ -58,9 +58,7 @@ final class PositionDeletes {
                 SCHEMA,
                 batch -> {
                   for (int row = 0; row < batch.rows(); row++) {
-                    if (!shared
-                        || data.location()
-                            .equals(batch.column(0).vector().getObject(row).toString())) {
+                    if (!shared || data.location().equals(batch.column(0).getString(row))) {
                       positions.add(Math.toIntExact(batch.column(1).getLong(row)));
                     }
                   }

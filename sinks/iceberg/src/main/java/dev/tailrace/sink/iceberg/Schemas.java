@@ -9,6 +9,7 @@ import dev.tailrace.builder.Kind;
 import dev.tailrace.builder.TableSchema;
 import dev.tailrace.parquet.ParquetField;
 import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.store.Refusal;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -35,22 +36,7 @@ final class Schemas {
   static Schema forCopy(TableSchema table, @Nullable TableMetadata existing) {
     AtomicInteger lastId = new AtomicInteger(existing == null ? 0 : existing.lastColumnId());
     List<Optional<Types.NestedField>> kept =
-        table.columns().stream()
-            .map(
-                column ->
-                    Optional.ofNullable(existing)
-                        .map(metadata -> metadata.schema().asStruct().field(column.name()))
-                        .filter(
-                            old ->
-                                old.type()
-                                    .equals(
-                                        type(
-                                            column.type(),
-                                            () ->
-                                                old.type().isListType()
-                                                    ? old.type().asListType().elementId()
-                                                    : 0))))
-            .toList();
+        table.columns().stream().map(column -> kept(column, existing)).toList();
     int[] ids =
         kept.stream()
             .mapToInt(old -> old.map(Types.NestedField::fieldId).orElseGet(lastId::incrementAndGet))
@@ -61,7 +47,7 @@ final class Schemas {
       Type type =
           kept.get(i)
               .map(Types.NestedField::type)
-              .orElseGet(() -> type(column.type(), lastId::incrementAndGet));
+              .orElseGet(() -> type(column, lastId::incrementAndGet));
       fields.add(
           table.key().contains(i)
               ? Types.NestedField.required(ids[i], column.name(), type)
@@ -72,16 +58,37 @@ final class Schemas {
         table.key().stream()
             .map(i -> table.column(i).type().kind())
             .noneMatch(Set.of(Kind.FLOAT32, Kind.FLOAT64, Kind.LIST)::contains);
+    return schema(
+        fields, identifies ? table.key().stream().map(i -> ids[i]).collect(toSet()) : Set.of());
+  }
+
+  /** The table's field of this name and type, if it has one. */
+  static Optional<Types.NestedField> kept(ColumnSpec column, @Nullable TableMetadata existing) {
+    return Optional.ofNullable(existing)
+        .map(metadata -> metadata.schema().asStruct().field(column.name()))
+        .filter(
+            old ->
+                old.type()
+                    .equals(
+                        type(
+                            column,
+                            () ->
+                                old.type().isListType()
+                                    ? old.type().asListType().elementId()
+                                    : 0)));
+  }
+
+  static Schema schema(List<Types.NestedField> fields, Set<Integer> identifiers) {
     try {
-      return new Schema(
-          fields, identifies ? table.key().stream().map(i -> ids[i]).collect(toSet()) : Set.of());
+      return new Schema(fields, identifiers);
     } catch (ValidationException e) {
       throw new Fault.Unfit(
           "Iceberg cannot tell its columns apart (" + e.getMessage() + "). Rename one of them.");
     }
   }
 
-  private static Type type(DataType type, IntSupplier elementId) {
+  static Type type(ColumnSpec column, IntSupplier elementId) {
+    DataType type = column.type();
     return switch (type.kind()) {
       case BOOLEAN -> Types.BooleanType.get();
       case INT16, INT32 -> Types.IntegerType.get();
@@ -95,9 +102,14 @@ final class Schemas {
       case TIME -> Types.TimeType.get();
       case TIMESTAMP ->
           type.utc() ? Types.TimestampType.withZone() : Types.TimestampType.withoutZone();
-      case LIST ->
-          Types.ListType.ofOptional(
-              elementId.getAsInt(), type(requireNonNull(type.element()), elementId));
+      case LIST -> {
+        if (requireNonNull(type.element()).kind().isNested()) {
+          throw Refusal.nested(column);
+        }
+        yield Types.ListType.ofOptional(
+            elementId.getAsInt(), type(column.children().get(0), elementId));
+      }
+      case STRUCT, MAP, VECTOR -> throw Refusal.nested(column);
     };
   }
 

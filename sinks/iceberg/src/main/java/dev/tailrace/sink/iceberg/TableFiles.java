@@ -1,15 +1,16 @@
 package dev.tailrace.sink.iceberg;
 
 import dev.tailrace.builder.BatchLimits;
+import dev.tailrace.builder.BatchPool;
 import dev.tailrace.builder.Builder;
 import dev.tailrace.builder.Part;
 import dev.tailrace.builder.Receiver;
+import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
 import dev.tailrace.parquet.ParquetCursor;
 import dev.tailrace.parquet.ParquetField;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Fault;
-import dev.tailrace.pipeline.contract.Shape;
 import java.io.IOException;
 import java.util.List;
 import org.apache.iceberg.ContentFile;
@@ -22,9 +23,14 @@ import org.apache.parquet.io.SeekableInputStream;
 
 /** Makes and reads the Parquet files of one table in one schema. */
 record TableFiles(
-    FileIO io, String location, Shape shape, Schema schema, Connector.Context context) {
+    FileIO io,
+    String location,
+    TableId table,
+    TableSchema rows,
+    Schema schema,
+    Connector.Context context) {
   List<ParquetField> fields() {
-    return Schemas.parquet(shape.schema(), schema);
+    return Schemas.parquet(rows, schema);
   }
 
   NewFile create(String suffix, List<ParquetField> fields) throws IOException {
@@ -36,11 +42,11 @@ record TableFiles(
    */
   Builder builder(TableSchema columns, Receiver receiver) {
     return new Builder(
-        shape.table(),
+        table,
         Part.STREAM,
         columns,
         new BatchLimits(BatchLimits.DEFAULT.maxRows(), Math.max(1, context.bufferBytes() / 2)),
-        context.allocator(),
+        BatchPool.none(context.allocator()),
         receiver);
   }
 

@@ -1,17 +1,15 @@
 package dev.tailrace.sink.iceberg;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.store.LocalFiles;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Map;
-import java.util.UUID;
-import java.util.regex.Pattern;
 import org.apache.iceberg.CatalogProperties;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableOperations;
@@ -28,7 +26,6 @@ import org.jspecify.annotations.Nullable;
  * first commit.
  */
 final class Warehouse implements AutoCloseable {
-  private static final Pattern PLAIN = Pattern.compile("[a-z0-9_]+");
 
   /** Opens up the one atomic swap of metadata that a commit needs. */
   private static final class OpenCatalog extends JdbcCatalog {
@@ -53,29 +50,15 @@ final class Warehouse implements AutoCloseable {
     return Files.exists(root.resolve("catalog.db"));
   }
 
-  /**
-   * Where a table's files go. Names are data: any that is not plain becomes a safe one, kept apart
-   * by a digest.
-   */
   String location(TableId table) {
-    return root.resolve(folder(table.schema())).resolve(folder(table.name())).toString();
-  }
-
-  private static String folder(String name) {
-    return PLAIN.matcher(name).matches()
-        ? name
-        : name.replaceAll("[^A-Za-z0-9_]", "_") + "-" + digest(name).substring(0, 8);
-  }
-
-  static String digest(String text) {
-    return UUID.nameUUIDFromBytes(text.getBytes(UTF_8)).toString();
+    return LocalFiles.folder(root, table).toString();
   }
 
   /** The caller alone uses the result. */
   synchronized TableOperations operations(TableId table) {
     if (catalog == null) {
       try {
-        LocalFileIO.createFolder(root);
+        LocalFiles.createFolder(root);
       } catch (IOException e) {
         throw new UncheckedIOException(e);
       }

@@ -8,109 +8,66 @@ import dev.tailrace.builder.ColumnSpec;
 import dev.tailrace.builder.DataType;
 import dev.tailrace.builder.Kind;
 import dev.tailrace.builder.Operation;
-import dev.tailrace.builder.Part;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
-import dev.tailrace.pipeline.contract.Connector;
+import dev.tailrace.builder.Values;
 import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Outcome;
 import dev.tailrace.pipeline.contract.Sink;
 import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.testkit.RandomTable;
-import dev.tailrace.testkit.Rows;
-import dev.tailrace.testkit.SinkContract;
 import java.io.IOException;
-import java.io.UncheckedIOException;
 import java.math.BigDecimal;
 import java.math.BigInteger;
 import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Instant;
 import java.time.LocalDate;
 import java.time.LocalDateTime;
 import java.time.LocalTime;
 import java.time.OffsetDateTime;
 import java.time.ZoneOffset;
+import java.time.temporal.ChronoUnit;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Locale;
-import java.util.Map;
 import java.util.Objects;
-import java.util.Optional;
 import java.util.Random;
 import java.util.UUID;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
-import java.util.stream.StreamSupport;
 import org.apache.commons.io.file.PathUtils;
-import org.apache.hadoop.conf.Configuration;
 import org.apache.iceberg.DataFile;
 import org.apache.iceberg.FileContent;
 import org.apache.iceberg.FileScanTask;
 import org.apache.iceberg.RewriteFiles;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.Table;
-import org.apache.iceberg.catalog.TableIdentifier;
 import org.apache.iceberg.data.IcebergGenerics;
 import org.apache.iceberg.data.Record;
 import org.apache.iceberg.data.parquet.GenericParquetWriter;
 import org.apache.iceberg.expressions.Expression;
 import org.apache.iceberg.expressions.Expressions;
-import org.apache.iceberg.hadoop.HadoopFileIO;
-import org.apache.iceberg.io.CloseableIterable;
 import org.apache.iceberg.io.DataWriter;
-import org.apache.iceberg.jdbc.JdbcCatalog;
 import org.apache.iceberg.parquet.Parquet;
 import org.apache.iceberg.types.Comparators;
 import org.apache.iceberg.types.Conversions;
 import org.apache.iceberg.types.Types;
-import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/**
- * The contract, and what is particular to Iceberg. Everything is read back by Iceberg's own reader.
- */
-class IcebergSinkTest extends SinkContract {
-  private JdbcCatalog catalog;
-
+/** The contract for mirrors, and what is particular to them in Iceberg. */
+class IcebergSinkTest extends IcebergContract {
   @Override
-  protected Sink create(Connector.Context context) {
-    return new IcebergSink(folder.resolve("lake"), context);
-  }
-
-  @AfterEach
-  void closeCatalog() {
-    if (catalog != null) {
-      catalog.close();
-    }
-  }
-
-  private Table table() {
-    if (catalog == null) {
-      catalog = new JdbcCatalog(properties -> new HadoopFileIO(new Configuration()), null, false);
-      catalog.initialize(
-          "tailrace",
-          Map.of(
-              "uri",
-              "jdbc:sqlite:" + folder.resolve("lake/catalog.db"),
-              "warehouse",
-              folder.resolve("lake").toString()));
-    }
-    return catalog.loadTable(TableIdentifier.of("public", "t"));
-  }
-
-  private static <T> List<T> all(CloseableIterable<T> items) {
-    try (items) {
-      return StreamSupport.stream(items.spliterator(), false).toList();
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
-    }
+  protected Mode mode() {
+    return Mode.MIRROR;
   }
 
   private List<List<Object>> rows(Expression filter) {
@@ -124,7 +81,7 @@ class IcebergSinkTest extends SinkContract {
         .toList();
   }
 
-  /** A value in the form that {@link Rows} takes. */
+  /** A value as it is stored, which is the form of its bounds. */
   private static Object plain(Object value) {
     if (value instanceof List<?> list) {
       return list.stream().map(IcebergSinkTest::plain).toList();
@@ -138,14 +95,15 @@ class IcebergSinkTest extends SinkContract {
     if (value instanceof LocalDateTime time) {
       return plain(time.atOffset(ZoneOffset.UTC));
     }
-    return value instanceof OffsetDateTime time
-        ? time.toEpochSecond() * 1_000_000 + time.getNano() / 1000
+    if (value instanceof OffsetDateTime time) {
+      return plain(time.toInstant());
+    }
+    if (value instanceof Short small) {
+      return small.intValue();
+    }
+    return value instanceof Instant time
+        ? time.getEpochSecond() * 1_000_000 + time.getNano() / 1000
         : value;
-  }
-
-  @Override
-  protected Optional<List<String>> read() {
-    return Optional.of(RandomTable.sorted(rows(Expressions.alwaysTrue())));
   }
 
   private List<FileScanTask> tasks() {
@@ -199,9 +157,14 @@ class IcebergSinkTest extends SinkContract {
     return switch (type.kind()) {
       case BOOLEAN -> value.nextBoolean();
       case INT16 -> (short) value.nextInt();
-      case INT32, DATE -> value.nextInt();
-      case INT64, TIMESTAMP -> value.nextLong();
-      case TIME -> value.nextLong(86_400_000_000L);
+      case INT32 -> value.nextInt();
+      case INT64 -> value.nextLong();
+      case DATE -> LocalDate.ofEpochDay(value.nextInt());
+      case TIME -> LocalTime.ofNanoOfDay(value.nextLong(86_400_000_000L) * 1000);
+      case TIMESTAMP ->
+          (type.utc() ? Instant.EPOCH : LocalDate.EPOCH.atStartOfDay())
+              .plus(value.nextLong(), ChronoUnit.MICROS);
+      case STRUCT, MAP, VECTOR -> throw new AssertionError(type);
       case FLOAT32 ->
           List.of(Float.NaN, -0f, 0f, value.nextFloat(), -value.nextFloat()).get(value.nextInt(5));
       case FLOAT64 ->
@@ -230,23 +193,13 @@ class IcebergSinkTest extends SinkContract {
     };
   }
 
-  private static List<Object> shortsAsInts(List<?> row) {
-    return row.stream()
-        .<Object>map(
-            value ->
-                value instanceof Short small
-                    ? (Object) small.intValue()
-                    : value instanceof List<?> list ? shortsAsInts(list) : value)
-        .toList();
-  }
-
   @ParameterizedTest
   @ValueSource(ints = {3, 1_000_000})
   void everyTypeIsWrittenBoundedAndFilledInExactly(int distinct) {
     List<DataType> scalars =
         Stream.concat(
                 Stream.of(Kind.values())
-                    .filter(kind -> kind != Kind.DECIMAL && kind != Kind.LIST)
+                    .filter(kind -> kind != Kind.DECIMAL && !kind.isNested())
                     .map(DataType::of),
                 Stream.of(
                     DataType.INSTANT,
@@ -277,7 +230,8 @@ class IcebergSinkTest extends SinkContract {
                         .mapToObj(i -> i == 0 ? id : randomValue(types.get(i), random, distinct))
                         .toList())
             .toList();
-    List<List<Object>> expected = rows.stream().map(IcebergSinkTest::shortsAsInts).toList();
+    List<List<Object>> expected =
+        rows.stream().map(row -> row.stream().map(IcebergSinkTest::plain).toList()).toList();
     commit(stageCopy(schema, rows));
     assertThat(
             rows(Expressions.alwaysTrue()).stream()
@@ -293,7 +247,7 @@ class IcebergSinkTest extends SinkContract {
       }
     }
 
-    List<Object> unchanged = Collections.nCopies(types.size() - 1, Rows.UNCHANGED);
+    List<Object> unchanged = Collections.nCopies(types.size() - 1, Values.Mark.UNCHANGED);
     commit(
         stageChanges(
             List.of(
@@ -483,16 +437,16 @@ class IcebergSinkTest extends SinkContract {
                     List.of(
                         List.of(
                             new RandomTable.Change(
-                                Operation.UPDATE, null, List.of(-1L, 0, Rows.UNCHANGED))))))
+                                Operation.UPDATE, null, List.of(-1L, 0, Values.Mark.UNCHANGED))))))
         .isInstanceOf(Fault.Stale.class);
   }
 
   @Test
   void neverTakesOverATableOfAnotherPipeline() {
     RandomTable source = copied(10, true);
-    try (Sink other = create(context("other"))) {
+    try (Sink other = create("other")) {
       assertThat(other.stored(TABLE)).isEmpty();
-      assertThatThrownBy(() -> other.writer(stamp.shape(), new Part(0)))
+      assertThatThrownBy(() -> other.copyWriter(TABLE, source.schema(), "copy"))
           .isInstanceOf(Fault.Unfit.class)
           .hasMessageContaining("did not create");
       assertThat(
@@ -521,8 +475,9 @@ class IcebergSinkTest extends SinkContract {
     try (Sink linked =
             new IcebergSink(
                 Files.createSymbolicLink(folder.resolve("link"), folder.resolve("lake")),
+                mode(),
                 context("test"));
-        Sink copied = new IcebergSink(copy, context("test"))) {
+        Sink copied = new IcebergSink(copy, mode(), context("test"))) {
       assertThat(linked.stored(TABLE)).isPresent();
       assertThatThrownBy(() -> copied.stored(TABLE)).hasMessageContaining("moved or copied");
       PathUtils.deleteDirectory(folder.resolve("lake"));

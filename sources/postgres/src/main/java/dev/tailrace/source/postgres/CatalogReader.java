@@ -3,6 +3,9 @@ package dev.tailrace.source.postgres;
 import static java.util.stream.Collectors.joining;
 
 import dev.tailrace.builder.TableId;
+import dev.tailrace.pgwire.TypeStructure;
+import dev.tailrace.pipeline.config.SchemaNames;
+import dev.tailrace.pipeline.store.Sql;
 import dev.tailrace.source.postgres.types.PgType;
 import java.sql.Connection;
 import java.sql.ResultSet;
@@ -22,7 +25,7 @@ final class CatalogReader {
       """
       select c.oid::int8, nspname, relname, relkind, relpersistence, relispartition
       from pg_class c join pg_namespace n on n.oid = relnamespace
-      where relkind in ('r', 'p', 'v', 'm', 'f') and nspname !~ '^pg_' and nspname <> 'information_schema'""";
+      where relkind in ('r', 'p', 'v', 'm', 'f') and nspname !~ '^pg_' and nspname not in ('information_schema', ?)""";
 
   private static final String RELATIONS =
       """
@@ -58,13 +61,9 @@ final class CatalogReader {
   private static final String TYPES =
       """
       with recursive reach(root, oid) as (
-        select atttypid, atttypid from pg_attribute
-        where attrelid = any (?::int8[]::oid[]) and attnum > 0 and not attisdropped
+        select oid, oid from pg_type where oid = any (?::int8[]::oid[])
         union
-        select root, part from reach join pg_type t using (oid), lateral (
-          values (typbasetype), (typelem)
-          union all select atttypid from pg_attribute where attrelid = typrelid and attnum > 0
-          union all select rngsubtype from pg_range where t.oid in (rngtypid, rngmultitypid)) parts(part)
+        select root, part from reach join pg_type t using (oid), $parts
         where part <> 0)
       select root::int8, t.oid::int8,
         case when t.typnamespace = 'pg_catalog'::regnamespace or exists (
@@ -72,7 +71,10 @@ final class CatalogReader {
         ) then t.typname else '' end,
         t.typtype, t.typbasetype::int8, t.typtypmod, coalesce(e.oid, 0)::int8, t.typdelim,
         concat((select array_agg(xmin::text || ' ' || enumlabel order by oid) from pg_enum where enumtypid = t.oid),
-          (select array_agg(xmin::text order by attnum) from pg_attribute where attrelid = t.typrelid and attnum > 0))
+          (select array_agg(xmin::text order by attnum) from pg_attribute where attrelid = t.typrelid and attnum > 0)),
+             format_type(t.typbasetype, t.typtypmod),
+             array(select enumlabel::text from pg_enum where enumtypid = t.oid order by enumsortorder),
+             case when t.typnamespace <> 'pg_catalog'::regnamespace then $structure end
       from reach join pg_type t using (oid) left join pg_type e on e.oid = t.typelem and e.typarray = t.oid
       order by t.oid""";
 
@@ -80,12 +82,13 @@ final class CatalogReader {
   private static final String MEMBERS =
       """
       select c.oid::int8,
-        concat_ws(' ', p.oid, p.xmin, r.oid, $schema, case when r.oid is null then c.relfilenode end,
+        concat_ws(' ', p.oid, p.xmin, r.oid, $schema,
           (select d.xmin from pg_depend d where r.oid is null and not p.puballtables
             and classid = 'pg_class'::regclass and objid = c.oid and refclassid = 'pg_namespace'::regclass)),
         r.oid is not null or p.puballtables or $schema is not null,
         pubinsert and pubupdate and pubdelete and pubtruncate and (pubviaroot or relkind <> 'p'),
-        coalesce(to_jsonb(r) ->> 'prqual', to_jsonb(r) ->> 'prattrs') is not null
+        coalesce(to_jsonb(r) ->> 'prqual', to_jsonb(r) ->> 'prattrs') is not null,
+             concat(case when r.oid is null then c.relfilenode end)
       from pg_class c join pg_publication p on pubname = ?
         left join pg_publication_rel r on prpubid = p.oid and prrelid = c.oid
       where c.oid = any (?::int8[]::oid[])""";
@@ -99,8 +102,10 @@ final class CatalogReader {
    * How the publication has a table.
    *
    * @param marks changes if the table leaves the publication, even for a moment
+   * @param storage changes if a table that is not published by name is unlogged for a time
    */
-  record Membership(String marks, boolean member, boolean allOperations, boolean filtered) {}
+  record Membership(
+      String marks, boolean member, boolean allOperations, boolean filtered, String storage) {}
 
   /**
    * Some relations, and the types of their columns.
@@ -126,7 +131,8 @@ final class CatalogReader {
                 id(row, 2),
                 letter(row, 4),
                 letter(row, 5) != 'p',
-                row.getBoolean(6)));
+                row.getBoolean(6)),
+        SchemaNames.OWN);
   }
 
   /** The caller's transaction must be repeatable-read, so that the queries agree. */
@@ -161,20 +167,13 @@ final class CatalogReader {
                     row.getLong(10)),
             oids);
     Map<Long, List<PgType>> reach =
-        grouped(
+        types(
             connection,
-            TYPES,
-            row ->
-                new PgType(
-                    row.getLong(2),
-                    row.getString(3),
-                    letter(row, 4),
-                    row.getLong(5),
-                    row.getInt(6),
-                    row.getLong(7),
-                    letter(row, 8),
-                    row.getString(9)),
-            oids);
+            attributes.values().stream()
+                .flatMap(List::stream)
+                .mapToLong(Relation.Attribute::type)
+                .distinct()
+                .toArray());
     Map<Long, List<Membership>> members =
         grouped(
             connection,
@@ -185,7 +184,11 @@ final class CatalogReader {
                     : "null::oid"),
             row ->
                 new Membership(
-                    row.getString(2), row.getBoolean(3), row.getBoolean(4), row.getBoolean(5)),
+                    row.getString(2),
+                    row.getBoolean(3),
+                    row.getBoolean(4),
+                    row.getBoolean(5),
+                    row.getString(6)),
             publication,
             oids);
     List<Relation> relations =
@@ -221,8 +224,53 @@ final class CatalogReader {
         relations,
         types,
         typeMarks,
-        "SQL_ASCII".equals(session.getParameterStatus("server_encoding")),
+        hasRawText(connection),
         String.valueOf(session.getParameterStatus("session_authorization")));
+  }
+
+  /** For each of the types, all that it is built from, itself included. */
+  static Map<Long, List<PgType>> types(Connection connection, long[] oids) throws SQLException {
+    Map<Long, List<PgType>> types = types(connection, oids, "null");
+    // This runs before every commit, and few databases need the costlier form.
+    return types.values().stream()
+            .flatMap(List::stream)
+            .anyMatch(type -> type.kind() == 'c' || (type.kind() == 'r' && type.name().isEmpty()))
+        ? types(connection, oids, TypeStructure.sql("reach.oid"))
+        : types;
+  }
+
+  private static Map<Long, List<PgType>> types(Connection connection, long[] oids, String structure)
+      throws SQLException {
+    return grouped(
+        connection,
+        TYPES.replace("$parts", TypeStructure.PARTS).replace("$structure", structure),
+        row ->
+            new PgType(
+                row.getLong(2),
+                row.getString(3),
+                letter(row, 4),
+                row.getLong(5),
+                row.getInt(6),
+                row.getLong(7),
+                letter(row, 8),
+                row.getString(9),
+                row.getString(10),
+                List.of((String[]) row.getArray(11).getArray()),
+                row.getString(12)),
+        oids);
+  }
+
+  static boolean hasRawText(Connection connection) throws SQLException {
+    return "SQL_ASCII"
+        .equals(connection.unwrap(PGConnection.class).getParameterStatus("server_encoding"));
+  }
+
+  /** What makes a table's OID its name among the tables of all databases. */
+  static String database(Connection connection) throws SQLException {
+    return Sql.one(
+        connection,
+        "select concat(system_identifier, '/', oid, '/') from pg_control_system(), pg_database where datname = current_database()",
+        row -> row.getString(1));
   }
 
   private static <T> Map<Long, List<T>> grouped(

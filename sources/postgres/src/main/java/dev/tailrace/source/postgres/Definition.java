@@ -16,8 +16,8 @@ import org.jspecify.annotations.Nullable;
  * @param identity {@code relreplident}
  * @param rawText whether the database is SQL_ASCII, so that its text may be any bytes
  * @param leaves the OIDs of the tables that store its rows: its own, or its partitions'
- * @param marks a digest of the key's constraint, the partitions, the types' labels and the
- *     publication
+ * @param publication changes if the table leaves the publication, even for a moment
+ * @param marks a digest of the key's constraint, the partitions and the types' labels
  */
 record Definition(
     int version,
@@ -26,6 +26,7 @@ record Definition(
     boolean rawText,
     List<Attribute> attributes,
     List<Long> leaves,
+    String publication,
     String marks) {
   static final int VERSION = 1;
 

@@ -1,7 +1,9 @@
 package dev.tailrace.source.postgres;
 
 import dev.tailrace.builder.Position;
+import dev.tailrace.pgwire.Connections;
 import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.store.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.Collection;

@@ -1,7 +1,5 @@
 package dev.tailrace.source.postgres;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import dev.tailrace.builder.Commit;
 import dev.tailrace.builder.Inlet;
 import dev.tailrace.builder.Operation;
@@ -9,13 +7,13 @@ import dev.tailrace.builder.Part;
 import dev.tailrace.builder.RowWriter;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
-import dev.tailrace.pipeline.contract.Source;
-import java.nio.ByteBuffer;
+import dev.tailrace.pipeline.contract.Shape;
 import org.jspecify.annotations.Nullable;
 
 /** One followed table in the stream: checks the log's account of it, and decodes its changes. */
 final class LoggedTable {
   final TableId id;
+  final Shape shape;
 
   /** Transactions that commit before this are passed over. */
   final long fromLsn;
@@ -29,12 +27,13 @@ final class LoggedTable {
   private final RowWriter out;
   private @Nullable String mismatch = "the log did not describe the table";
 
-  LoggedTable(Source.Follow follow, Definition definition, boolean binary, Inlet inlet) {
-    this.id = follow.shape().table();
-    this.fromLsn = ((PostgresPosition) follow.from()).lsn();
-    this.schema = follow.shape().schema();
-    this.definition = definition;
-    this.decoder = new RowDecoder(follow.shape(), definition, column -> binary);
+  LoggedTable(Shape shape, long fromLsn, boolean binary, Inlet inlet) {
+    this.id = shape.table();
+    this.shape = shape;
+    this.fromLsn = fromLsn;
+    this.schema = shape.input();
+    this.definition = Definition.of(shape);
+    this.decoder = new RowDecoder(shape, definition, column -> binary);
     this.form = (byte) (binary ? 'b' : 't');
     this.old = new Tuple(schema.size());
     this.row = new Tuple(schema.size());
@@ -46,20 +45,18 @@ final class LoggedTable {
     return mismatch;
   }
 
-  /** Reads a Relation message, from just after its OID. */
-  void describe(ByteBuffer message) {
-    string(message);
-    string(message);
-    boolean sameIdentity = message.get() == definition.identity();
-    boolean same = message.getShort() == schema.size();
+  void describe(RelationMessage message) {
+    boolean sameIdentity = message.identity() == definition.identity();
+    boolean same = message.attributes().size() == schema.size();
     for (int i = 0; same && i < schema.size(); i++) {
+      RelationMessage.Attribute logged = message.attributes().get(i);
       Definition.Attribute attribute = definition.attributes().get(i);
       sameIdentity &=
-          ((message.get() & 1) != 0) == (definition.identity() == 'f' || schema.key().contains(i));
+          logged.identifies() == (definition.identity() == 'f' || schema.key().contains(i));
       same =
-          string(message).equals(schema.column(i).name())
-              && Integer.toUnsignedLong(message.getInt()) == attribute.type()
-              && message.getInt() == attribute.modifier();
+          logged.name().equals(schema.column(i).name())
+              && logged.type() == attribute.type()
+              && logged.modifier() == attribute.modifier();
     }
     mismatch =
         !same
@@ -72,15 +69,6 @@ final class LoggedTable {
     if (!definition.leaves().contains(definition.oid()) && !definition.leaves().contains(oid)) {
       mismatch = "the log has rows of a partition that it did not have";
     }
-  }
-
-  private static String string(ByteBuffer message) {
-    int start = message.position();
-    int length = 0;
-    while (message.get() != 0) {
-      length++;
-    }
-    return new String(message.array(), message.arrayOffset() + start, length, UTF_8);
   }
 
   /** Reads an Insert, Update or Delete message, from just after its OID. */

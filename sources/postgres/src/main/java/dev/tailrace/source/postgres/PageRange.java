@@ -5,10 +5,11 @@ import static java.util.stream.Collectors.joining;
 import dev.tailrace.builder.Part;
 import dev.tailrace.builder.RowWriter;
 import dev.tailrace.builder.TableId;
+import dev.tailrace.pgwire.Wire;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Range;
 import dev.tailrace.pipeline.contract.Shape;
-import dev.tailrace.source.postgres.types.Wire;
+import dev.tailrace.pipeline.store.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -50,7 +51,7 @@ record PageRange(
             + "; set local enable_seqscan = "
             + (fromPage == 0 && toPage == END));
     RowDecoder decoder = new RowDecoder(shape, definition, definition::readsBinary);
-    Tuple tuple = new Tuple(shape.schema().size());
+    Tuple tuple = new Tuple(shape.input().size());
     CopyOut copy =
         connection.unwrap(PGConnection.class).getCopyAPI().copyOut(sql(definition, leaf));
     // The server sends one message a row. The first starts with the header, and the last is the
@@ -80,7 +81,7 @@ record PageRange(
 
   private String sql(Definition definition, TableId from) {
     String columns =
-        IntStream.range(0, shape.schema().size())
+        IntStream.range(0, shape.input().size())
             .mapToObj(i -> expression(definition, i))
             .collect(joining(", "));
     List<String> bounds = new ArrayList<>();
@@ -99,7 +100,10 @@ record PageRange(
   }
 
   private String expression(Definition definition, int column) {
-    String name = Sql.name(shape.schema().column(column).name());
+    String name = Sql.name(shape.input().column(column).name());
+    if (!shape.reads(column)) {
+      return "null";
+    }
     if (definition.readsBinary(column)) {
       return name;
     }

@@ -6,14 +6,15 @@ import dev.tailrace.builder.Commit;
 import dev.tailrace.builder.Inlet;
 import dev.tailrace.builder.Operation;
 import dev.tailrace.builder.Signal;
+import dev.tailrace.pgwire.Wire;
 import dev.tailrace.pipeline.contract.ChangeStream;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Source;
-import dev.tailrace.source.postgres.types.Wire;
 import java.nio.ByteBuffer;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
@@ -24,6 +25,7 @@ final class PgOutput {
   private final Consumer<PostgresPosition.Transaction> onBegin;
   private final Inlet inlet;
   private final boolean binary;
+  private final @Nullable PastTables past;
   private final Map<Integer, LoggedTable> tables = new HashMap<>();
   // Any schema change makes the server describe the table again, so only these transactions can
   // hold one.
@@ -42,6 +44,7 @@ final class PgOutput {
       PostgresPosition.Server server,
       PostgresPosition from,
       List<Source.Follow> follows,
+      @Nullable PastTables past,
       Inlet inlet,
       Consumer<PostgresPosition.Transaction> onBegin) {
     this.server = server;
@@ -49,18 +52,21 @@ final class PgOutput {
     this.inlet = inlet;
     this.last = from.witness();
     this.mark = from;
-    List<Definition> definitions =
-        follows.stream().map(follow -> Definition.of(follow.shape())).toList();
-    // The option is for the whole stream.
+    this.past = past;
+    List<Source.Follow> fixed = follows.stream().filter(follow -> follow.past() == null).toList();
+    // The option is for the whole stream, and only text can be read whatever types a table once
+    // had.
     this.binary =
-        definitions.stream()
-            .allMatch(
-                table ->
-                    IntStream.range(0, table.attributes().size()).allMatch(table::readsBinary));
-    for (int i = 0; i < follows.size(); i++) {
+        past == null
+            && fixed.stream()
+                .map(follow -> Definition.of(follow.shape()))
+                .allMatch(
+                    table ->
+                        IntStream.range(0, table.attributes().size()).allMatch(table::readsBinary));
+    for (Source.Follow follow : fixed) {
       tables.put(
-          (int) definitions.get(i).oid(),
-          new LoggedTable(follows.get(i), definitions.get(i), binary, inlet));
+          (int) Definition.of(follow.shape()).oid(),
+          new LoggedTable(follow.shape(), ((PostgresPosition) follow.from()).lsn(), binary, inlet));
     }
   }
 
@@ -94,8 +100,7 @@ final class PgOutput {
         reached(Wire.int64(message, at + 10));
       }
       case 'R' ->
-          describe(
-              previous, Wire.int32(message, at + 1), ByteBuffer.wrap(message).position(at + 5));
+          describe(previous, RelationMessage.read(ByteBuffer.wrap(message).position(at + 1)));
       case 'T' -> truncate(message, at);
       // A column's type comes just before its table, and says nothing that a mirror needs.
       case 'Y' -> described = previous;
@@ -139,7 +144,11 @@ final class PgOutput {
             transaction.time() + Wire.EPOCH_MICROS);
   }
 
-  private void describe(@Nullable LoggedTable previous, int oid, ByteBuffer message) {
+  private void describe(@Nullable LoggedTable previous, RelationMessage message) {
+    int oid = message.oid();
+    if (past != null) {
+      past.describe(message);
+    }
     LoggedTable table = tables.get(oid);
     if (table != null) {
       table.describe(message);
@@ -155,26 +164,42 @@ final class PgOutput {
     int oid = Wire.int32(message, at + 1);
     Commit open = requireNonNull(commit);
     LoggedTable table = follow(oid, open);
+    long place = ordinal++;
     try {
       if (table != null) {
-        table.change(operation, message, at + 5, open, ordinal);
+        table.change(operation, message, at + 5, open, place);
       }
     } catch (Fault.Unfit | Fault.Stale e) {
       forget(oid);
+      // A table that was renamed may be followed under both names, and the other must not miss this
+      // change.
+      changePast(operation, message, at, place);
       throw new ChangeStream.Rejection(requireNonNull(table).id, open.position(), e);
-    } finally {
-      ordinal++;
+    }
+    changePast(operation, message, at, place);
+  }
+
+  private void changePast(Operation operation, byte[] message, int at, long place) {
+    Commit open = requireNonNull(commit);
+    if (past != null) {
+      past.on(
+          Wire.int32(message, at + 1),
+          last.lsn(),
+          open,
+          table -> table.change(operation, message, at + 5, open, place));
     }
   }
 
   private void truncate(byte[] message, int at) {
     Commit open = requireNonNull(commit);
     for (int i = 0; i < Wire.int32(message, at + 1); i++) {
-      LoggedTable table = follow(Wire.int32(message, at + 6 + 4 * i), open);
-      if (table != null) {
-        inlet.signal(table.id, new Signal.Truncate(open, ordinal), open.position());
+      int oid = Wire.int32(message, at + 6 + 4 * i);
+      Signal truncate = new Signal.Truncate(open, ordinal++);
+      Consumer<LoggedTable> send = table -> inlet.signal(table.id, truncate, open.position());
+      Optional.ofNullable(follow(oid, open)).ifPresent(send);
+      if (past != null) {
+        past.on(oid, last.lsn(), open, send);
       }
-      ordinal++;
     }
   }
 

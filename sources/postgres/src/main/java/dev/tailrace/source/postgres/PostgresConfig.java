@@ -1,7 +1,9 @@
 package dev.tailrace.source.postgres;
 
+import dev.tailrace.pgwire.PostgresUrl;
 import dev.tailrace.pipeline.config.ByteSize;
 import dev.tailrace.pipeline.config.TablePattern;
+import dev.tailrace.pipeline.config.TableSelection;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
@@ -20,10 +22,11 @@ public record PostgresConfig(
   private static final long DEFAULT_LOG_BUDGET = 5L << 30;
 
   public PostgresConfig {
-    if (tables != null && tables.isEmpty()) {
-      throw new IllegalArgumentException(
-          "'tables' is empty; name a table, or leave the key out to take every table");
-    }
+    var unused = TableSelection.of(tables, exclude);
+  }
+
+  TableSelection selection() {
+    return TableSelection.of(tables, exclude);
   }
 
   long logBudgetBytes() {

@@ -1,8 +1,8 @@
 package dev.tailrace.source.postgres;
 
-import dev.tailrace.pipeline.config.TableRules;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Source;
+import dev.tailrace.pipeline.transform.Planner;
 
 /** {@code type: postgres}. */
 public final class PostgresConnector implements Connector.OfSource<PostgresConfig> {
@@ -17,7 +17,7 @@ public final class PostgresConnector implements Connector.OfSource<PostgresConfi
   }
 
   @Override
-  public Source create(PostgresConfig config, TableRules rules, Context context) {
-    return new PostgresSource(config, rules, context);
+  public Source create(PostgresConfig config, Planner planner, Context context) {
+    return new PostgresSource(config, planner, context);
   }
 }

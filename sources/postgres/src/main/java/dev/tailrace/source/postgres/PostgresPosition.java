@@ -3,6 +3,7 @@ package dev.tailrace.source.postgres;
 import dev.tailrace.builder.Position;
 import dev.tailrace.pipeline.contract.Fault;
 import java.nio.ByteBuffer;
+import java.util.HexFormat;
 import org.postgresql.replication.LogSequenceNumber;
 
 /**
@@ -64,6 +65,14 @@ record PostgresPosition(Server server, long lsn, Transaction witness) implements
   @Override
   public Position meet(Position other) {
     return covers(other) ? other : this;
+  }
+
+  /** An LSN with both halves padded, which Postgres still reads as one. */
+  @Override
+  public String label() {
+    return HexFormat.of().withUpperCase().toHexDigits((int) (lsn >>> 32))
+        + "/"
+        + HexFormat.of().withUpperCase().toHexDigits((int) lsn);
   }
 
   /** Another point in the same log. */

@@ -1,12 +1,14 @@
 package dev.tailrace.source.postgres;
 
+import dev.tailrace.builder.Commit;
 import dev.tailrace.builder.Part;
-import dev.tailrace.builder.Position;
 import dev.tailrace.builder.TableId;
+import dev.tailrace.pgwire.Connections;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Range;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Snapshot;
+import dev.tailrace.pipeline.store.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -25,7 +27,7 @@ final class PostgresSnapshot implements Snapshot {
   private final Connections connections;
   private final Connection holder;
   private final String name;
-  private final PostgresPosition position;
+  private final Commit commit;
   private final Tables.Look look;
   private final Map<TableId, Fault> unpublished;
   private final int parallelism;
@@ -34,14 +36,14 @@ final class PostgresSnapshot implements Snapshot {
       Connections connections,
       Connection holder,
       String name,
-      PostgresPosition position,
+      Commit commit,
       Tables.Look look,
       Map<TableId, Fault> unpublished,
       int parallelism) {
     this.connections = connections;
     this.holder = holder;
     this.name = name;
-    this.position = position;
+    this.commit = commit;
     this.look = look;
     this.unpublished = unpublished;
     this.parallelism = parallelism;
@@ -53,8 +55,8 @@ final class PostgresSnapshot implements Snapshot {
   }
 
   @Override
-  public Position position() {
-    return position;
+  public Commit commit() {
+    return commit;
   }
 
   @Override

@@ -3,7 +3,7 @@ package dev.tailrace.source.postgres;
 import dev.tailrace.builder.Inlet;
 import dev.tailrace.builder.Position;
 import dev.tailrace.builder.TableId;
-import dev.tailrace.pipeline.config.TableRules;
+import dev.tailrace.pgwire.Connections;
 import dev.tailrace.pipeline.contract.ChangeStream;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Fault;
@@ -12,6 +12,7 @@ import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Snapshot;
 import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.contract.Survey;
+import dev.tailrace.pipeline.transform.Planner;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -20,6 +21,7 @@ import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Consumer;
 
 /**
  * One Postgres database. The slot, the publication and the sessions are all named {@code
@@ -34,15 +36,16 @@ final class PostgresSource implements Source {
   private final Witnesses witnesses;
   private final long logBudget;
 
-  PostgresSource(PostgresConfig config, TableRules rules, Connector.Context context) {
+  PostgresSource(PostgresConfig config, Planner planner, Connector.Context context) {
     String name = "tailrace_" + context.pipeline().replace('-', '_');
     // One session for each range, one that holds the snapshot, and two for the catalog.
-    this.connections = new Connections(config.url(), name, context.parallelism() + 3);
+    this.connections =
+        new Connections(Connections.Side.SOURCE, config.url(), name, context.parallelism() + 3);
     this.publication =
         new Publication(
             Objects.requireNonNullElse(config.publication(), name), config.publication() == null);
     this.slot = new Slot(connections, name);
-    this.tables = new Tables(config, rules, publication);
+    this.tables = new Tables(config, planner, publication);
     this.snapshots =
         new SnapshotMaker(connections, tables, publication, slot, context.parallelism());
     this.witnesses = new Witnesses(connections, slot, publication, context.allocator());
@@ -76,12 +79,42 @@ final class PostgresSource implements Source {
 
   @Override
   public Survey discover() {
-    return connections.with(
+    return connections.with(connection -> tables.lookNow(connection, table -> true).survey());
+  }
+
+  @Override
+  public void logOnly(Survey survey) {
+    Set<TableId> logged = survey.tables();
+    logged.removeAll(survey.refused().keySet());
+    connections.with(
         connection -> {
-          Survey survey = tables.lookNow(connection, table -> true).survey();
-          publication.keepOnly(connection, survey.shapes().keySet());
-          return survey;
+          publication.keepOnly(connection, logged);
+          return logged;
         });
+  }
+
+  @Override
+  public String defaultSchema() {
+    return Tables.DEFAULT_SCHEMA;
+  }
+
+  @Override
+  public boolean selects(TableId table) {
+    return tables.selects(table);
+  }
+
+  @Override
+  public boolean reads(String database, TableId table) {
+    return selects(table) && database.equals(connections.with(Connections::identity));
+  }
+
+  @Override
+  public Continuity continuity(Shape earlier, Shape later) {
+    Definition before = Definition.of(earlier);
+    Definition after = Definition.of(later);
+    return before.oid() != after.oid()
+        ? Continuity.OTHER_TABLE
+        : before.publication().equals(after.publication()) ? Continuity.WHOLE : Continuity.BROKEN;
   }
 
   @Override
@@ -125,7 +158,7 @@ final class PostgresSource implements Source {
     try (Connection connection = connections.borrow()) {
       try {
         pages.read(
-            connection, inlet.writer(pages.shape().table(), pages.part(), pages.shape().schema()));
+            connection, inlet.writer(pages.shape().table(), pages.part(), pages.shape().input()));
       } catch (SQLException | RuntimeException e) {
         connections.evict(connection);
         throw e;
@@ -142,7 +175,37 @@ final class PostgresSource implements Source {
   @Override
   public ChangeStream stream(Position from, List<Follow> follows, Inlet inlet) {
     return ReplicationStream.open(
-        connections, slot, publication, (PostgresPosition) from, follows, inlet, transaction -> {});
+        connections,
+        slot,
+        publication,
+        (PostgresPosition) from,
+        follows,
+        PastTables.of(
+            follows,
+            (table, logged) ->
+                connections.with(connection -> tables.logged(connection, table, logged, false)),
+            inlet),
+        inlet,
+        transaction -> {});
+  }
+
+  @Override
+  public ChangeStream watch(Inlet inlet, Consumer<Shape> reshaped) {
+    if (!connections.with(publication::exists)) {
+      throw new Fault.Fatal(
+          "The source has no publication "
+              + publication.name()
+              + " yet, so it logs nothing for this pipeline. Run the pipeline first.");
+    }
+    return ReplicationStream.watch(
+        connections,
+        publication,
+        new PastTables(
+            logged -> new PastTables.Stretch(logged.id(), 0, Long.MAX_VALUE, reshaped),
+            (table, logged) ->
+                connections.with(connection -> tables.logged(connection, table, logged, true)),
+            inlet),
+        inlet);
   }
 
   @Override

@@ -1,6 +1,7 @@
 package dev.tailrace.source.postgres;
 
 import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.store.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
@@ -22,7 +23,7 @@ record Publication(String name, boolean ours) {
     }
   }
 
-  private boolean exists(Connection connection) throws SQLException {
+  boolean exists(Connection connection) throws SQLException {
     return !Sql.query(connection, "select from pg_publication where pubname = ?", row -> true, name)
         .isEmpty();
   }

@@ -1,5 +1,6 @@
 package dev.tailrace.source.postgres;
 
+import dev.tailrace.pipeline.store.Sql;
 import java.sql.Connection;
 import java.sql.ResultSet;
 import java.sql.SQLException;

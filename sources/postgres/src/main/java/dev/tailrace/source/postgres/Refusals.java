@@ -1,5 +1,6 @@
 package dev.tailrace.source.postgres;
 
+import dev.tailrace.pipeline.store.Sql;
 import java.util.Optional;
 
 /** Why a table cannot be mirrored exactly and safely, with the fix. */

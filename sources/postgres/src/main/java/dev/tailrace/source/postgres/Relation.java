@@ -58,4 +58,17 @@ record Relation(
   boolean partitioned() {
     return kind == 'p';
   }
+
+  List<String> keyNames() {
+    return keyColumns.stream()
+        .distinct()
+        .flatMap(number -> attributes.stream().filter(column -> column.number() == number))
+        .map(Attribute::name)
+        .toList();
+  }
+
+  /** Each partition logs by its own replica identity. */
+  boolean logsOldRows() {
+    return identity == 'f' && leaves.stream().allMatch(leaf -> leaf.identity() == 'f');
+  }
 }

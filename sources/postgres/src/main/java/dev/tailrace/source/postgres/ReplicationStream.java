@@ -2,17 +2,21 @@ package dev.tailrace.source.postgres;
 
 import dev.tailrace.builder.Inlet;
 import dev.tailrace.builder.Position;
+import dev.tailrace.pgwire.Connections;
+import dev.tailrace.pgwire.Wire;
 import dev.tailrace.pipeline.contract.ChangeStream;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Source;
-import dev.tailrace.source.postgres.types.Wire;
+import dev.tailrace.pipeline.store.Sql;
 import java.nio.ByteBuffer;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 import org.postgresql.PGConnection;
 import org.postgresql.copy.CopyDual;
 
@@ -28,7 +32,8 @@ final class ReplicationStream implements ChangeStream {
       Duration.ofSeconds(Connections.SILENCE_SECONDS).toNanos();
 
   private final Connections connections;
-  private final Slot slot;
+  // Null for a stream on a temporary slot.
+  private final @Nullable Slot slot;
   private final Connection connection;
   private final CopyDual copy;
   private final PgOutput output;
@@ -39,7 +44,11 @@ final class ReplicationStream implements ChangeStream {
   private boolean broken;
 
   private ReplicationStream(
-      Connections connections, Slot slot, Connection connection, CopyDual copy, PgOutput output) {
+      Connections connections,
+      @Nullable Slot slot,
+      Connection connection,
+      CopyDual copy,
+      PgOutput output) {
     this.connections = connections;
     this.slot = slot;
     this.connection = connection;
@@ -53,31 +62,18 @@ final class ReplicationStream implements ChangeStream {
       Publication publication,
       PostgresPosition from,
       List<Source.Follow> tables,
+      @Nullable PastTables past,
       Inlet inlet,
       Consumer<PostgresPosition.Transaction> onBegin) {
     Slot.State state =
         slot.awaitFree()
             .orElseThrow(() -> new Fault.Transient("The slot " + slot.name() + " is gone."));
 
-    PgOutput output = new PgOutput(state.end().server(), from, tables, inlet, onBegin);
+    PgOutput output = new PgOutput(state.end().server(), from, tables, past, inlet, onBegin);
     Connection connection = null;
     try {
       connection = connections.replication();
-      PGConnection session = connection.unwrap(PGConnection.class);
-      if ("SQL_ASCII".equals(session.getParameterStatus("server_encoding"))) {
-        // Otherwise one bad byte in one table would end the stream for all.
-        Sql.execute(connection, "set client_encoding = 'SQL_ASCII'");
-      }
-      CopyDual copy =
-          session
-              .getCopyAPI()
-              .copyDual(
-                  "START_REPLICATION SLOT %s LOGICAL %s (proto_version '1', publication_names %s, \"binary\" '%s', messages 'true')"
-                      .formatted(
-                          slot.name(),
-                          PostgresPosition.print(from.lsn()),
-                          Sql.literal(Sql.name(publication.name())),
-                          output.binary()));
+      CopyDual copy = start(connection, slot.name(), from, publication, output);
       // The slot is ours now. Asked to start behind it, the server would skip ahead in silence.
       if (slot.state()
           .filter(
@@ -91,11 +87,68 @@ final class ReplicationStream implements ChangeStream {
       }
       return new ReplicationStream(connections, slot, connection, copy, output);
     } catch (SQLException | RuntimeException e) {
-      if (connection != null) {
-        Connections.abort(connection);
-      }
-      throw e instanceof SQLException sql ? connections.fault(sql) : (RuntimeException) e;
+      throw abandon(connections, connection, e);
     }
+  }
+
+  /** A stream from now on, on a slot that ends with it. */
+  static ChangeStream watch(
+      Connections connections, Publication publication, PastTables past, Inlet inlet) {
+    Connection connection = null;
+    try {
+      connection = connections.replication();
+      String name = "tailrace_tail_" + connection.unwrap(PGConnection.class).getBackendPID();
+      PostgresPosition end = History.end(connection);
+      PostgresPosition from =
+          end.at(
+              PostgresPosition.parse(
+                  Sql.one(
+                      connection,
+                      "CREATE_REPLICATION_SLOT "
+                          + name
+                          + " TEMPORARY LOGICAL pgoutput NOEXPORT_SNAPSHOT",
+                      row -> row.getString("consistent_point"))));
+      PgOutput output = new PgOutput(end.server(), from, List.of(), past, inlet, transaction -> {});
+      return new ReplicationStream(
+          connections,
+          null,
+          connection,
+          start(connection, name, from, publication, output),
+          output);
+    } catch (SQLException | RuntimeException e) {
+      throw abandon(connections, connection, e);
+    }
+  }
+
+  private static CopyDual start(
+      Connection connection,
+      String slot,
+      PostgresPosition from,
+      Publication publication,
+      PgOutput output)
+      throws SQLException {
+    if (CatalogReader.hasRawText(connection)) {
+      // Otherwise one bad byte in one table would end the stream for all.
+      Sql.execute(connection, "set client_encoding = 'SQL_ASCII'");
+    }
+    return connection
+        .unwrap(PGConnection.class)
+        .getCopyAPI()
+        .copyDual(
+            "START_REPLICATION SLOT %s LOGICAL %s (proto_version '1', publication_names %s, \"binary\" '%s', messages 'true')"
+                .formatted(
+                    slot,
+                    PostgresPosition.print(from.lsn()),
+                    Sql.literal(Sql.name(publication.name())),
+                    output.binary()));
+  }
+
+  private static RuntimeException abandon(
+      Connections connections, @Nullable Connection connection, Exception error) {
+    if (connection != null) {
+      Connections.abort(connection);
+    }
+    return error instanceof SQLException sql ? connections.fault(sql) : (RuntimeException) error;
   }
 
   @Override
@@ -191,7 +244,7 @@ final class ReplicationStream implements ChangeStream {
         throw new Fault.Transient(
             "A logged transaction is still not visible; it may be waiting for a synchronous standby.");
       }
-      slot.state().ifPresent(Slot.State::requireAsynchronous);
+      Optional.ofNullable(slot).flatMap(Slot::state).ifPresent(Slot.State::requireAsynchronous);
       keepAlive();
       LockSupport.parkNanos(Duration.ofMillis(10).toNanos());
     }
@@ -233,7 +286,7 @@ final class ReplicationStream implements ChangeStream {
   @Override
   public void close() {
     try {
-      if (!broken && acknowledged > 0) {
+      if (slot != null && !broken && acknowledged > 0) {
         slot.await(state -> state.confirmed() >= acknowledged);
       }
     } catch (Fault unreachable) {

@@ -4,22 +4,18 @@ import static java.util.stream.Collectors.joining;
 
 import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.Builder;
-import dev.tailrace.builder.Column;
 import dev.tailrace.builder.ColumnSpec;
 import dev.tailrace.builder.Part;
+import dev.tailrace.builder.Printer;
 import dev.tailrace.builder.RowWriter;
 import dev.tailrace.builder.TableSchema;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Json;
 import dev.tailrace.pipeline.contract.Shape;
+import dev.tailrace.pipeline.store.Sql;
 import dev.tailrace.source.postgres.types.Decoder;
 import dev.tailrace.source.postgres.types.UnfitValueException;
-import java.time.Instant;
-import java.time.LocalDate;
-import java.time.LocalTime;
-import java.time.temporal.ChronoUnit;
 import java.util.Arrays;
-import java.util.HexFormat;
 import java.util.List;
 import java.util.function.IntPredicate;
 import java.util.stream.IntStream;
@@ -28,16 +24,22 @@ import org.apache.arrow.memory.RootAllocator;
 
 /** Decodes one table's tuples into a writer, with one decoder chosen for each column. */
 final class RowDecoder {
+  private static final Decoder SKIP = (wire, at, length, out) -> out.writeNull();
+
   private final Shape shape;
   private final Decoder[] decoders;
   private final boolean[] identifying;
 
   RowDecoder(Shape shape, Definition definition, IntPredicate binary) {
-    TableSchema schema = shape.schema();
+    TableSchema schema = shape.input();
     this.shape = shape;
     this.decoders =
         IntStream.range(0, schema.size())
-            .mapToObj(i -> definition.decoder(i, schema.column(i).type(), binary.test(i)))
+            .mapToObj(
+                i ->
+                    shape.reads(i)
+                        ? definition.decoder(i, schema.column(i).type(), binary.test(i))
+                        : SKIP)
             .toArray(Decoder[]::new);
     this.identifying = new boolean[schema.size()];
     Arrays.stream(schema.identity()).forEach(column -> identifying[column] = true);
@@ -54,7 +56,7 @@ final class RowDecoder {
         int length = tuple.lengths[column];
         if (length >= 0) {
           decoders[column].decode(tuple.wire, tuple.starts[column], length, out);
-        } else if (length == Tuple.NULL) {
+        } else if (length == Tuple.NULL || decoders[column] == SKIP) {
           out.writeNull();
         } else if (identifying[column]) {
           throw new Fault.Stale("the log left out a part of a row's key");
@@ -68,14 +70,14 @@ final class RowDecoder {
   }
 
   private Fault unfit(Tuple tuple, int column, UnfitValueException value) {
-    String name = shape.schema().column(column).name();
-    List<Integer> key = shape.schema().key();
+    String name = shape.input().column(column).name();
+    List<Integer> key = shape.input().key();
     String row =
         key.isEmpty()
             ? "a row"
             : "the row with "
                 + key.stream()
-                    .map(index -> shape.schema().column(index).name() + "=" + print(tuple, index))
+                    .map(index -> shape.input().column(index).name() + "=" + print(tuple, index))
                     .collect(joining(", "));
     String asText =
         value.fitsAsText()
@@ -84,11 +86,18 @@ final class RowDecoder {
             : "";
     return new Fault.Unfit(
         "column %s of %s holds %s. Correct the value, and run `tailrace resync`.%s"
-            .formatted(Sql.name(name), row, value.getMessage(), asText));
+            .formatted(
+                Sql.name(name),
+                row,
+                shape.shows(column) ? value.getMessage() : "a value that its type cannot carry",
+                asText));
   }
 
   private String print(Tuple tuple, int column) {
-    ColumnSpec spec = shape.schema().column(column);
+    if (!shape.shows(column)) {
+      return "(hidden)";
+    }
+    ColumnSpec spec = shape.input().column(column);
     try (BufferAllocator allocator = new RootAllocator();
         Builder cell =
             Builder.unbounded(
@@ -96,14 +105,7 @@ final class RowDecoder {
       decoders[column].decode(tuple.wire, tuple.starts[column], tuple.lengths[column], cell);
       cell.endRow();
       try (Batch batch = cell.take()) {
-        Column value = batch.column(0);
-        return switch (spec.type().kind()) {
-          case DATE -> LocalDate.ofEpochDay(value.getInt(0)).toString();
-          case TIME -> LocalTime.ofNanoOfDay(value.getLong(0) * 1000).toString();
-          case TIMESTAMP -> Instant.EPOCH.plus(value.getLong(0), ChronoUnit.MICROS).toString();
-          case BYTES -> "\\x" + HexFormat.of().formatHex((byte[]) value.vector().getObject(0));
-          default -> String.valueOf(value.vector().getObject(0));
-        };
+        return String.valueOf(Printer.text(batch.column(0), 0));
       }
     } catch (UnfitValueException e) {
       return "(" + e.getMessage() + ")";

@@ -1,8 +1,10 @@
 package dev.tailrace.source.postgres;
 
 import dev.tailrace.builder.Position;
+import dev.tailrace.pgwire.Connections;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Source;
+import dev.tailrace.pipeline.store.Sql;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.concurrent.locks.LockSupport;

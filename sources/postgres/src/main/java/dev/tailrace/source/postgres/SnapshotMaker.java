@@ -2,9 +2,12 @@ package dev.tailrace.source.postgres;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.tailrace.builder.Commit;
 import dev.tailrace.builder.TableId;
+import dev.tailrace.pgwire.Connections;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Snapshot;
+import dev.tailrace.pipeline.store.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.HashMap;
@@ -56,7 +59,12 @@ final class SnapshotMaker {
             connections,
             holder,
             name,
-            position,
+            new Commit(
+                position,
+                Sql.one(
+                    holder,
+                    "select (extract(epoch from now()) * 1000000)::int8",
+                    row -> row.getLong(1))),
             tables.look(holder, wanted::contains),
             unpublished,
             parallelism);

@@ -1,23 +1,20 @@
 package dev.tailrace.source.postgres;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.toSet;
 
-import dev.tailrace.builder.ColumnSpec;
 import dev.tailrace.builder.TableId;
-import dev.tailrace.builder.TableSchema;
-import dev.tailrace.pipeline.config.Nearest;
 import dev.tailrace.pipeline.config.TablePattern;
-import dev.tailrace.pipeline.config.TableRules;
-import dev.tailrace.pipeline.contract.Json;
+import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Survey;
-import dev.tailrace.source.postgres.types.ColumnType;
+import dev.tailrace.pipeline.store.Sql;
+import dev.tailrace.pipeline.transform.Planner;
+import dev.tailrace.pipeline.transform.SourceTable;
+import dev.tailrace.pipeline.transform.TablePlan;
 import java.sql.Connection;
 import java.sql.SQLException;
-import java.util.ArrayList;
 import java.util.Collection;
-import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -25,27 +22,26 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
-import java.util.StringJoiner;
 import java.util.TreeMap;
-import java.util.UUID;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /** Turns the config's patterns and the catalog into shapes and refusals. */
 final class Tables {
-  private static final String DEFAULT_SCHEMA = "public";
+  static final String DEFAULT_SCHEMA = "public";
   private static final List<TablePattern> EVERY_TABLE = List.of(new TablePattern("*.*"));
 
   /** A survey, and the catalog's account of each table in it. */
   record Look(Survey survey, Map<TableId, Relation> relations) {}
 
   private final PostgresConfig config;
-  private final TableRules rules;
+  private final Planner planner;
   private final Publication publication;
 
-  Tables(PostgresConfig config, TableRules rules, Publication publication) {
+  Tables(PostgresConfig config, Planner planner, Publication publication) {
     this.config = config;
-    this.rules = rules;
+    this.planner = planner;
     this.publication = publication;
   }
 
@@ -63,8 +59,7 @@ final class Tables {
     Map<TableId, CatalogReader.Name> names =
         CatalogReader.names(connection).stream()
             .collect(Collectors.toMap(CatalogReader.Name::id, name -> name));
-    Survey survey =
-        new Survey(new TreeMap<>(), new TreeMap<>(), new ArrayList<>(), new ArrayList<>());
+    Survey survey = Survey.empty();
     long[] oids =
         select(names, survey).stream()
             .filter(name -> filter.test(name.id()))
@@ -73,25 +68,80 @@ final class Tables {
     CatalogReader.Contents contents = CatalogReader.read(connection, oids, publication.name());
     Map<TableId, Relation> relations =
         contents.relations().stream().collect(Collectors.toMap(Relation::id, relation -> relation));
-    Map<TableId, Set<String>> asText = asText(names.keySet(), relations, survey);
-    relations.forEach(
-        (id, relation) ->
-            Refusals.of(relation, publication, contents.role())
-                .ifPresentOrElse(
-                    why -> survey.refused().put(id, why),
-                    () ->
-                        survey
-                            .shapes()
-                            .put(
-                                id, shape(relation, contents, asText.getOrDefault(id, Set.of())))));
+    String database = CatalogReader.database(connection);
+    Set<TableId> named =
+        Stream.ofNullable(config.tables())
+            .flatMap(List::stream)
+            .filter(TablePattern::isName)
+            .flatMap(name -> name.select(names.keySet(), DEFAULT_SCHEMA).stream())
+            .collect(toSet());
+    for (Relation relation : new TreeMap<>(relations).values()) {
+      TableId id = relation.id();
+      TablePlan plan =
+          planner.plan(
+              new SourceTable(
+                  id,
+                  database + relation.oid(),
+                  named.contains(id),
+                  relation.attributes().stream().map(Relation.Attribute::name).toList(),
+                  relation.attributes().stream().map(Relation.Attribute::number).toList(),
+                  relation.leaves().stream()
+                      .filter(leaf -> leaf.oid() != relation.oid())
+                      .map(leaf -> database + leaf.oid())
+                      .toList()),
+              DEFAULT_SCHEMA);
+      Optional<String> refusal = Refusals.of(relation, publication, contents.role());
+      try {
+        if (plan.held()) {
+          survey.held().add(id);
+        } else if (refusal.isPresent()) {
+          survey.refused().put(id, refusal.get());
+        } else {
+          survey.shapes().put(id, Shapes.of(relation, contents, plan));
+        }
+      } catch (Fault.Unfit e) {
+        survey.unfit().put(id, String.valueOf(e.getMessage()));
+      }
+    }
     return new Look(survey, relations);
+  }
+
+  boolean selects(TableId table) {
+    return !config.selection().select(List.of(table), DEFAULT_SCHEMA).isEmpty();
+  }
+
+  /**
+   * The shape in which the log has a table, or none if those changes are not the table's, or may
+   * not be shown.
+   *
+   * @param presentOnly whether to decline a table that cannot be mirrored now
+   */
+  Optional<Shape> logged(
+      Connection connection, TableId table, RelationMessage logged, boolean presentOnly)
+      throws SQLException {
+    // This also brings the planner up to date with the names that the columns have now.
+    Look look = lookNow(connection, table::equals);
+    Relation now =
+        Optional.ofNullable(look.relations().get(table))
+            .filter(relation -> (int) relation.oid() == logged.oid())
+            .orElse(null);
+    if ((now == null && !logged.id().equals(table))
+        || (presentOnly && !look.survey().shapes().containsKey(table))) {
+      return Optional.empty();
+    }
+    TablePlan plan =
+        planner.planLogged(
+            table,
+            CatalogReader.database(connection) + Integer.toUnsignedLong(logged.oid()),
+            logged.names(),
+            DEFAULT_SCHEMA);
+    return plan.held() ? Optional.empty() : Optional.of(Shapes.of(logged, now, connection, plan));
   }
 
   private Collection<CatalogReader.Name> select(
       Map<TableId, CatalogReader.Name> names, Survey survey) {
     Set<TableId> excluded = new HashSet<>();
-    for (TablePattern pattern :
-        Objects.requireNonNullElse(config.exclude(), List.<TablePattern>of())) {
+    for (TablePattern pattern : config.selection().exclude()) {
       List<TableId> matches = pattern.select(names.keySet(), DEFAULT_SCHEMA);
       excluded.addAll(matches);
       if (matches.isEmpty() && pattern.isName()) {
@@ -136,94 +186,5 @@ final class Tables {
       }
     }
     return selected;
-  }
-
-  /**
-   * By table, the columns to carry as text. A column spelled just as typed hides those that differ
-   * in case.
-   */
-  private Map<TableId, Set<String>> asText(
-      Set<TableId> all, Map<TableId, Relation> relations, Survey survey) {
-    Map<TableId, Set<String>> found = new HashMap<>();
-    for (TableRules.AsText rule : rules.asText()) {
-      Set<String> seen = new HashSet<>();
-      boolean used = false;
-      for (TableId id : rule.tables().select(all, DEFAULT_SCHEMA)) {
-        List<String> columns =
-            relations.containsKey(id)
-                ? relations.get(id).attributes().stream().map(Relation.Attribute::name).toList()
-                : List.of();
-        seen.addAll(columns);
-        used |=
-            found
-                .computeIfAbsent(id, key -> new HashSet<>())
-                .addAll(
-                    columns.contains(rule.column())
-                        ? List.of(rule.column())
-                        : columns.stream().filter(rule.column()::equalsIgnoreCase).toList());
-      }
-      if (!used && seen.stream().noneMatch(rule.column()::equalsIgnoreCase)) {
-        survey
-            .notices()
-            .add(
-                "tables."
-                    + rule.tables()
-                    + ": no mirrored table of that name has a column '"
-                    + rule.column()
-                    + "'."
-                    + Nearest.hint(rule.column(), seen));
-      }
-    }
-    return found;
-  }
-
-  private static Shape shape(
-      Relation relation, CatalogReader.Contents contents, Set<String> asText) {
-    List<ColumnSpec> columns = new ArrayList<>();
-    List<Definition.Attribute> attributes = new ArrayList<>();
-    StringJoiner marks =
-        new StringJoiner("\n")
-            .add(String.valueOf(relation.keyOid()))
-            .add(relation.membership() == null ? "" : relation.membership().marks());
-    for (Relation.Attribute column : relation.attributes()) {
-      ColumnType type =
-          ColumnType.of(
-              column.type(), column.modifier(), oid -> requireNonNull(contents.types().get(oid)));
-      type = asText.contains(column.name()) ? type.asText() : type;
-      columns.add(new ColumnSpec(column.name(), type.type(), type.logical(), column.spelling()));
-      attributes.add(
-          new Definition.Attribute(
-              column.number(),
-              column.type(),
-              column.modifier(),
-              column.xmin(),
-              type.codec(),
-              type.delimiter()));
-      marks.add(contents.typeMarks().get(column.type()));
-    }
-    // A plain table's storage is left out. TRUNCATE is logged, VACUUM FULL changes no value, and
-    // any
-    // rewrite that does also renews a column's xmin. A partition can be emptied or unlogged in
-    // silence.
-    if (relation.partitioned()) {
-      relation
-          .leaves()
-          .forEach(leaf -> marks.add(leaf.oid() + " " + leaf.fileNode() + leaf.attachment()));
-    }
-    List<Integer> numbers = relation.attributes().stream().map(Relation.Attribute::number).toList();
-    Definition definition =
-        new Definition(
-            Definition.VERSION,
-            relation.oid(),
-            relation.identity(),
-            contents.rawText(),
-            attributes,
-            relation.leaves().stream().map(Relation.Leaf::oid).toList(),
-            UUID.nameUUIDFromBytes(marks.toString().getBytes(UTF_8)).toString());
-    return new Shape(
-        relation.id(),
-        new TableSchema(
-            columns, relation.keyColumns().stream().map(numbers::indexOf).distinct().toList()),
-        Json.write(definition));
   }
 }

@@ -1,7 +1,7 @@
 package dev.tailrace.source.postgres;
 
+import dev.tailrace.pgwire.Wire;
 import dev.tailrace.pipeline.contract.Fault;
-import dev.tailrace.source.postgres.types.Wire;
 import java.util.Objects;
 
 /** Where each cell of one row lies in a wire buffer. It is used again for every row. */

@@ -1,10 +1,13 @@
 package dev.tailrace.source.postgres;
 
 import dev.tailrace.builder.BatchLimits;
+import dev.tailrace.builder.BatchPool;
 import dev.tailrace.builder.Inlet;
 import dev.tailrace.builder.Position;
+import dev.tailrace.pgwire.Connections;
 import dev.tailrace.pipeline.contract.ChangeStream;
 import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.store.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -114,7 +117,7 @@ final class Witnesses {
     try (Inlet inlet =
             new Inlet(
                 BatchLimits.DEFAULT,
-                allocator,
+                BatchPool.none(allocator),
                 barrier -> {
                   done.set(true);
                   barrier.close();
@@ -126,6 +129,7 @@ final class Witnesses {
                 publication,
                 near.at(from),
                 List.of(),
+                null,
                 inlet,
                 transaction -> {
                   if (transaction.lsn() < until) {

@@ -9,17 +9,22 @@ import dev.tailrace.builder.ColumnSpec;
 import dev.tailrace.builder.Part;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
+import dev.tailrace.pipeline.store.Sql;
 import dev.tailrace.source.postgres.types.BinaryDecoders;
 import dev.tailrace.source.postgres.types.ColumnType;
 import dev.tailrace.source.postgres.types.Decoder;
 import dev.tailrace.source.postgres.types.PgType;
 import dev.tailrace.source.postgres.types.TextDecoders;
-import dev.tailrace.testkit.Rows;
 import dev.tailrace.testkit.TestDatabase;
 import java.math.BigDecimal;
 import java.nio.ByteBuffer;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.time.Instant;
+import java.time.LocalDate;
+import java.time.LocalDateTime;
+import java.time.LocalTime;
+import java.time.ZoneOffset;
 import java.util.Collections;
 import java.util.List;
 import java.util.stream.Stream;
@@ -144,16 +149,8 @@ class DecodersTest {
         }
         try (Batch batch = builder.take()) {
           List<List<String>> decoded =
-              Rows.read(batch).stream()
-                  .map(
-                      row ->
-                          row.stream()
-                              .map(
-                                  cell ->
-                                      cell instanceof BigDecimal number
-                                          ? number.toPlainString()
-                                          : cell.toString())
-                              .toList())
+              batch.view().toRows().stream()
+                  .map(row -> row.stream().map(cell -> text(cell)).toList())
                   .toList();
           assertThat(decoded)
               .hasSize(1000)
@@ -167,9 +164,28 @@ class DecodersTest {
     }
   }
 
+  /** Dates and times as the numbers that they are stored as. */
+  private static String text(Object cell) {
+    if (cell instanceof LocalDateTime time) {
+      return text(time.toInstant(ZoneOffset.UTC));
+    }
+    return String.valueOf(
+        cell instanceof BigDecimal number
+            ? number.toPlainString()
+            : cell instanceof LocalDate date
+                ? date.toEpochDay()
+                : cell instanceof LocalTime time
+                    ? time.toNanoOfDay() / 1000
+                    : cell instanceof Instant time
+                        ? time.getEpochSecond() * 1_000_000 + time.getNano() / 1000
+                        : cell);
+  }
+
   @Test
   void aVectorBecomesAListOfFloats() {
-    ColumnType column = ColumnType.of(1, 2, oid -> new PgType(1, "vector", 'b', 0, -1, 0, ',', ""));
+    ColumnType column =
+        ColumnType.of(
+            1, 2, oid -> new PgType(1, "vector", 'b', 0, -1, 0, ',', "", "", List.of(), null));
     byte[] binary =
         ByteBuffer.allocate(12)
             .putShort((short) 2)
@@ -191,7 +207,7 @@ class DecodersTest {
       TextDecoders.of(column.codec(), column.type(), null).decode(text, 0, text.length, builder);
       builder.endRow();
       try (Batch batch = builder.take()) {
-        assertThat(Rows.read(batch).get(0))
+        assertThat(batch.view().toRows().get(0))
             .containsExactly(List.of(1.5f, -2e-9f), List.of(1.5f, -2e-9f));
       }
     }

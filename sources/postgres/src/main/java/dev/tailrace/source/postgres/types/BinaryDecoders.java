@@ -5,11 +5,12 @@ import static java.util.Objects.requireNonNull;
 
 import dev.tailrace.builder.DataType;
 import dev.tailrace.builder.RowWriter;
+import dev.tailrace.pgwire.Wire;
 import java.util.UUID;
 
 /** Decoders for the forms that types' send functions write. */
 public final class BinaryDecoders {
-  private static final int EPOCH_DAYS = 10_957;
+
   private static final byte[] HEX = "0123456789abcdef".getBytes(US_ASCII);
 
   private BinaryDecoders() {}
@@ -48,7 +49,7 @@ public final class BinaryDecoders {
   private static int date(int days) {
     return days == Integer.MAX_VALUE
         ? days
-        : days == Integer.MIN_VALUE ? -Integer.MAX_VALUE : days + EPOCH_DAYS;
+        : days == Integer.MIN_VALUE ? -Integer.MAX_VALUE : days + Wire.EPOCH_DAYS;
   }
 
   private static long timestamp(long micros) {

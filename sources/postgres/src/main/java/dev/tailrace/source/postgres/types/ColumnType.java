@@ -82,7 +82,7 @@ public record ColumnType(
   /** The same column as the text that the server prints. */
   public ColumnType asText() {
     return type.kind() == Kind.STRING
-        ? this
+        ? string(null, codec)
         : string(
             null, (codec == Codec.DECIMAL && delimiter == null) ? Codec.NUMERIC : Codec.PRINTED);
   }

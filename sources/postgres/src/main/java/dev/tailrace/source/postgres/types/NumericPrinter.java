@@ -1,6 +1,7 @@
 package dev.tailrace.source.postgres.types;
 
 import dev.tailrace.builder.RowWriter;
+import dev.tailrace.pgwire.Wire;
 
 /** Turns a numeric's binary form into the text that the server would print. */
 final class NumericPrinter implements Decoder {

@@ -1,5 +1,9 @@
 package dev.tailrace.source.postgres.types;
 
+import dev.tailrace.pgwire.TypeStructure;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
 /**
  * A row of {@code pg_type}.
  *
@@ -8,6 +12,9 @@ package dev.tailrace.source.postgres.types;
  * @param base what a domain is built on
  * @param element what a true array holds, else 0
  * @param parts an enum's labels or a composite's attributes, which change how stored values print
+ * @param baseSpelling that of a domain's base, with its modifier
+ * @param labels an enum's, in order
+ * @param structure see {@link TypeStructure}
  */
 public record PgType(
     long oid,
@@ -17,4 +24,12 @@ public record PgType(
     int modifier,
     long element,
     char delimiter,
-    String parts) {}
+    String parts,
+    String baseSpelling,
+    List<String> labels,
+    @Nullable String structure) {
+  /** Stands for a type that the log has and the catalog no longer does. */
+  public static PgType dropped(long oid) {
+    return new PgType(oid, "", 'b', 0, -1, 0, ',', "", "", List.of(), null);
+  }
+}

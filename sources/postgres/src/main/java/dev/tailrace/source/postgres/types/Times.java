@@ -1,12 +1,12 @@
 package dev.tailrace.source.postgres.types;
 
 import dev.tailrace.builder.RowWriter;
+import dev.tailrace.pgwire.Wire;
 import java.time.LocalDate;
 
 /** Reads dates and times as the server prints them in ISO style and UTC. */
 final class Times {
   private static final long DAY_MICROS = 86_400_000_000L;
-  private static final long EPOCH_DAYS = Wire.EPOCH_MICROS / DAY_MICROS;
 
   private int next;
 
@@ -43,7 +43,8 @@ final class Times {
         infinite != 0
             ? infinite * Long.MAX_VALUE
             : since1970(
-                (days(wire, at + length) - EPOCH_DAYS) * DAY_MICROS + micros(wire, at + length)));
+                (days(wire, at + length) - Wire.EPOCH_DAYS) * DAY_MICROS
+                    + micros(wire, at + length)));
   }
 
   /** 1 for infinity, -1 for -infinity, else 0. */

@@ -1,0 +1,59 @@
+package dev.tailrace.bench;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.IntFunction;
+
+/** {@code bin/tailrace run --once} into one sink, with default settings. */
+final class TailraceRun implements Race.Contestant {
+  private final Lab lab;
+  private final String type;
+  private final IntFunction<String> sink;
+  private final Map<Integer, Measure> idle = new HashMap<>();
+
+  /** The function gives a round's sink, as the config has it. */
+  TailraceRun(Lab lab, String type, IntFunction<String> sink) {
+    this.lab = lab;
+    this.type = type;
+    this.sink = sink;
+  }
+
+  @Override
+  public String name() {
+    return "Tailrace into " + type;
+  }
+
+  @Override
+  public Measure copy(int round) throws IOException, InterruptedException {
+    Measure full = run(round);
+    idle.put(round, run(round));
+    return full.less(requireNonNull(idle.get(round)));
+  }
+
+  @Override
+  public Measure backlog(int round) throws IOException, InterruptedException {
+    return run(round).less(requireNonNull(idle.get(round)));
+  }
+
+  /** A time counts only if the sink then has as many rows as the table. */
+  private Measure run(int round) throws IOException, InterruptedException {
+    String file = lab.config(type + round, sink.apply(round)).toString();
+    Measure measure = Measure.of(lab.scratch(), List.of(Lab.TAILRACE, "run", "--once", file));
+    String status =
+        new String(
+            new ProcessBuilder(Lab.TAILRACE, "status", "--json", file)
+                .start()
+                .getInputStream()
+                .readAllBytes(),
+            UTF_8);
+    if (!status.contains("\"rows\":" + lab.query("select count(*) from orders") + ",")) {
+      throw new IOException("the mirror's row count is not the table's: " + status);
+    }
+    return measure;
+  }
+}

@@ -1,0 +1,69 @@
+package dev.tailrace.builder;
+
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One column of a view. Plain, constant and dictionary columns differ only in their selection.
+ *
+ * @param before the before images, cell for cell; null if they are all null
+ */
+record ViewColumn(ColumnSpec spec, Column cells, @Nullable Column before, Selection selection) {
+  ViewColumn {
+    if (!spec.type().equals(cells.type())
+        || (before != null && !spec.type().equals(before.type()))) {
+      throw new IllegalArgumentException(
+          "column \""
+              + spec.name()
+              + "\" takes "
+              + spec.type()
+              + ", and was given cells of another type");
+    }
+    if (before != null && before.size() != cells.size()) {
+      throw new IllegalArgumentException(
+          "column \"" + spec.name() + "\" and its before images are of unequal length");
+    }
+  }
+
+  /** The before images, as a column of their own. */
+  ViewColumn old() {
+    return before == null
+        ? new ViewColumn(spec, cells, null, Selection.repeat(Selection.NULL, selection.size()))
+        : new ViewColumn(spec, before, null, selection);
+  }
+
+  boolean isPlain() {
+    return selection.isAll(cells.size());
+  }
+
+  boolean isNull(int row) {
+    int cell = selection.cell(row);
+    return cell == Selection.NULL || (!cells.isPresent(cell) && !cells.isUnchanged(cell));
+  }
+
+  @Nullable Object value(int row) {
+    return isNull(row) ? null : Values.read(cells, selection.cell(row));
+  }
+
+  @Nullable String text(int row) {
+    return isNull(row) ? null : Printer.text(cells, selection.cell(row));
+  }
+
+  int compare(int left, int right, SortKey key) {
+    if (isNull(left) || isNull(right)) {
+      return Boolean.compare(isNull(left), isNull(right)) * (key.nullsFirst() ? -1 : 1);
+    }
+    return Ordering.compare(cells, selection.cell(left), cells, selection.cell(right))
+        * (key.descending() ? -1 : 1);
+  }
+
+  void copyTo(ColumnBuffer buffer) {
+    for (int row = 0; row < selection.size(); row++) {
+      int cell = selection.cell(row);
+      if (cell == Selection.NULL) {
+        buffer.putNull();
+      } else {
+        buffer.putCell(cells, cell);
+      }
+    }
+  }
+}

@@ -1,0 +1,120 @@
+package dev.tailrace.daemon.config;
+
+import dev.tailrace.pipeline.config.Condition;
+import dev.tailrace.pipeline.config.Rules;
+import dev.tailrace.pipeline.config.TablePattern;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+import org.snakeyaml.engine.v2.nodes.MappingNode;
+import org.snakeyaml.engine.v2.nodes.Node;
+import org.snakeyaml.engine.v2.nodes.SequenceNode;
+import org.snakeyaml.engine.v2.nodes.Tag;
+
+/** The keys under {@code tables:}. */
+final class RuleKeys {
+  record OfTables(
+      @Nullable Map<String, OfColumn> columns,
+      @Nullable List<String> only,
+      @Nullable Node where,
+      Rules.@Nullable Admission newColumns) {
+    OfTables {
+      if (only != null && only.isEmpty()) {
+        throw new IllegalArgumentException(
+            "'only' is empty; name the columns to keep, or leave the key out");
+      }
+    }
+  }
+
+  enum As {
+    TEXT
+  }
+
+  record OfColumn(
+      @Nullable Boolean drop, Rules.@Nullable Mask mask, @Nullable String rename, @Nullable As as) {
+    OfColumn {
+      if (rename != null && (rename.isBlank() || rename.contains("\0"))) {
+        throw new IllegalArgumentException("'rename' needs a name");
+      }
+    }
+  }
+
+  private RuleKeys() {}
+
+  static Rules.OfTables read(
+      YamlFile yaml, TablePattern pattern, Node node, Rules.@Nullable Secret secret) {
+    String where = "tables." + pattern;
+    OfTables keys = yaml.bind(node, where, OfTables.class, Set.of());
+    Map<String, Rules.OfColumn> columns = new LinkedHashMap<>();
+    Objects.requireNonNullElse(keys.columns(), Map.<String, OfColumn>of())
+        .forEach(
+            (name, column) -> {
+              if (column.mask() == Rules.Mask.HASH && secret == null) {
+                throw yaml.mistake(
+                    node,
+                    where
+                        + ".columns."
+                        + name
+                        + ": a hash needs a key, or anyone could try likely values. Add 'mask_secret: ${MASK_SECRET}' at the top level, and keep that secret.");
+              }
+              columns.put(
+                  name,
+                  new Rules.OfColumn(
+                      Boolean.TRUE.equals(column.drop()),
+                      column.mask(),
+                      column.rename(),
+                      column.as() != null));
+            });
+    Map<String, Condition> conditions = new LinkedHashMap<>();
+    if (keys.where() != null) {
+      yaml.nodes(keys.where(), where + ".where")
+          .forEach(
+              (column, value) ->
+                  conditions.put(column, condition(yaml, value, where + ".where." + column)));
+    }
+    return new Rules.OfTables(pattern, columns, keys.only(), conditions, keys.newColumns());
+  }
+
+  /** A value, null, a list of them, or operators with theirs. */
+  private static Condition condition(YamlFile yaml, Node node, String where) {
+    if (!(node instanceof MappingNode)) {
+      return new Condition(
+          List.of(new Condition.Test(Condition.Operator.IN, values(yaml, node, where))));
+    }
+    List<Condition.Test> tests = new ArrayList<>();
+    yaml.nodes(node, where)
+        .forEach(
+            (key, value) -> {
+              Condition.Operator operator =
+                  yaml.scalar(key, value, where, Condition.Operator.class);
+              List<@Nullable String> values = values(yaml, value, where + "." + key);
+              if (operator != Condition.Operator.IN
+                  && operator != Condition.Operator.NOT
+                  && (values.size() > 1 || values.get(0) == null)) {
+                throw yaml.mistake(
+                    value, where + "." + key + " takes one value, which is not null.");
+              }
+              tests.add(new Condition.Test(operator, values));
+            });
+    return new Condition(tests);
+  }
+
+  private static List<@Nullable String> values(YamlFile yaml, Node node, String where) {
+    List<@Nullable String> values = new ArrayList<>();
+    for (Node item : node instanceof SequenceNode list ? list.getValue() : List.of(node)) {
+      String text = yaml.text(item, where);
+      if (item.getTag().equals(Tag.NULL) && text.isEmpty()) {
+        throw yaml.mistake(item, where + " has no value. Give one, or write null.");
+      }
+      values.add(item.getTag().equals(Tag.NULL) ? null : text);
+    }
+    if (values.isEmpty()) {
+      throw yaml.mistake(node, where + " is an empty list. Give it a value.");
+    }
+    return values;
+  }
+}

@@ -1,0 +1,249 @@
+package dev.tailrace.daemon;
+
+import static java.util.stream.Collectors.joining;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import dev.tailrace.builder.TableId;
+import dev.tailrace.daemon.demo.Lake;
+import dev.tailrace.pipeline.store.LocalFiles;
+import dev.tailrace.pipeline.store.Sql;
+import dev.tailrace.testkit.Replay;
+import dev.tailrace.testkit.TestDatabase;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.sql.Blob;
+import java.sql.Connection;
+import java.sql.DriverManager;
+import java.sql.SQLException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Properties;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.apache.iceberg.Table;
+import org.apache.iceberg.data.IcebergGenerics;
+import org.apache.iceberg.types.Types;
+import org.awaitility.Awaitility;
+
+/**
+ * One sink of each kind and mode beside a rig's lake. Each is read by its own engine, and compared
+ * with the lake.
+ */
+final class EverySink implements AutoCloseable {
+  static final List<String> CHANGELOGS = List.of("lake_log", "replica_log", "local_log", "archive");
+  private static final String TYPES =
+      "select attname || ' ' || format_type(case typtype when 'd' then typbasetype else atttypid end, atttypmod) from pg_attribute join pg_type t on t.oid = atttypid where attrelid = %s::regclass and attnum > 0 and not attisdropped order by 1";
+
+  final TestDatabase replica = new TestDatabase();
+  private final Rig rig;
+
+  EverySink(Rig rig) {
+    this.rig = rig;
+    configure("");
+  }
+
+  void configure(String more) {
+    rig.configure(
+        "tables: [public.*]",
+        """
+          lake_log: {type: iceberg, warehouse: ./lake_log, mode: changelog}
+          replica: {type: postgres, url: '%1$s'}
+          replica_log: {type: postgres, url: '%1$s', mode: changelog, schema: log}
+          local: {type: duckdb, path: ./local.duckdb}
+          local_log: {type: duckdb, path: ./log.duckdb, mode: changelog}
+          archive: {type: files, path: ./archive}
+        """
+                .formatted(replica.url())
+            + more);
+  }
+
+  /** The lake is the caller's to compare with the source. */
+  void assertAgree() {
+    for (String table : Comparison.tables(rig.db)) {
+      assertAgree(table);
+      String types = TYPES.formatted(Sql.literal(Sql.name(new TableId("public", table))));
+      assertThat(replica.column(types))
+          .isEqualTo(
+              rig.db.column(types).stream().map(type -> type.replace("aclitem", "text")).toList());
+    }
+  }
+
+  void assertAgree(String name) {
+    try (Lake lake = rig.lake()) {
+      Table table = lake.table("public", name);
+      List<Types.NestedField> fields = table.schema().columns();
+      List<String> columns = fields.stream().map(Types.NestedField::name).toList();
+      List<String> expected = Comparison.rows(table, null);
+      Map<String, List<Map<String, String>>> mirrors =
+          Map.of(
+              "replica",
+              Comparison.fromServer(replica, Sql.name(new TableId("public", name)), fields),
+              "local",
+              duck("local.duckdb", Sql.name(new TableId("public", name))));
+      mirrors.forEach(
+          (sink, rows) -> {
+            assertThat(rows.stream().limit(1))
+                .as(sink)
+                .allMatch(row -> row.keySet().equals(Set.copyOf(columns)));
+            Comparison.assertSame(
+                name + " in " + sink,
+                rows.stream().map(row -> Replay.cells(row, columns).toString()).sorted().toList(),
+                expected);
+          });
+      for (String sink : CHANGELOGS) {
+        Comparison.assertSame(
+            name + " replayed from " + sink,
+            Replay.of(
+                log(sink, name),
+                columns,
+                List.copyOf(table.schema().identifierFieldNames()),
+                EverySink::fromJson),
+            expected);
+      }
+    }
+  }
+
+  private static String fromJson(JsonNode value) {
+    return value.isTextual() ? Comparison.fromLake(value.asText()) : value.asText();
+  }
+
+  /** A changelog in source order. The table's own cells are as {@link Comparison} has them. */
+  List<Map<String, String>> log(String sink, String name) {
+    List<Map<String, String>> rows;
+    try (Lake lake = new Lake(rig.folder.resolve("lake_log"))) {
+      Table table = lake.table("public", name);
+      rows =
+          switch (sink) {
+            case "lake_log" ->
+                Lake.rows(IcebergGenerics.read(table)).stream()
+                    .map(
+                        row ->
+                            Comparison.byName(
+                                table.schema().columns(), i -> Comparison.fromLake(row.get(i))))
+                    .toList();
+            case "replica_log" -> {
+              // Postgres tells apart some types that Iceberg does not, so the columns from before a
+              // change may differ.
+              List<Types.NestedField> present =
+                  table.schema().columns().stream()
+                      .filter(field -> !field.name().matches(".*__\\d"))
+                      .toList();
+              yield Comparison.fromServer(replica, Sql.name(new TableId("log", name)), present);
+            }
+            case "local_log" -> duck("log.duckdb", Sql.name(new TableId("public", name)));
+            default -> archive(name);
+          };
+    }
+    rows.forEach(
+        row ->
+            Stream.of("_op", "_position", "_before")
+                .forEach(
+                    added ->
+                        row.computeIfPresent(
+                            added, (same, text) -> text.substring(text.indexOf(':') + 1))));
+    return Replay.ordered(rows);
+  }
+
+  private List<Map<String, String>> archive(String name) {
+    Path folder = LocalFiles.folder(rig.folder.resolve("archive"), new TableId("public", name));
+    try (Stream<Path> paths = Files.exists(folder) ? Files.walk(folder) : Stream.empty();
+        Connection duck = DriverManager.getConnection("jdbc:duckdb:")) {
+      List<Map<String, String>> rows = new ArrayList<>();
+      for (Path file : paths.filter(Files::isRegularFile).toList()) {
+        rows.addAll(
+            fromDuck(
+                duck,
+                "read_parquet(" + Sql.literal(file.toString()) + ", hive_partitioning = false)"));
+      }
+      return rows;
+    } catch (IOException | SQLException e) {
+      throw new IllegalStateException(e);
+    }
+  }
+
+  /** As the docs say: read-only, and again if a commit is under way. */
+  Connection openDuck(String file) {
+    Properties readOnly = new Properties();
+    readOnly.put("duckdb.read_only", "true");
+    return Awaitility.await()
+        .pollDelay(Duration.ZERO)
+        .pollInterval(Duration.ofMillis(20))
+        .pollInSameThread()
+        .atMost(Duration.ofSeconds(30))
+        .ignoreExceptionsMatching(error -> error.getMessage().contains("Could not set lock"))
+        .until(
+            () -> DriverManager.getConnection("jdbc:duckdb:" + rig.folder.resolve(file), readOnly),
+            Objects::nonNull);
+  }
+
+  private List<Map<String, String>> duck(String file, String table) {
+    try (Connection duck = openDuck(file)) {
+      return fromDuck(duck, table);
+    } catch (SQLException e) {
+      throw new IllegalStateException(e);
+    }
+  }
+
+  private static List<Map<String, String>> fromDuck(Connection duck, String table)
+      throws SQLException {
+    List<Map.Entry<String, String>> columns =
+        Sql.query(
+            duck, "describe from " + table, row -> Map.entry(row.getString(1), row.getString(2)));
+    return Sql.query(
+        duck,
+        "select "
+            + columns.stream()
+                .map(column -> duckSql(Sql.name(column.getKey()), column.getValue()))
+                .collect(joining(", "))
+            + " from "
+            + table,
+        row -> {
+          Map<String, String> cells = new HashMap<>();
+          for (int i = 0; i < columns.size(); i++) {
+            Object value = row.getObject(i + 1);
+            cells.put(
+                columns.get(i).getKey(),
+                value == null
+                    ? null
+                    : Comparison.fromLake(
+                        value instanceof java.sql.Array array
+                            ? Arrays.asList((Object[]) array.getArray())
+                            : value instanceof Blob blob
+                                ? ByteBuffer.wrap(blob.getBytes(1, (int) blob.length()))
+                                : value));
+          }
+          return cells;
+        });
+  }
+
+  /** Dates and times as numbers, and the other types with no Java form of their own as text. */
+  private static String duckSql(String value, String type) {
+    String finite =
+        "case when $ = 'infinity' then %1$d when $ = '-infinity' then -%1$d else %2$s end";
+    return (type.endsWith("[]")
+            ? "list_transform($, lambda e: "
+                + duckSql("e", type.substring(0, type.length() - 2))
+                + ")"
+            : type.equals("DATE")
+                ? finite.formatted(Integer.MAX_VALUE, "$ - date '1970-01-01'")
+                : type.startsWith("TIMESTAMP")
+                    ? finite.formatted(Long.MAX_VALUE, "epoch_us($)")
+                    : type.equals("TIME")
+                        ? "epoch_us($)"
+                        : type.matches("JSON|UUID") ? "$::varchar" : "$")
+        .replace("$", value);
+  }
+
+  @Override
+  public void close() {
+    replica.close();
+  }
+}

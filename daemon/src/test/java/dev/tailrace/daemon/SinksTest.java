@@ -1,0 +1,187 @@
+package dev.tailrace.daemon;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.tailrace.localpg.LocalPostgres;
+import dev.tailrace.pipeline.store.Sql;
+import dev.tailrace.testkit.TestDatabase;
+import java.io.IOException;
+import java.sql.Connection;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+
+/** Several sinks on one stream. */
+class SinksTest extends RigTest {
+  @BeforeEach
+  void createTables() {
+    db.execute(TWO_TABLES);
+  }
+
+  @Test
+  void eachSinkHasItsOwnTablesSchemaAndInterval() throws IOException {
+    try (TestDatabase replica = new TestDatabase()) {
+      String sink =
+          "  replica: {type: postgres, url: '"
+              + replica.url()
+              + "', schema: {public: shop}, commit_interval: 20ms, tables: [%s]}";
+      rig.configure("", sink.formatted("othr"));
+      assertThat(rig.tryOnce())
+          .matches(
+              result ->
+                  result.code() == 2
+                      && result.err().contains("sinks.replica")
+                      && result.err().contains("Did you mean 'public.other'?"));
+      rig.configure("", sink.formatted("t"));
+      rig.commitRarely();
+      rig.sync();
+      rig.start();
+      rig.awaitSync();
+      db.execute("insert into t values (3, 'c')");
+      rig.eventually(() -> assertThat(replica.value("select count(*) from shop.t")).isEqualTo("3"));
+      assertThat(rig.rowsInLake("t")).doesNotContain("c");
+      assertThat(
+              replica.column(
+                  "select tablename from pg_tables where schemaname in ('shop', 'public')"))
+          .containsExactly("t");
+      rig.ok(rig.cli("drain"));
+      rig.assertMirrored();
+    }
+  }
+
+  @Test
+  void aSinkThatIsDownOrStuckDoesNotStopTheOthersAndCatchesUp() throws Exception {
+    try (LocalPostgres server = LocalPostgres.start()) {
+      TestDatabase replica = new TestDatabase(server, "");
+      rig.configure("", "  replica: {type: postgres, url: '" + replica.url() + "'}\nmemory: 16MB");
+      server.stop();
+      rig.start();
+      rig.eventually(() -> assertThat(rig.log()).contains("t in lake: copied"));
+      server.resume();
+      rig.awaitSync();
+      String oid = replica.value("select xmin from t where id = 2");
+
+      server.stop();
+      db.execute("delete from t where id = 1");
+      rig.eventually(() -> rig.assertMirrored("t"));
+      rig.eventually(() -> assertThat(rig.status().sinkErrors()).containsOnlyKeys("replica"));
+      server.resume();
+      rig.awaitSync();
+
+      // No timeout ends this wait, as none would a server that is frozen.
+      replica.execute(
+          "create function stall() returns trigger language plpgsql as 'begin while not exists (select from public.other where id = 0) loop perform pg_sleep(0.1); end loop; return null; end'",
+          "create trigger stall after insert on t execute function stall(); alter table t enable always trigger stall");
+      db.execute("insert into t values (3, 'c')");
+      rig.eventually(
+          () ->
+              assertThat(
+                      replica.column("select 1 from pg_stat_activity where wait_event = 'PgSleep'"))
+                  .isNotEmpty());
+      db.execute("insert into t select i, repeat('x', 1000) from generate_series(10, 30000) i");
+      rig.eventually(() -> assertThat(rig.status("t").rows()).isEqualTo(29_993));
+      assertThat(rig.status().sinkErrors().get("replica")).contains("slow");
+      replica.execute("insert into other values (0)");
+      rig.awaitSync();
+      assertThat(replica.value("select count(*) from t")).isEqualTo("29993");
+      assertThat(replica.value("select xmin from t where id = 2"))
+          .as("with no new copy")
+          .isEqualTo(oid);
+    }
+  }
+
+  @Test
+  void aDuckDbFileCanBeQueriedAndEvenHeldWhileTheDaemonRuns() throws Exception {
+    try (EverySink sinks = new EverySink(rig)) {
+      rig.start();
+      rig.awaitSync();
+      try (Connection held = sinks.openDuck("local.duckdb")) {
+        db.execute("insert into t values (3, 'c')");
+        rig.eventually(
+            () ->
+                assertThat(rig.status().sinkErrors().get("local")).contains("another program has"));
+        rig.eventually(() -> rig.assertMirrored("t"));
+        assertThat(Sql.<Long>one(held, "select count(*) from public.t", row -> row.getLong(1)))
+            .isEqualTo(2);
+      }
+      rig.awaitSync();
+      sinks.assertAgree();
+    }
+  }
+
+  @Test
+  void aPostgresSinkRefusesItsOwnSourceTablesButTakesAnotherSchemaBesideThem() {
+    String sink =
+        "  self: {type: postgres, url: '" + db.url().replace("127.0.0.1", "localhost") + "'%s}";
+    for (String[] wrong : new String[][] {{"tables: [public.*]", ""}, {"", ", schema: copy"}}) {
+      rig.configure(wrong[0], sink.formatted(wrong[1]));
+      assertThat(rig.tryOnce())
+          .matches(result -> result.code() == 2 && result.err().contains("source's own database"));
+      assertThat(
+              db.column("select nspname from pg_namespace where nspname in ('copy', '_tailrace')"))
+          .isEmpty();
+    }
+    rig.configure("exclude: [copy.*]", sink.formatted(", schema: copy"));
+    rig.sync();
+    db.execute("delete from t where id = 1");
+    rig.sync();
+    assertThat(db.column("select v from copy.t")).containsExactly("b");
+    assertThat(rig.status().tables()).hasSize(4);
+  }
+
+  @Test
+  void stdoutHasOnlyChangesAndTailShowsThemBesideTheDaemon() throws Exception {
+    rig.configure(
+        "", "  out: {type: stdout, tables: [other]}\ntables: {t: {columns: {v: {mask: redact}}}}");
+    assertThat(rig.cli("tail").err()).contains("Run the pipeline first");
+    Process daemon = rig.launch("daemon", "run");
+    rig.eventually(() -> assertThat(rig.output("daemon.err")).contains("t in lake: copied"));
+    assertThat(rig.cli("tail", "tt").err()).contains("Did you mean 'public.t'?");
+    Process tail = rig.launch("tail", "tail", "t");
+    rig.eventually(() -> assertThat(rig.output("tail.err")).contains("Showing changes"));
+
+    db.execute(
+        "insert into other values (2); insert into t values (3, 'private')",
+        "alter table t rename v to w; update t set w = 'private' where id = 1; truncate t");
+    rig.eventually(() -> assertThat(rig.output("tail.out")).contains("truncate"));
+    assertThat(
+            rig.output("tail.out")
+                .lines()
+                .map(line -> line.replaceFirst(",\"_position.*\"_unchanged\":null", "")))
+        .containsExactly(
+            "{\"_table\":\"public.t\",\"_op\":\"insert\",\"id\":3,\"v\":\"[redacted]\"}",
+            "{\"_table\":\"public.t\",\"_op\":\"update\",\"id\":1,\"w\":\"[redacted]\"}",
+            "{\"_table\":\"public.t\",\"_op\":\"truncate\",\"id\":null,\"w\":null}");
+    tail.destroy();
+    assertThat(tail.waitFor()).isZero();
+    rig.ok(rig.cli("drain"));
+    assertThat(daemon.waitFor()).isZero();
+    assertThat(rig.output("daemon.out").lines())
+        .hasSize(2)
+        .allMatch(line -> line.startsWith("{\"_table\":\"public.other\""));
+    assertThat(rig.output("daemon.err")).doesNotContain("WARN");
+    assertThat(
+            db.column(
+                "select slot_name from pg_replication_slots where database = current_database()"))
+        .containsExactly(rig.slot());
+  }
+
+  @Test
+  void aPostgresSinkTakesKeysOfAnExtensionsTypeAndOnlyThoseCompositesThatAreMadeAlike() {
+    try (TestDatabase replica = new TestDatabase()) {
+      String shared =
+          "create extension ltree; create domain cents as numeric(9, 2); create type same as (a cents, b text[])";
+      db.execute(
+          shared,
+          "create type other_type as (a numeric)",
+          "create table paths (id ltree primary key, s same[], o other_type); insert into paths values ('a.b', '{\"(1.5,{x})\"}', row(1.55))");
+      replica.execute(shared, "create type other_type as (a numeric(3, 0))");
+      rig.configure("", "  replica: {type: postgres, url: '" + replica.url() + "'}");
+      rig.sync();
+      db.execute("update paths set id = 'a.c'");
+      rig.sync();
+      assertThat(
+              replica.column("select concat_ws(' ', id, pg_typeof(s), pg_typeof(o), o) from paths"))
+          .containsExactly("a.c same[] text (1.55)");
+    }
+  }
+}

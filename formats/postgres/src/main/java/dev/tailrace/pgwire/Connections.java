@@ -1,0 +1,203 @@
+package dev.tailrace.pgwire;
+
+import com.zaxxer.hikari.HikariConfig;
+import com.zaxxer.hikari.HikariDataSource;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.store.Sql;
+import java.sql.Connection;
+import java.sql.DriverManager;
+import java.sql.SQLException;
+import java.time.Duration;
+import java.util.Objects;
+import java.util.Properties;
+import org.jspecify.annotations.Nullable;
+import org.postgresql.PGProperty;
+
+/** Sessions on one database, all with the same settings, and the meaning of their errors. */
+public final class Connections implements AutoCloseable {
+  @FunctionalInterface
+  public interface Work<T> {
+    T run(Connection connection) throws SQLException;
+  }
+
+  /** A sender that is at work answers within half of its timeout, which is set below. */
+  public static final int SILENCE_SECONDS = 40;
+
+  /**
+   * A role's own settings must change neither how values print nor how long a copy may take. A
+   * short lock timeout keeps the application from queueing behind us. Some of these exist only on
+   * newer servers.
+   */
+  private static final String SESSION =
+      """
+      select pg_catalog.set_config(name, value, false)
+      from (values ('search_path', 'pg_catalog'), ('DateStyle', 'ISO, YMD'), ('TimeZone', 'UTC'),
+          ('IntervalStyle', 'postgres'), ('extra_float_digits', '3'), ('bytea_output', 'hex'),
+          ('standard_conforming_strings', 'on'), ('quote_all_identifiers', 'off'), ('row_security', 'off'),
+          ('statement_timeout', '0'), ('transaction_timeout', '0'), ('idle_session_timeout', '0'),
+          ('idle_in_transaction_session_timeout', '0'), ('lock_timeout', '2s'), ('wal_sender_timeout', '60s'),
+          ('default_transaction_isolation', 'read committed'), ('default_transaction_read_only', 'off'),
+          ('synchronous_commit', $commit), ('jit', 'off'), ('max_parallel_workers_per_gather', '0')) wanted(name, value)
+      where pg_catalog.current_setting(name, true) is not null""";
+
+  /** Which end of a pipeline the database is. */
+  public enum Side {
+    /** What a source commits is only markers, which need no standby. */
+    SOURCE("source.url", "'local'", SILENCE_SECONDS),
+    /**
+     * The source forgets what a sink has committed, so that must be on disk. Its statements may be
+     * slow.
+     */
+    SINK(
+        "the sink's url",
+        "pg_catalog.regexp_replace(pg_catalog.current_setting('synchronous_commit'), '^off$', 'local')",
+        900);
+
+    private final String urlKey;
+    private final String session;
+    private final int silenceSeconds;
+
+    Side(String urlKey, String commit, int silenceSeconds) {
+      this.urlKey = urlKey;
+      this.session = SESSION.replace("$commit", commit);
+      this.silenceSeconds = silenceSeconds;
+    }
+  }
+
+  private final Side side;
+  private final PostgresUrl url;
+  private final String applicationName;
+  private final int poolSize;
+  private @Nullable HikariDataSource pool;
+
+  public Connections(Side side, PostgresUrl url, String applicationName, int poolSize) {
+    this.side = side;
+    this.url = url;
+    this.applicationName = applicationName;
+    this.poolSize = poolSize;
+  }
+
+  private Properties properties() {
+    Properties properties = url.properties();
+    PGProperty.APPLICATION_NAME.set(properties, applicationName);
+    PGProperty.ASSUME_MIN_SERVER_VERSION.set(properties, "10");
+    PGProperty.TCP_KEEP_ALIVE.set(properties, true);
+    PGProperty.SOCKET_TIMEOUT.set(properties, side.silenceSeconds);
+    if (!PGProperty.LOGIN_TIMEOUT.isPresent(properties)) {
+      PGProperty.LOGIN_TIMEOUT.set(properties, SILENCE_SECONDS);
+    }
+    return properties;
+  }
+
+  private synchronized HikariDataSource pool() throws SQLException {
+    if (pool == null) {
+      HikariConfig config = new HikariConfig();
+      config.setPoolName(applicationName);
+      config.setDriverClassName(org.postgresql.Driver.class.getName());
+      config.setJdbcUrl(url.jdbc());
+      config.setDataSourceProperties(properties());
+      config.setConnectionInitSql(side.session);
+      config.setMaximumPoolSize(poolSize);
+      config.setMinimumIdle(0);
+      config.setIdleTimeout(Duration.ofMinutes(1).toMillis());
+      config.setConnectionTimeout(Duration.ofSeconds(10).toMillis());
+      config.setInitializationFailTimeout(-1);
+      // The pool would keep trying until its timeout, and a first error should come at once.
+      DriverManager.getConnection(url.jdbc(), properties()).close();
+      pool = new HikariDataSource(config);
+    }
+    return pool;
+  }
+
+  /** A session from the pool, to be closed. */
+  public Connection borrow() throws SQLException {
+    return pool().getConnection();
+  }
+
+  public <T> T with(Work<T> work) {
+    try (Connection connection = borrow()) {
+      return work.run(connection);
+    } catch (SQLException e) {
+      throw fault(e);
+    }
+  }
+
+  /**
+   * Names a running database, whatever address it is reached by. A clone or a standby of it has
+   * another name.
+   */
+  public static String identity(Connection connection) throws SQLException {
+    return Sql.one(
+        connection,
+        "select concat_ws(' ', 'postgres', pg_postmaster_start_time(), current_setting('port'), current_database())",
+        row -> row.getString(1));
+  }
+
+  /** A session that speaks the replication protocol, to be closed. */
+  public Connection replication() throws SQLException {
+    Properties properties = properties();
+    PGProperty.REPLICATION.set(properties, "database");
+    PGProperty.PREFER_QUERY_MODE.set(properties, "simple");
+    PGProperty.ALLOW_ENCODING_CHANGES.set(properties, true);
+    Connection connection = DriverManager.getConnection(url.jdbc(), properties);
+    try {
+      Sql.execute(connection, side.session);
+      // Making a slot waits on the locks of open transactions, and holds up nobody while it does.
+      Sql.execute(connection, "set lock_timeout = 0");
+      return connection;
+    } catch (SQLException e) {
+      abort(connection);
+      throw e;
+    }
+  }
+
+  /**
+   * Cuts off a borrowed session that may be in the middle of a COPY, where a rollback would hang.
+   */
+  public void evict(Connection borrowed) throws SQLException {
+    abort(borrowed);
+    pool().evictConnection(borrowed);
+  }
+
+  /** Cuts a session off, whatever it is in the middle of. */
+  public static void abort(Connection connection) {
+    try {
+      connection.abort(Runnable::run);
+    } catch (SQLException alreadyBroken) {
+      // It is closed either way.
+    }
+  }
+
+  public Fault fault(SQLException error) {
+    // The pool wraps the error of its last attempt.
+    SQLException cause = error.getCause() instanceof SQLException inner ? inner : error;
+    String state = Objects.requireNonNullElse(cause.getSQLState(), "08000");
+    String message =
+        "Postgres at "
+            + url
+            + ": "
+            + String.valueOf(cause.getMessage())
+                .strip()
+                .replaceAll("\\s*\\R\\s*", " ")
+                .replaceFirst("\\.$", "")
+            + ".";
+    return switch (state.substring(0, 2)) {
+      case "28" ->
+          new Fault.Fatal(
+              message + " Check the user and password in " + side.urlKey + ", and pg_hba.conf.",
+              error);
+      case "3D" ->
+          new Fault.Fatal(message + " Check the database's name in " + side.urlKey + ".", error);
+      case "0A", "22" -> new Fault.Fatal(message, error);
+      // Whatever else it is, the checks before the next try will name a cause that lasts.
+      default -> new Fault.Transient(message, error);
+    };
+  }
+
+  @Override
+  public synchronized void close() {
+    if (pool != null) {
+      pool.close();
+    }
+  }
+}

@@ -1,0 +1,187 @@
+package dev.tailrace.pgwire;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+
+import com.fasterxml.jackson.annotation.JsonCreator;
+import dev.tailrace.pipeline.config.Nearest;
+import java.net.URLDecoder;
+import java.net.URLEncoder;
+import java.util.Arrays;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Properties;
+import java.util.Set;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.postgresql.PGProperty;
+
+/**
+ * A connection URL as people paste it, in libpq's or JDBC's form. A password may be escaped, or be
+ * as an environment variable gave it. Neither {@link #toString} nor any error shows it.
+ */
+public final class PostgresUrl {
+  private static final Pattern SCHEME =
+      Pattern.compile("(?is)(jdbc:)?postgres(?:ql)?(?:\\+\\w+)?://(.*)");
+  private static final String HOST = "(?:\\[[0-9a-fA-F:.]+]|[\\w.%-]*)(?::\\d{1,5})?";
+  private static final Pattern ADDRESS =
+      Pattern.compile("(?s)(" + HOST + "(?:," + HOST + ")*)(?:/([^?@/]*))?(?:\\?(\\w+=.*)?)?");
+  private static final Pattern LONE_PERCENT = Pattern.compile("%(?![0-9a-fA-F]{2})");
+  private static final Map<String, String> LIBPQ_NAMES =
+      Map.of(
+          "connect_timeout",
+          "connectTimeout",
+          "channel_binding",
+          "channelBinding",
+          "gssencmode",
+          "gssEncMode",
+          "sslnegotiation",
+          "sslNegotiation");
+  // Other programs' own parameters, and those that Tailrace sets itself.
+  private static final Set<String> IGNORED =
+      Set.of(
+          "schema",
+          "connection_limit",
+          "pool_timeout",
+          "application_name",
+          "client_encoding",
+          "target_session_attrs",
+          "keepalives",
+          "keepalives_idle",
+          "keepalives_interval",
+          "keepalives_count");
+  private static final List<String> SSL_MODES =
+      List.of("disable", "allow", "prefer", "require", "verify-ca", "verify-full");
+
+  private final Properties properties = new Properties();
+  private final String hosts;
+  private final String database;
+
+  @JsonCreator(mode = JsonCreator.Mode.DELEGATING)
+  public PostgresUrl(String text) {
+    Matcher scheme = SCHEME.matcher(text.strip());
+    if (!scheme.matches()) {
+      throw malformed();
+    }
+    // A password may hold any character, so the address starts after the first @ that a valid one
+    // follows.
+    String rest = scheme.group(2);
+    Matcher address = ADDRESS.matcher(rest);
+    int at = -1;
+    while (!address.region(at + 1, rest.length()).matches()) {
+      at = rest.indexOf('@', at + 1);
+      if (at < 0) {
+        throw malformed();
+      }
+    }
+    Map<String, String> parameters = new LinkedHashMap<>();
+    String[] login = rest.substring(0, Math.max(at, 0)).split(":", 2);
+    if (!login[0].isEmpty()) {
+      parameters.put("user", unescape(login[0]));
+    }
+    if (login.length == 2) {
+      parameters.put("password", unescape(login[1]));
+    }
+    Pattern.compile("&")
+        .splitAsStream(Objects.requireNonNullElse(address.group(3), ""))
+        .filter(pair -> !pair.isEmpty())
+        .forEach(
+            pair -> {
+              String[] parts = pair.split("=", 2);
+              if (parts.length < 2) {
+                throw new IllegalArgumentException(
+                    "a parameter of the URL has no value; in a password, write & as %26");
+              }
+              // Only in JDBC's form is a plus a space.
+              parameters.put(
+                  parts[0],
+                  unescape(scheme.group(1) == null ? parts[1] : parts[1].replace('+', ' ')));
+            });
+    String host = Objects.requireNonNullElse(parameters.remove("host"), unescape(address.group(1)));
+    String port = parameters.remove("port");
+    if (host.startsWith("/")) {
+      throw new IllegalArgumentException(
+          "Unix sockets are not supported; give a host, such as localhost");
+    }
+    hosts =
+        ((host.isEmpty() || host.startsWith(":")) ? "localhost" + host : host)
+            + (port == null ? "" : ":" + port);
+    parameters.putIfAbsent("user", System.getProperty("user.name"));
+    String name =
+        Objects.requireNonNullElse(
+            parameters.remove("dbname"),
+            unescape(Objects.requireNonNullElse(address.group(2), "")));
+    if (name.matches("(?s).*[&;]\\w+=.*")) {
+      throw new IllegalArgumentException(
+          "the URL's parameters must start with ? after the database's name");
+    }
+    database = name.isEmpty() ? requireNonNull(parameters.get("user")) : name;
+    parameters.forEach(this::set);
+    if (org.postgresql.Driver.parseURL(jdbc(), null) == null) {
+      throw malformed();
+    }
+  }
+
+  private void set(String key, String value) {
+    String name = LIBPQ_NAMES.getOrDefault(key, key);
+    if (key.equals("sslmode") && !SSL_MODES.contains(value.toLowerCase(Locale.ROOT))) {
+      throw new IllegalArgumentException("sslmode must be one of " + String.join(", ", SSL_MODES));
+    } else if (key.equals("sslrootcert") && value.equals("system")) {
+      properties.setProperty("sslfactory", "org.postgresql.ssl.DefaultJavaSSLFactory");
+      properties.putIfAbsent("sslmode", "verify-full");
+    } else if (PGProperty.forName(name) != null) {
+      properties.setProperty(name, value);
+    } else if (!IGNORED.contains(key)) {
+      // The key may be the tail of a password, so it is not shown.
+      throw new IllegalArgumentException(
+          "the URL has an unknown parameter."
+              + Nearest.hint(
+                  key,
+                  Stream.concat(
+                          LIBPQ_NAMES.keySet().stream(),
+                          Arrays.stream(PGProperty.values()).map(PGProperty::getName))
+                      .toList()));
+    }
+  }
+
+  private static String unescape(String text) {
+    return LONE_PERCENT.matcher(text).find()
+        ? text
+        : URLDecoder.decode(text.replace("+", "%2B"), UTF_8);
+  }
+
+  private static IllegalArgumentException malformed() {
+    return new IllegalArgumentException(
+        "this is not a Postgres URL; write it like postgresql://user:password@host:5432/database");
+  }
+
+  /** For the driver, which takes the rest from {@link #properties}. */
+  public String jdbc() {
+    return "jdbc:postgresql://" + hosts + "/" + URLEncoder.encode(database, UTF_8);
+  }
+
+  public Properties properties() {
+    return (Properties) properties.clone();
+  }
+
+  /** Equal URLs lead to the same database in the same way, as whichever user. */
+  @Override
+  public boolean equals(@Nullable Object other) {
+    return other instanceof PostgresUrl url && jdbc().equals(url.jdbc());
+  }
+
+  @Override
+  public int hashCode() {
+    return jdbc().hashCode();
+  }
+
+  @Override
+  public String toString() {
+    return hosts + "/" + database;
+  }
+}

@@ -1,0 +1,111 @@
+package dev.tailrace.pipeline.changelog;
+
+import static java.util.Objects.requireNonNull;
+
+import com.fasterxml.jackson.core.JsonFactory;
+import com.fasterxml.jackson.core.JsonFactoryBuilder;
+import com.fasterxml.jackson.core.JsonGenerator;
+import com.fasterxml.jackson.core.StreamWriteFeature;
+import dev.tailrace.builder.Batch;
+import dev.tailrace.builder.Column;
+import dev.tailrace.builder.LogicalType;
+import dev.tailrace.builder.Printer;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.io.UncheckedIOException;
+import java.util.List;
+
+/**
+ * Cells as JSON. Numbers keep all their digits, nested values stay nested, and all else is a string
+ * as Postgres prints it: a {@code json} column, NaN and the infinities too.
+ */
+public final class JsonCells {
+  private static final JsonFactory FACTORY =
+      new JsonFactoryBuilder()
+          .disable(StreamWriteFeature.AUTO_CLOSE_TARGET)
+          .rootValueSeparator((String) null)
+          .build();
+
+  private JsonCells() {}
+
+  /** It writes UTF-8, puts nothing between values, and leaves the stream open. */
+  public static JsonGenerator generator(OutputStream out) throws IOException {
+    return FACTORY.createGenerator(out);
+  }
+
+  /** Some cells of a row as an object. Unchanged ones are left out. */
+  static byte[] object(List<Column> columns, int[] chosen, int row) {
+    ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+    try (JsonGenerator json = generator(bytes)) {
+      json.writeStartObject();
+      for (int index : chosen) {
+        if (!columns.get(index).isUnchanged(row)) {
+          field(columns.get(index), row, json);
+        }
+      }
+      json.writeEndObject();
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+    return bytes.toByteArray();
+  }
+
+  /** The fields of a changelog's row, into an open object. */
+  public static void changeFields(Batch changelog, int row, JsonGenerator json) throws IOException {
+    for (int i = 0; i < changelog.schema().size(); i++) {
+      Column column = changelog.column(i);
+      if (i == ChangeRows.BEFORE && column.isPresent(row)) {
+        json.writeFieldName(column.spec().name());
+        json.writeRawValue(column.getString(row));
+      } else {
+        field(column, row, json);
+      }
+    }
+  }
+
+  private static void field(Column column, int row, JsonGenerator json) throws IOException {
+    json.writeFieldName(column.spec().name());
+    value(column, row, json);
+  }
+
+  private static void value(Column column, int row, JsonGenerator json) throws IOException {
+    if (!column.isPresent(row)) {
+      json.writeNull();
+      return;
+    }
+    switch (column.type().kind()) {
+      case BOOLEAN -> json.writeBoolean(column.getBoolean(row));
+      case INT16, INT32, INT64, FLOAT32, FLOAT64, DECIMAL -> {
+        String text = requireNonNull(Printer.text(column, row));
+        if (Character.isDigit(text.charAt(text.length() - 1))
+            && LogicalType.of(column.spec()) != LogicalType.DURATION
+            && LogicalType.of(column.spec()) != LogicalType.IP_PROTOCOL) {
+          // Most parsers read -0 as the integer 0.
+          json.writeNumber(text.equals("-0") ? "-0.0" : text);
+        } else {
+          json.writeString(text);
+        }
+      }
+      case STRING -> {
+        byte[] utf8 = column.getBytes(row);
+        json.writeUTF8String(utf8, 0, utf8.length);
+      }
+      case BYTES, DATE, TIME, TIMESTAMP -> json.writeString(Printer.text(column, row));
+      case LIST, VECTOR, MAP -> {
+        json.writeStartArray();
+        for (int i = column.offset(row); i < column.offset(row + 1); i++) {
+          value(column.elements(), i, json);
+        }
+        json.writeEndArray();
+      }
+      case STRUCT -> {
+        json.writeStartObject();
+        for (Column field : column.children()) {
+          field(field, row, json);
+        }
+        json.writeEndObject();
+      }
+    }
+  }
+}

@@ -1,0 +1,90 @@
+package dev.tailrace.pipeline.config;
+
+import com.fasterxml.jackson.annotation.JsonCreator;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What the config asks of tables and columns, the same for every sink.
+ *
+ * @param secret the key of {@link Mask#HASH}
+ * @param newColumns null to hold those of a table that has a hidden column
+ * @param newTables null to hold them if any column is hidden
+ */
+public record Rules(
+    List<OfTables> tables,
+    @Nullable Secret secret,
+    @Nullable Admission newColumns,
+    @Nullable Admission newTables) {
+  public static final Rules NONE = new Rules(List.of(), null, null, null);
+
+  /** What becomes of something that appears at the source. */
+  public enum Admission {
+    HOLD,
+    INCLUDE
+  }
+
+  /** From the least hidden to the most. */
+  public enum Mask {
+    HASH,
+    REDACT,
+    NULLIFY
+  }
+
+  public record Secret(String text) {
+    // Anyone who sees one hash and knows its value can try keys at leisure.
+    private static final int SHORTEST = 16;
+
+    @JsonCreator(mode = JsonCreator.Mode.DELEGATING)
+    public Secret {
+      if (text.length() < SHORTEST) {
+        throw new IllegalArgumentException(
+            "this is too short to keep values hidden; give at least "
+                + SHORTEST
+                + " characters, as `openssl rand -hex 32` does");
+      }
+    }
+
+    @Override
+    public String toString() {
+      return "(secret)";
+    }
+  }
+
+  /**
+   * One entry of {@code tables:}.
+   *
+   * @param only null for every column
+   */
+  public record OfTables(
+      TablePattern pattern,
+      Map<String, OfColumn> columns,
+      @Nullable List<String> only,
+      Map<String, Condition> where,
+      @Nullable Admission newColumns) {
+    public boolean hides() {
+      return only != null || columns.values().stream().anyMatch(OfColumn::hides);
+    }
+  }
+
+  public record OfColumn(
+      boolean drop, @Nullable Mask mask, @Nullable String rename, boolean asText) {
+    public boolean hides() {
+      return drop || mask != null;
+    }
+  }
+
+  public boolean holdsNewTables() {
+    return newTables == null
+        ? tables.stream().anyMatch(OfTables::hides)
+        : newTables == Admission.HOLD;
+  }
+
+  /** Whether anything is kept from the sinks, now or when it appears. */
+  public boolean guards() {
+    return newTables == Admission.HOLD
+        || newColumns == Admission.HOLD
+        || tables.stream().anyMatch(rule -> rule.hides() || rule.newColumns() == Admission.HOLD);
+  }
+}

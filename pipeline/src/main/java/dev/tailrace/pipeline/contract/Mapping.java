@@ -1,0 +1,26 @@
+package dev.tailrace.pipeline.contract;
+
+import dev.tailrace.builder.TableSchema;
+import dev.tailrace.pipeline.config.Rules;
+import java.io.Serializable;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * How the rules turn the rows that a source writes into those that the sinks get. It is stored with
+ * each table, so it has digests in place of the secret and of the filters' values.
+ *
+ * @param outputs one for each column that the sinks get
+ * @param held the columns that are left out only because they are new
+ */
+public record Mapping(
+    TableSchema input,
+    List<Output> outputs,
+    List<Filter> filters,
+    List<Integer> held,
+    @Nullable String secret)
+    implements Serializable {
+  public record Output(int column, Rules.@Nullable Mask mask) implements Serializable {}
+
+  public record Filter(int column, String condition) implements Serializable {}
+}

@@ -1,0 +1,108 @@
+package dev.tailrace.pipeline.runtime;
+
+import dev.tailrace.builder.Batch;
+import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Shape;
+import dev.tailrace.pipeline.contract.TableCommit;
+import dev.tailrace.pipeline.state.ErrorPolicy;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.BiConsumer;
+import java.util.function.Function;
+
+/**
+ * All uncommitted changes of one sink. A fault of one table throws away its changes, and spares the
+ * others.
+ */
+final class OpenTables {
+  private final Function<TableId, OpenTable> opener;
+  private final BiConsumer<TableId, RuntimeException> failures;
+  private final Set<TableId> attached = new LinkedHashSet<>();
+  // These take changes too, but commit them only together with a copy.
+  private final Set<TableId> bridging = new HashSet<>();
+  private final Map<TableId, OpenTable> open = new LinkedHashMap<>();
+
+  /** The steps that bring a table up to date, and its rows then. */
+  record Finished(List<TableCommit.Step> steps, long rows) {}
+
+  OpenTables(Function<TableId, OpenTable> opener, BiConsumer<TableId, RuntimeException> failures) {
+    this.opener = opener;
+    this.failures = failures;
+  }
+
+  Set<TableId> attached() {
+    return new LinkedHashSet<>(attached);
+  }
+
+  boolean isBridging(TableId table) {
+    return bridging.contains(table);
+  }
+
+  boolean takes(TableId table) {
+    return attached.contains(table) || bridging.contains(table);
+  }
+
+  /** Throws away all changes, and takes more for these tables. */
+  void attach(Set<TableId> tables, Set<TableId> bridged) {
+    List.copyOf(open.keySet()).forEach(this::detach);
+    attached.clear();
+    attached.addAll(tables);
+    bridging.clear();
+    bridging.addAll(bridged);
+  }
+
+  void detach(TableId table) {
+    attached.remove(table);
+    bridging.remove(table);
+    Optional.ofNullable(open.remove(table)).ifPresent(OpenTable::abort);
+  }
+
+  OpenTable of(TableId table) {
+    return open.computeIfAbsent(table, opener);
+  }
+
+  void write(Batch batch, Shape shape) {
+    if (takes(batch.table())) {
+      guard(batch.table(), () -> of(batch.table()).add(batch, shape));
+    }
+  }
+
+  /** Finishes each attached table that has changes. */
+  void finishAttached(BiConsumer<TableId, Finished> finished) {
+    for (TableId table : List.copyOf(open.keySet())) {
+      if (attached.contains(table)) {
+        guard(table, () -> finished.accept(table, finish(table)));
+      }
+    }
+  }
+
+  /** Finishes one table, and throws any fault. */
+  Finished finish(TableId table) {
+    Finished finished = new Finished(of(table).finish(), of(table).rows);
+    open.remove(table);
+    return finished;
+  }
+
+  private void guard(TableId table, Runnable work) {
+    try {
+      work.run();
+    } catch (Fault e) {
+      fail(table, e);
+    }
+  }
+
+  /** Reports an error that concerns one table, and throws any other. */
+  void fail(TableId table, RuntimeException error) {
+    if (!ErrorPolicy.concernsTable(error)) {
+      throw error;
+    }
+    detach(table);
+    failures.accept(table, error);
+  }
+}

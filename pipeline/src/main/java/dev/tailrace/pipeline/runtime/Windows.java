@@ -1,0 +1,156 @@
+package dev.tailrace.pipeline.runtime;
+
+import dev.tailrace.builder.Batch;
+import dev.tailrace.builder.DamagedBatchException;
+import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Mode;
+import dev.tailrace.pipeline.contract.Shape;
+import dev.tailrace.pipeline.fold.Fold;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+
+/**
+ * Gathers one sink's batches into windows, and gives its worker each as one batch: folded for a
+ * mirror, and whole for a changelog. It is a step of its own, so that it goes on during a commit.
+ * Every other order passes through in its place.
+ */
+final class Windows implements Step, AutoCloseable {
+  private static final class Window {
+    final Shape shape;
+    final List<Batch> batches = new ArrayList<>();
+    long cost;
+
+    Window(Shape shape) {
+      this.shape = shape;
+    }
+  }
+
+  private final Mode mode;
+  private final Budget budget;
+  private final long limit;
+  private final SinkWorker worker;
+  private final Orders inbox;
+  private final Map<TableId, Window> windows = new LinkedHashMap<>();
+  private long cost;
+
+  Windows(Mode mode, Budget budget, long limit, SinkWorker worker) {
+    this.mode = mode;
+    this.budget = budget;
+    this.limit = limit;
+    this.worker = worker;
+    this.inbox = new Orders(budget);
+  }
+
+  /** Any thread may call this. */
+  void send(Order order) {
+    inbox.add(order);
+  }
+
+  /** Frees the batches that wait, and has all uncommitted changes thrown away. */
+  void shed() {
+    inbox.shed(new Order.Shed());
+  }
+
+  @Override
+  public boolean step() {
+    return inbox.next(this::take);
+  }
+
+  @Override
+  public void idle(Duration most) throws InterruptedException {
+    inbox.await(most);
+  }
+
+  private void take(Order order) {
+    if (order instanceof Order.Write write) {
+      add(write.batch(), write.shape());
+      return;
+    }
+    if (order instanceof Order.CommitAt) {
+      List.copyOf(windows.keySet()).forEach(this::pass);
+    } else if (order instanceof Order.Publish publish) {
+      pass(publish.copy().mirror().table());
+    } else if (order instanceof Order.Detach detach) {
+      drop(detach.table());
+    } else if (order instanceof Order.Attach || order instanceof Order.Shed) {
+      List.copyOf(windows.keySet()).forEach(this::drop);
+    }
+    worker.send(order);
+  }
+
+  private void add(Batch batch, Shape shape) {
+    TableId table = batch.table();
+    Window open = windows.get(table);
+    if (batch.signal() != null && mode == Mode.MIRROR) {
+      drop(table);
+    } else if (open != null && (batch.signal() != null || !open.shape.equals(shape))) {
+      pass(table);
+    }
+    if (batch.signal() != null) {
+      worker.send(new Order.Write(batch.retain(), shape));
+      return;
+    }
+    guard(
+        table,
+        () -> {
+          Batch held = batch.hold(budget.allocator());
+          Window window = windows.computeIfAbsent(table, key -> new Window(shape));
+          long more = Budget.windowCost(held);
+          window.batches.add(held);
+          window.cost += more;
+          cost += more;
+        });
+    while (cost > limit) {
+      pass(
+          Collections.max(windows.values(), Comparator.comparingLong(window -> window.cost))
+              .shape
+              .table());
+    }
+  }
+
+  private void pass(TableId table) {
+    Window window = windows.get(table);
+    if (window != null) {
+      guard(
+          table,
+          () ->
+              worker.send(
+                  new Order.Write(
+                      mode == Mode.MIRROR
+                          ? Fold.of(window.batches, budget.allocator())
+                          : Batch.concat(window.batches, budget.allocator()),
+                      window.shape)));
+      drop(table);
+    }
+  }
+
+  /** The worker hears of an error before any later commit. */
+  private void guard(TableId table, Runnable work) {
+    try {
+      work.run();
+    } catch (Fault | DamagedBatchException e) {
+      worker.send(new Order.Fail(table, e));
+    }
+  }
+
+  private void drop(TableId table) {
+    Window window = windows.remove(table);
+    if (window != null) {
+      window.batches.forEach(Batch::close);
+      cost -= window.cost;
+    }
+  }
+
+  /** No thread may be in {@link #step}. */
+  @Override
+  public void close() {
+    shed();
+    List.copyOf(windows.keySet()).forEach(this::drop);
+  }
+}

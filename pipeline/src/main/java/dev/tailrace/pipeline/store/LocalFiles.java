@@ -1,0 +1,79 @@
+package dev.tailrace.pipeline.store;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+
+import dev.tailrace.builder.TableId;
+import java.io.IOException;
+import java.nio.channels.FileChannel;
+import java.nio.file.DirectoryStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
+import java.util.UUID;
+import java.util.regex.Pattern;
+
+/** Names and writes files so that neither a name nor a crash can do harm. */
+public final class LocalFiles {
+  private static final Pattern PLAIN = Pattern.compile("[a-z0-9_]+");
+
+  private LocalFiles() {}
+
+  /**
+   * Where a table's files go. Names are data: any that is not plain becomes a safe one, kept apart
+   * by a digest.
+   */
+  public static Path folder(Path root, TableId table) {
+    return root.resolve(safe(table.schema())).resolve(safe(table.name()));
+  }
+
+  private static String safe(String name) {
+    return PLAIN.matcher(name).matches()
+        ? name
+        : name.replaceAll("[^A-Za-z0-9_]", "_") + "-" + digest(name).substring(0, 8);
+  }
+
+  public static String digest(String text) {
+    return UUID.nameUUIDFromBytes(text.getBytes(UTF_8)).toString();
+  }
+
+  /** Makes a folder and those above it, durably. */
+  public static Path createFolder(Path folder) throws IOException {
+    if (!Files.isDirectory(folder)) {
+      Path parent = createFolder(requireNonNull(folder.getParent()));
+      Files.createDirectories(folder);
+      sync(parent);
+    }
+    return folder;
+  }
+
+  /** Of a file or a folder. */
+  public static void sync(Path path) throws IOException {
+    try (FileChannel channel = FileChannel.open(path)) {
+      channel.force(true);
+    }
+  }
+
+  /** Gives a file new contents, atomically and durably. */
+  public static void replace(Path file, String contents) throws IOException {
+    Path folder = createFolder(requireNonNull(file.getParent()));
+    Path draft = Files.writeString(folder.resolve(file.getFileName() + ".new"), contents);
+    sync(draft);
+    Files.move(draft, file, StandardCopyOption.ATOMIC_MOVE);
+    sync(folder);
+  }
+
+  /** For a file that nothing refers to, so that a failure costs only room. */
+  public static void deleteQuietly(Path file) {
+    var unused = file.toFile().delete();
+  }
+
+  /** Deletes the files in a folder, if there is one. */
+  public static void empty(Path folder) throws IOException {
+    if (Files.isDirectory(folder)) {
+      try (DirectoryStream<Path> files = Files.newDirectoryStream(folder)) {
+        files.forEach(LocalFiles::deleteQuietly);
+      }
+    }
+  }
+}

@@ -1,0 +1,36 @@
+package dev.tailrace.pipeline.store;
+
+import dev.tailrace.builder.ColumnSpec;
+import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.contract.Fault;
+
+/** Why a sink will not hold a table, in the same words for every sink. */
+public final class Refusal {
+  private Refusal() {}
+
+  public static Fault foreign(TableId target) {
+    return new Fault.Unfit(
+        "the sink has a table "
+            + target
+            + " that this pipeline did not create. Drop or rename that table, and run `tailrace resume`.");
+  }
+
+  public static Fault sameName(TableId one, TableId other, TableId target) {
+    return new Fault.Unfit(
+        one
+            + " and "
+            + other
+            + " would both be "
+            + target
+            + " in the sink. Put one in the sink's `exclude`, or map their schemas apart with `schema`. If the second is gone from the source, drop its table in the sink, and run `tailrace resume`.");
+  }
+
+  public static Fault nested(ColumnSpec column) {
+    return new Fault.Unfit(
+        "column \""
+            + column.name()
+            + "\" is a "
+            + column.type()
+            + ", which this sink cannot hold. Drop it, or carry it `as: text`.");
+  }
+}

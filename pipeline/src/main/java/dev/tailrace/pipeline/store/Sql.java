@@ -1,0 +1,78 @@
+package dev.tailrace.pipeline.store;
+
+import dev.tailrace.builder.TableId;
+import java.sql.Connection;
+import java.sql.PreparedStatement;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.sql.Statement;
+import java.util.ArrayList;
+import java.util.List;
+
+/** Statements and queries, and the quoting that keeps names as names. */
+public final class Sql {
+  @FunctionalInterface
+  public interface Row<T> {
+    T read(ResultSet row) throws SQLException;
+  }
+
+  private Sql() {}
+
+  public static void execute(Connection connection, String sql) throws SQLException {
+    try (Statement statement = connection.createStatement()) {
+      statement.setEscapeProcessing(false);
+      statement.execute(sql);
+    }
+  }
+
+  public static <T> List<T> query(
+      Connection connection, String sql, Row<T> row, Object... parameters) throws SQLException {
+    try (PreparedStatement statement = prepare(connection, sql, parameters);
+        ResultSet rows = statement.executeQuery()) {
+      List<T> result = new ArrayList<>();
+      while (rows.next()) {
+        result.add(row.read(rows));
+      }
+      return result;
+    }
+  }
+
+  /** Returns how many rows it changed. */
+  public static long update(Connection connection, String sql, Object... parameters)
+      throws SQLException {
+    try (PreparedStatement statement = prepare(connection, sql, parameters)) {
+      return statement.executeLargeUpdate();
+    }
+  }
+
+  /**
+   * A statement of the driver holds nothing at the server before it is run, so a failure here
+   * leaves nothing open.
+   */
+  private static PreparedStatement prepare(Connection connection, String sql, Object... parameters)
+      throws SQLException {
+    PreparedStatement statement = connection.prepareStatement(sql);
+    for (int i = 0; i < parameters.length; i++) {
+      statement.setObject(i + 1, parameters[i]);
+    }
+    return statement;
+  }
+
+  public static <T> T one(Connection connection, String sql, Row<T> row, Object... parameters)
+      throws SQLException {
+    return query(connection, sql, row, parameters).get(0);
+  }
+
+  public static String name(String identifier) {
+    return '"' + identifier.replace("\"", "\"\"") + '"';
+  }
+
+  public static String name(TableId table) {
+    return name(table.schema()) + "." + name(table.name());
+  }
+
+  /** Needs {@code standard_conforming_strings}, which our sessions set. */
+  public static String literal(String text) {
+    return "'" + text.replace("'", "''") + "'";
+  }
+}

@@ -1,0 +1,278 @@
+package dev.tailrace.pipeline.transform;
+
+import static java.util.stream.Collectors.toSet;
+
+import dev.tailrace.builder.ColumnSpec;
+import dev.tailrace.builder.Kind;
+import dev.tailrace.builder.NativeType;
+import dev.tailrace.builder.TableId;
+import dev.tailrace.builder.TableSchema;
+import dev.tailrace.pipeline.config.Rules;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Json;
+import dev.tailrace.pipeline.contract.Mapping;
+import dev.tailrace.pipeline.contract.Shape;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What the rules make of one table. A source asks it how to type each column, and then for the
+ * shape.
+ */
+public final class TablePlan {
+  private final TableId table;
+  private final boolean held;
+  private final TableRules rules;
+  private final List<Lineage.Column> known;
+  private final List<Lineage.Column> columns;
+  private final boolean logged;
+
+  /**
+   * Takes the columns, or none if no rule needs them.
+   *
+   * @param logged whether this is the log's account of the table, and not the catalog's
+   */
+  TablePlan(
+      TableId table, boolean held, TableRules rules, List<Lineage.Column> known, boolean logged) {
+    this.table = table;
+    this.held = held;
+    this.rules = rules;
+    this.known = known;
+    this.columns = known.stream().filter(Lineage.Column::live).toList();
+    this.logged = logged;
+  }
+
+  /** Whether the table is new, and waits to be accepted. */
+  public boolean held() {
+    return held;
+  }
+
+  /** Whether to carry a column as the text that the server prints. */
+  public boolean asText(int column) {
+    return !columns.isEmpty()
+        && rules.of(columns.get(column).names()).stream().anyMatch(Rules.OfColumn::asText);
+  }
+
+  /**
+   * The shape of the table, whose columns are those of the plan.
+   *
+   * @throws Fault.Unfit if the rules do not fit it
+   */
+  public Shape shape(TableSchema input, String definition, boolean logsOldRows) {
+    Shape plain = new Shape(table, input, definition, logsOldRows, null);
+    if (columns.isEmpty()) {
+      return plain;
+    }
+    List<Mapping.Output> outputs = outputs();
+    List<Integer> carried = outputs.stream().map(Mapping.Output::column).toList();
+    input.key().forEach(column -> checkKey(column, outputs));
+    Map<Integer, String> renames = renames();
+    TableSchema schema =
+        new TableSchema(
+            outputs.stream()
+                .map(
+                    output ->
+                        spec(
+                            input.column(output.column()),
+                            output.mask(),
+                            renames.get(output.column())))
+                .toList(),
+            input.key().stream().map(carried::indexOf).toList());
+    checkNames(schema, outputs);
+    List<Mapping.Filter> filters = filters(input, logsOldRows);
+    if (schema.equals(input)
+        && filters.isEmpty()
+        && outputs.stream().allMatch(output -> output.mask() == null)) {
+      return plain;
+    }
+    boolean hashes = outputs.stream().anyMatch(output -> output.mask() == Rules.Mask.HASH);
+    return new Shape(
+        table,
+        schema,
+        definition,
+        logsOldRows,
+        new Mapping(
+            withoutHiddenLabels(input, outputs),
+            outputs,
+            filters,
+            IntStream.range(0, columns.size()).filter(i -> columns.get(i).held()).boxed().toList(),
+            hashes ? new Masks(rules.all().secret()).digest("mask_secret") : null));
+  }
+
+  /** Every sink stores the input's schema, and an enum's labels are its values. */
+  private static TableSchema withoutHiddenLabels(TableSchema input, List<Mapping.Output> outputs) {
+    List<ColumnSpec> columns = new ArrayList<>(input.columns());
+    for (int i = 0; i < columns.size(); i++) {
+      ColumnSpec column = columns.get(i);
+      NativeType original = column.nativeType();
+      if (original != null && !outputs.contains(new Mapping.Output(i, null))) {
+        columns.set(
+            i,
+            new ColumnSpec(
+                column.name(),
+                column.type(),
+                column.logical(),
+                new NativeType(original.spelling(), original.base(), null)));
+      }
+    }
+    return new TableSchema(columns, input.key());
+  }
+
+  private List<Mapping.Output> outputs() {
+    Set<String> everyName =
+        known.stream().flatMap(column -> column.names().stream()).collect(toSet());
+    List<Mapping.Output> outputs = new ArrayList<>();
+    for (int i = 0; i < columns.size(); i++) {
+      List<String> names = columns.get(i).names();
+      List<Rules.OfColumn> own = rules.of(names);
+      if (!columns.get(i).held()
+          && rules.lists(names, everyName)
+          && own.stream().noneMatch(Rules.OfColumn::drop)) {
+        outputs.add(
+            new Mapping.Output(
+                i,
+                own.stream()
+                    .flatMap(rule -> Stream.ofNullable(rule.mask()))
+                    .max(Comparator.naturalOrder())
+                    .orElse(null)));
+      }
+    }
+    if (outputs.isEmpty()) {
+      throw new Fault.Unfit(
+          "the rules leave it no column. Keep one, or put the table in `exclude`.");
+    }
+    return outputs;
+  }
+
+  private void checkKey(int column, List<Mapping.Output> outputs) {
+    if (!outputs.contains(new Mapping.Output(column, null))
+        && !outputs.contains(new Mapping.Output(column, Rules.Mask.HASH))) {
+      if (logged) {
+        throw new Fault.Unfit(
+            "the log has a key column \""
+                + columns.get(column).name()
+                + "\" that the rules do not let through.");
+      }
+      throw new Fault.Unfit(
+          "column \""
+              + columns.get(column).name()
+              + "\" is in its key, "
+              + (columns.get(column).held()
+                  ? "and is held as new. Run `tailrace accept`, or give it `mask: hash`."
+                  : "which may be hashed, but not dropped, redacted or nullified. Keep it, or give it `mask: hash`."));
+    }
+  }
+
+  private static ColumnSpec spec(
+      ColumnSpec input, Rules.@Nullable Mask mask, @Nullable String rename) {
+    String name = Objects.requireNonNullElse(rename, input.name());
+    NativeType original = input.nativeType();
+    return mask == null
+        ? input.named(name)
+        // A domain may forbid null, and an enum would bring its labels.
+        : mask == Rules.Mask.NULLIFY
+            ? new ColumnSpec(
+                name,
+                input.type(),
+                input.logical(),
+                (original == null || original.labels() != null) ? null : original.resolved())
+            : ColumnSpec.of(name, Kind.STRING);
+  }
+
+  private Map<Integer, String> renames() {
+    Map<Integer, String> renames = new HashMap<>();
+    rules
+        .entries()
+        .forEach(
+            entry ->
+                entry
+                    .columns()
+                    .forEach(
+                        (typed, rule) -> {
+                          String name = rule.rename();
+                          if (name != null) {
+                            // Only one column can have the new name: that which has the old one
+                            // now, if any does.
+                            Arrays.stream(named(typed))
+                                .boxed()
+                                .max(
+                                    Comparator.comparing(
+                                        i -> columns.get(i).name().equalsIgnoreCase(typed)))
+                                .ifPresent(column -> renames.put(column, name));
+                          }
+                        }));
+    return renames;
+  }
+
+  private void checkNames(TableSchema schema, List<Mapping.Output> outputs) {
+    Map<String, String> taken = new HashMap<>();
+    for (int i = 0; i < outputs.size(); i++) {
+      String source = columns.get(outputs.get(i).column()).name();
+      String other = taken.put(schema.column(i).name(), source);
+      if (other != null) {
+        throw new Fault.Unfit(
+            "columns \"%s\" and \"%s\" would both be named \"%s\". Change a `rename`."
+                .formatted(other, source, schema.column(i).name()));
+      }
+    }
+  }
+
+  private List<Mapping.Filter> filters(TableSchema input, boolean logsOldRows) {
+    List<Mapping.Filter> filters = new ArrayList<>();
+    for (Rules.OfTables entry : rules.entries()) {
+      entry
+          .where()
+          .forEach(
+              (typed, condition) -> {
+                int[] found = named(typed);
+                for (int column : found) {
+                  if (!logsOldRows && !input.key().contains(column)) {
+                    throw new Fault.Unfit(
+                        "`where` tests column \""
+                            + columns.get(column).name()
+                            + "\", whose old values are not logged, so a row could not be seen to leave the filter. Put the column in the replica identity, as ALTER TABLE ... REPLICA IDENTITY FULL does.");
+                  }
+                  var unused = CellTest.of(input.column(column), condition);
+                  filters.add(
+                      new Mapping.Filter(
+                          column, new Masks(rules.all().secret()).digest(Json.write(condition))));
+                }
+                if (found.length == 0
+                    && known.stream()
+                        .anyMatch(
+                            column -> column.names().stream().anyMatch(typed::equalsIgnoreCase))) {
+                  throw new Fault.Unfit(
+                      "`where` tests column \""
+                          + typed
+                          + "\", which it no longer has. Change the filter, and restart.");
+                }
+              });
+    }
+    // So that the order of the config's lines changes no shape.
+    filters.sort(
+        Comparator.comparing(Mapping.Filter::column).thenComparing(Mapping.Filter::condition));
+    return filters;
+  }
+
+  /** The columns that have or had a name: just as it is typed, or else in any case. */
+  private int[] named(String typed) {
+    int[] exact =
+        IntStream.range(0, columns.size())
+            .filter(i -> columns.get(i).names().contains(typed))
+            .toArray();
+    return exact.length > 0
+        ? exact
+        : IntStream.range(0, columns.size())
+            .filter(i -> columns.get(i).names().stream().anyMatch(typed::equalsIgnoreCase))
+            .toArray();
+  }
+}

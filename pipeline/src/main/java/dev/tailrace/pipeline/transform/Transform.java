@@ -1,0 +1,136 @@
+package dev.tailrace.pipeline.transform;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.tailrace.builder.Batch;
+import dev.tailrace.builder.BatchView;
+import dev.tailrace.builder.Builder;
+import dev.tailrace.builder.Column;
+import dev.tailrace.builder.Operation;
+import dev.tailrace.builder.Part;
+import dev.tailrace.builder.TableSchema;
+import dev.tailrace.pipeline.config.Condition;
+import dev.tailrace.pipeline.config.Rules;
+import dev.tailrace.pipeline.contract.Json;
+import dev.tailrace.pipeline.contract.Mapping;
+import dev.tailrace.pipeline.contract.Shape;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.IntStream;
+import org.apache.arrow.memory.BufferAllocator;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Turns the batches that a source writes for one table into those that the sinks get. One thread
+ * uses it.
+ */
+public final class Transform {
+  private final Shape shape;
+  private final @Nullable Masks masks;
+  private final @Nullable RowFilter filter;
+
+  Transform(Shape shape, Rules rules) {
+    Mapping mapping = shape.mapping();
+    this.shape = shape;
+    this.masks = mapping == null ? null : new Masks(rules.secret());
+    this.filter =
+        (mapping == null || mapping.filters().isEmpty())
+            ? null
+            : filter(mapping, rules, requireNonNull(masks));
+  }
+
+  private static RowFilter filter(Mapping mapping, Rules rules, Masks masks) {
+    Map<String, Condition> conditions = new HashMap<>();
+    rules
+        .tables()
+        .forEach(
+            entry ->
+                entry
+                    .where()
+                    .values()
+                    .forEach(
+                        condition ->
+                            conditions.put(masks.digest(Json.write(condition)), condition)));
+    return new RowFilter(
+        mapping.filters().stream().mapToInt(Mapping.Filter::column).toArray(),
+        mapping.filters().stream()
+            .map(
+                filter ->
+                    CellTest.of(
+                        mapping.input().column(filter.column()),
+                        requireNonNull(conditions.get(filter.condition()))))
+            .toArray(CellTest[]::new));
+  }
+
+  public Shape shape() {
+    return shape;
+  }
+
+  /**
+   * The caller keeps the batch, and owns the result, which may have no rows. A control batch passes
+   * as it is.
+   *
+   * @throws Fault.Stale if the log left out a value that a filter needs
+   */
+  public Batch apply(Batch batch, BufferAllocator allocator) {
+    Mapping mapping = shape.mapping();
+    if (mapping == null || batch.signal() != null) {
+      return batch.retain();
+    }
+    List<Batch> masked = new ArrayList<>();
+    try (Batch kept = filter == null ? batch.retain() : filter.apply(batch, allocator)) {
+      BatchView view = kept.view();
+      int[] chosen = mapping.outputs().stream().mapToInt(Mapping.Output::column).toArray();
+      for (int i = 0; i < chosen.length; i++) {
+        Rules.Mask mask = mapping.outputs().get(i).mask();
+        if (mask != null) {
+          Column now = mask(mask, kept.column(chosen[i]), i, masked, allocator);
+          view =
+              view.addColumn(
+                  now,
+                  kept.before().isEmpty()
+                      ? null
+                      : mask(mask, kept.before().get(chosen[i]), i, masked, allocator));
+          chosen[i] = view.schema().size() - 1;
+        }
+      }
+      return view.project(chosen).as(shape.schema()).flatten(allocator);
+    } finally {
+      masked.forEach(Batch::close);
+    }
+  }
+
+  private Column mask(
+      Rules.Mask mask, Column cells, int output, List<Batch> owners, BufferAllocator allocator) {
+    try (Builder out =
+        Builder.unbounded(
+            shape.table(),
+            Part.STREAM,
+            new TableSchema(List.of(shape.schema().column(output)), List.of()),
+            allocator)) {
+      requireNonNull(masks).write(mask, cells, out);
+      Batch owner = out.take();
+      owners.add(owner);
+      return owner.column(0);
+    }
+  }
+
+  /**
+   * Whether a row came into the filter without a value that the log left out, so that no sink has
+   * it.
+   */
+  public boolean leavesHoles(Batch result) {
+    return filter != null
+        && result.columns().stream()
+            .filter(Column::hasUnchanged)
+            .anyMatch(
+                column ->
+                    IntStream.range(0, result.rows())
+                        .anyMatch(
+                            row ->
+                                column.isUnchanged(row)
+                                    && result.operation(row) == Operation.INSERT));
+  }
+}

@@ -1,0 +1,48 @@
+package dev.tailrace.sink.duckdb;
+
+import dev.tailrace.pipeline.config.SchemaNames;
+import dev.tailrace.pipeline.contract.Connector;
+import dev.tailrace.pipeline.contract.Mode;
+import dev.tailrace.pipeline.contract.Sink;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Map;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
+/** {@code type: duckdb}. */
+public final class DuckDbConnector implements Connector.OfSink<DuckDbConnector.Config> {
+  /** The sink's section of the config. */
+  public record Config(Path path, @Nullable Map<String, String> schema) {
+    public Config {
+      if (Files.isDirectory(path)) {
+        throw new IllegalArgumentException(path + " is a folder; name a file, such as shop.duckdb");
+      }
+      if (path.toString().contains("?")) {
+        throw new IllegalArgumentException(
+            "DuckDB cannot write to a path that has a question mark, as " + path + " does");
+      }
+      var unused = SchemaNames.of(schema);
+    }
+  }
+
+  @Override
+  public String type() {
+    return "duckdb";
+  }
+
+  @Override
+  public Class<Config> configType() {
+    return Config.class;
+  }
+
+  @Override
+  public Sink create(Config config, Feed feed, Context context) {
+    return new DuckDbSink(config.path(), SchemaNames.of(config.schema()), feed, context);
+  }
+
+  @Override
+  public Optional<Object> place(Config config, Mode mode) {
+    return Optional.of(config.path());
+  }
+}

@@ -1,0 +1,214 @@
+package dev.tailrace.sink.duckdb;
+
+import dev.tailrace.builder.Batch;
+import dev.tailrace.builder.TableId;
+import dev.tailrace.builder.TableSchema;
+import dev.tailrace.pipeline.config.SchemaNames;
+import dev.tailrace.pipeline.contract.Connector;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Fragment;
+import dev.tailrace.pipeline.contract.Mode;
+import dev.tailrace.pipeline.contract.Outcome;
+import dev.tailrace.pipeline.contract.Sink;
+import dev.tailrace.pipeline.contract.TableCommit;
+import dev.tailrace.pipeline.contract.TableWriter;
+import dev.tailrace.pipeline.store.SharedCommit;
+import dev.tailrace.pipeline.store.Sql;
+import dev.tailrace.pipeline.store.Stash;
+import java.nio.file.Path;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Stashes batches, and feeds them to DuckDB through Arrow at the commit, so that the file is free
+ * in between.
+ */
+final class DuckDbSink implements Sink {
+  private final SchemaNames names;
+  private final Connector.Context context;
+  private final DuckFile file;
+  private final Stash stash;
+  // Null after a commit, until it is needed again.
+  private volatile @Nullable Records records;
+
+  DuckDbSink(Path path, SchemaNames names, Connector.Feed feed, Connector.Context context) {
+    this.names = names;
+    this.context = context;
+    this.file = new DuckFile(path, context);
+    this.stash = new Stash(feed, context);
+  }
+
+  @Override
+  public Optional<String> open() {
+    records = null;
+    return Optional.ofNullable(records().progress());
+  }
+
+  private Records records() {
+    Records known = records;
+    if (known == null) {
+      known =
+          file.exists()
+              ? file.read(connection -> Records.read(connection, context.pipeline()))
+              : Records.none(context.pipeline());
+      records = known;
+    }
+    return known;
+  }
+
+  @Override
+  public Optional<Stored> stored(TableId table) {
+    return records().stamp(table, names.map(table)).map(stamp -> new Stored(stamp, null));
+  }
+
+  @Override
+  public TableWriter writer(TableId table, TableSchema schema) {
+    return stash.writer();
+  }
+
+  @Override
+  public TableWriter copyWriter(TableId table, TableSchema schema, String copy) {
+    DuckTable.check(schema);
+    return stash.writer();
+  }
+
+  @Override
+  public List<Outcome> commit(List<TableCommit> commits) {
+    records = null;
+    try {
+      return file.write(connection -> SharedCommit.run(commits, () -> new Transaction(connection)));
+    } finally {
+      commits.forEach(commit -> stash.delete(commit.fragments()));
+    }
+  }
+
+  private final class Transaction implements SharedCommit.Transaction {
+    private final Connection connection;
+    private final Records owners;
+
+    Transaction(Connection connection) {
+      this.connection = connection;
+      try {
+        owners = Records.read(connection, context.pipeline());
+        Sql.execute(connection, "begin");
+        Records.create(connection);
+      } catch (SQLException e) {
+        rollback();
+        throw file.fault(e);
+      }
+    }
+
+    @Override
+    public void apply(TableCommit commit) {
+      TableId target = names.map(commit.table());
+      commit.requireExpected(owners.claim(commit.table(), target).orElse(null));
+      DuckTable table =
+          new DuckTable(connection, target, commit.expected() != null, context.allocator());
+      TableSchema schema = commit.next().shape().schema();
+      boolean created = commit.expected() == null;
+      try {
+        for (TableCommit.Step step : commit.steps()) {
+          Iterator<Batch> batches = stash.read(step.fragments());
+          if (step instanceof TableCommit.Replace) {
+            created |= table.empty(schema);
+            table.insert(schema, batches);
+          } else if (step instanceof TableCommit.Append append) {
+            table.widen(append.schema());
+            table.insert(append.schema(), batches);
+          } else if (step instanceof TableCommit.Truncate) {
+            table.requireColumns(schema);
+            table.empty(schema);
+          } else {
+            table.requireColumns(schema);
+            WindowWriter.apply(connection, table, batches, context.allocator());
+          }
+        }
+        owners.write(connection, target, commit.next(), created);
+      } catch (SQLException e) {
+        String message = DuckFile.message(e);
+        throw message.matches(
+                "(Conversion|Constraint|Invalid Input|Binder|Catalog|Dependency) Error.*")
+            ? new Fault.Unfit(
+                "DuckDB refuses it: "
+                    + message
+                    + ". Mend that in "
+                    + target
+                    + ", or carry the column `as: text`; then run `tailrace resume`.")
+            : file.fault(e);
+      }
+    }
+
+    @Override
+    public void commit() {
+      try {
+        Sql.execute(connection, "commit");
+      } catch (SQLException e) {
+        throw file.fault(e);
+      }
+    }
+
+    @Override
+    public void rollback() {
+      try {
+        Sql.execute(connection, "rollback");
+      } catch (SQLException notOpen) {
+        // Then there is nothing to undo.
+      }
+    }
+  }
+
+  @Override
+  public void discard(List<Fragment> fragments) {
+    stash.delete(fragments);
+  }
+
+  @Override
+  public void store(String progress) {
+    file.write(
+        connection -> {
+          Sql.execute(connection, "begin");
+          Records.create(connection);
+          Records.writeProgress(connection, context.pipeline(), progress);
+          Sql.execute(connection, "commit");
+          return progress;
+        });
+  }
+
+  @Override
+  public Optional<String> olderRows(TableId table, String until) {
+    TableId target = names.map(table);
+    boolean changelog = records().stamp(table, target).orElseThrow().mode() == Mode.CHANGELOG;
+    return file.read(
+        connection -> {
+          if (changelog
+              && Sql.one(
+                  connection,
+                  "select exists (from " + DuckFile.name(target) + " where _position < ?)",
+                  row -> row.getBoolean(1),
+                  until)) {
+            return Optional.of(
+                "in the rows of "
+                    + target
+                    + " with _position < '"
+                    + until
+                    + "'. Delete them to be rid of it.");
+          }
+          return Sql.one(
+                  connection,
+                  "select free_blocks > 0 from " + DuckFile.catalog("pragma_database_size()"),
+                  row -> row.getBoolean(1))
+              ? Optional.of(
+                  "in unused blocks of the file. To be rid of it, stop the pipeline, and put a new file made by COPY FROM DATABASE in its place.")
+              : Optional.empty();
+        });
+  }
+
+  @Override
+  public void close() {
+    file.close();
+  }
+}

@@ -1,0 +1,180 @@
+package dev.tailrace.sink.duckdb;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.contract.Connector;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.store.LocalFiles;
+import dev.tailrace.pipeline.store.Sql;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.time.Duration;
+import java.util.Map;
+import java.util.Properties;
+import java.util.concurrent.locks.LockSupport;
+import org.duckdb.DuckDBDriver;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The database file. DuckDB lets no other process open a file that one has open for writing, so
+ * this attaches it to an engine in memory for one piece of work at a time.
+ */
+final class DuckFile implements AutoCloseable {
+  private static final Duration LOCK_PATIENCE = Duration.ofSeconds(3);
+  private static final String CATALOG = "tailrace_sink";
+
+  @FunctionalInterface
+  interface Work<T> {
+    T run(Connection connection) throws SQLException;
+  }
+
+  private final Path path;
+  private final Connector.Context context;
+  private @Nullable Connection engine;
+
+  DuckFile(Path path, Connector.Context context) {
+    this.path = path;
+    this.context = context;
+  }
+
+  static String name(TableId table) {
+    return CATALOG + "." + Sql.name(table);
+  }
+
+  static void createSchema(Connection connection, String schema) throws SQLException {
+    Sql.execute(connection, "create schema if not exists " + CATALOG + "." + Sql.name(schema));
+  }
+
+  /** The rows that a catalog function, such as {@code duckdb_tables()}, has for the file. */
+  static String catalog(String function) {
+    return "(select * from " + function + " where database_name = '" + CATALOG + "')";
+  }
+
+  boolean exists() {
+    return Files.exists(path);
+  }
+
+  <T> T read(Work<T> work) {
+    return attached("read_only", work);
+  }
+
+  <T> T write(Work<T> work) {
+    if (!exists()) {
+      create();
+    }
+    return attached("read_write", work);
+  }
+
+  /**
+   * Under another name, since a kill could leave half a header. Its format is one that every DuckDB
+   * since 1.0 reads.
+   */
+  private void create() {
+    Path draft = path.resolveSibling(path.getFileName() + ".new");
+    try {
+      Path folder = LocalFiles.createFolder(requireNonNull(path.getParent()));
+      Files.deleteIfExists(draft);
+      Sql.execute(
+          engine(),
+          "attach "
+              + Sql.literal(draft.toString())
+              + " as draft (type duckdb, storage_version 'v1.0.0'); detach draft");
+      Files.move(draft, path);
+      LocalFiles.sync(folder);
+    } catch (IOException | SQLException e) {
+      throw fault(e);
+    }
+  }
+
+  private <T> T attached(String access, Work<T> work) {
+    try {
+      attach(access);
+      T result = work.run(engine());
+      Sql.execute(engine(), "detach " + CATALOG);
+      return result;
+    } catch (SQLException | RuntimeException e) {
+      // This lets go of the file too.
+      close();
+      throw e instanceof RuntimeException unchecked ? unchecked : fault(e);
+    }
+  }
+
+  private void attach(String access) throws SQLException {
+    for (long deadline = System.nanoTime() + LOCK_PATIENCE.toNanos();
+        ;
+        LockSupport.parkNanos(Duration.ofMillis(20).toNanos())) {
+      try {
+        Sql.execute(
+            engine(),
+            "attach "
+                + Sql.literal(path.toString())
+                + " as "
+                + CATALOG
+                + " (type duckdb, "
+                + access
+                + ")");
+        return;
+      } catch (SQLException e) {
+        if (!String.valueOf(e.getMessage()).contains("Could not set lock")) {
+          throw e;
+        }
+        if (System.nanoTime() - deadline > 0) {
+          throw new Fault.Transient(
+              "another program has "
+                  + path
+                  + " open. This sink catches up once that has closed it.",
+              e);
+        }
+      }
+    }
+  }
+
+  private Connection engine() throws SQLException {
+    if (engine == null) {
+      Properties settings = new Properties();
+      settings.putAll(
+          Map.of(
+              "autoinstall_known_extensions",
+              "false",
+              "autoload_known_extensions",
+              "false",
+              "memory_limit",
+              "512MB",
+              "threads",
+              String.valueOf(context.parallelism()),
+              "temp_directory",
+              context
+                  .stateDir()
+                  .resolveSibling(context.stateDir().getFileName() + ".spill")
+                  .toString()));
+      engine = new DuckDBDriver().connect("jdbc:duckdb:", settings);
+    }
+    return engine;
+  }
+
+  Fault fault(Exception error) {
+    return new Fault.Transient(path + ": " + message(error), error);
+  }
+
+  /** Without the lines that quote the statement. */
+  static String message(Exception error) {
+    return String.valueOf(error.getMessage()).lines().findFirst().orElse("").strip();
+  }
+
+  @Override
+  public void close() {
+    Connection open = engine;
+    engine = null;
+    try {
+      if (open != null) {
+        open.close();
+      }
+    } catch (SQLException broken) {
+      // What was committed is in the file or in its log.
+    }
+  }
+}

@@ -1,0 +1,138 @@
+package dev.tailrace.sink.duckdb;
+
+import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.config.SchemaNames;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Stamp;
+import dev.tailrace.pipeline.store.Refusal;
+import dev.tailrace.pipeline.store.Sql;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What a file says of its tables at one moment: which there are, and whose. See docs/formats.md.
+ */
+record Records(String pipeline, @Nullable String progress, Map<String, Entry> entries) {
+  private static final String TABLES = DuckFile.name(new TableId(SchemaNames.OWN, "tables"));
+  private static final String PIPELINES = DuckFile.name(new TableId(SchemaNames.OWN, "pipelines"));
+  // A table that is dropped and made again by someone else lacks it.
+  private static final String COMMENT = "Kept by the Tailrace pipeline ";
+
+  /** A table or view. Only one that this pipeline made has a stamp. */
+  record Entry(@Nullable String stamp) {}
+
+  static Records none(String pipeline) {
+    return new Records(pipeline, null, Map.of());
+  }
+
+  /** DuckDB takes ASCII letters in any case. */
+  static String fold(String name) {
+    return name.codePoints()
+        .map(letter -> letter < 128 ? Character.toLowerCase(letter) : letter)
+        .collect(StringBuilder::new, StringBuilder::appendCodePoint, StringBuilder::append)
+        .toString();
+  }
+
+  private static String key(TableId target) {
+    return fold(target.toString());
+  }
+
+  static Records read(Connection connection, String pipeline) throws SQLException {
+    Map<String, Entry> entries = new HashMap<>();
+    Set<String> marked = new HashSet<>();
+    for (Map.Entry<String, Boolean> table :
+        Sql.query(
+            connection,
+            "select schema_name, table_name, comment = ? from "
+                + DuckFile.catalog("duckdb_tables()")
+                + " union all select schema_name, view_name, false from "
+                + DuckFile.catalog("duckdb_views()"),
+            row ->
+                Map.entry(key(new TableId(row.getString(1), row.getString(2))), row.getBoolean(3)),
+            COMMENT + pipeline)) {
+      entries.put(table.getKey(), new Entry(null));
+      if (table.getValue()) {
+        marked.add(table.getKey());
+      }
+    }
+    if (!entries.containsKey(key(new TableId(SchemaNames.OWN, "tables")))) {
+      return new Records(pipeline, null, entries);
+    }
+    Sql.query(
+            connection,
+            "select target, stamp from " + TABLES + " where pipeline = ?",
+            row -> Map.entry(row.getString(1), row.getString(2)),
+            pipeline)
+        .stream()
+        .filter(row -> marked.contains(row.getKey()))
+        .forEach(row -> entries.put(row.getKey(), new Entry(row.getValue())));
+    return new Records(
+        pipeline,
+        Sql.query(
+                connection,
+                "select progress from " + PIPELINES + " where pipeline = ?",
+                row -> row.getString(1),
+                pipeline)
+            .stream()
+            .findFirst()
+            .orElse(null),
+        entries);
+  }
+
+  private Optional<Stamp> anyStamp(TableId target) {
+    return Optional.ofNullable(entries.get(key(target))).map(Entry::stamp).map(Stamp::decode);
+  }
+
+  Optional<Stamp> stamp(TableId source, TableId target) {
+    return anyStamp(target).filter(stamp -> stamp.shape().table().equals(source));
+  }
+
+  /** The same, but it throws {@link Fault.Unfit} if the name is another table's. */
+  Optional<Stamp> claim(TableId source, TableId target) {
+    Optional<Stamp> stamp = stamp(source, target);
+    if (stamp.isEmpty() && entries.containsKey(key(target))) {
+      throw anyStamp(target)
+          .map(other -> Refusal.sameName(source, other.shape().table(), target))
+          .orElseGet(() -> Refusal.foreign(target));
+    }
+    return stamp;
+  }
+
+  static void create(Connection connection) throws SQLException {
+    DuckFile.createSchema(connection, SchemaNames.OWN);
+    Sql.execute(
+        connection,
+        "create table if not exists "
+            + TABLES
+            + " (target varchar, pipeline varchar, stamp varchar); create table if not exists "
+            + PIPELINES
+            + " (pipeline varchar, progress varchar)");
+  }
+
+  /** Also enters it here, so that the next table of the same transaction finds the name taken. */
+  void write(Connection connection, TableId target, Stamp stamp, boolean created)
+      throws SQLException {
+    if (created) {
+      Sql.execute(
+          connection,
+          "comment on table " + DuckFile.name(target) + " is " + Sql.literal(COMMENT + pipeline));
+    }
+    String encoded = stamp.encode();
+    Sql.update(connection, "delete from " + TABLES + " where target = ?", key(target));
+    Sql.update(
+        connection, "insert into " + TABLES + " values (?, ?, ?)", key(target), pipeline, encoded);
+    entries.put(key(target), new Entry(encoded));
+  }
+
+  static void writeProgress(Connection connection, String pipeline, String progress)
+      throws SQLException {
+    Sql.update(connection, "delete from " + PIPELINES + " where pipeline = ?", pipeline);
+    Sql.update(connection, "insert into " + PIPELINES + " values (?, ?)", pipeline, progress);
+  }
+}

@@ -1,0 +1,208 @@
+package dev.tailrace.sink.duckdb;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.joining;
+
+import dev.tailrace.builder.Batch;
+import dev.tailrace.builder.Builder;
+import dev.tailrace.builder.ColumnSpec;
+import dev.tailrace.builder.Kind;
+import dev.tailrace.builder.Operation;
+import dev.tailrace.builder.Part;
+import dev.tailrace.builder.TableSchema;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.store.Sql;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.Iterator;
+import java.util.List;
+import java.util.function.IntFunction;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.arrow.memory.BufferAllocator;
+
+/**
+ * Applies a mirror's folded windows. Each goes into a temporary table: its cells, then whether the
+ * row removes one and whether it adds one, its old key, and a mark for each column with unchanged
+ * cells.
+ */
+final class WindowWriter {
+  private static final String WINDOW = "temp.main.tailrace_window";
+
+  private final Connection connection;
+  private final String target;
+  private final Batch window;
+  private final TableSchema schema;
+  private final int[] identity;
+  private final int[] gaps;
+
+  private WindowWriter(Connection connection, String target, Batch window) {
+    this.connection = connection;
+    this.target = target;
+    this.window = window;
+    this.schema = window.schema();
+    this.identity = schema.identity();
+    this.gaps =
+        IntStream.range(0, schema.size()).filter(i -> window.column(i).hasUnchanged()).toArray();
+  }
+
+  static void apply(
+      Connection connection, DuckTable table, Iterator<Batch> windows, BufferAllocator allocator)
+      throws SQLException {
+    while (windows.hasNext()) {
+      try (Batch window = windows.next()) {
+        int inserts = requireNonNull(window.changes()).count(Operation.INSERT);
+        if (inserts == window.rows()) {
+          table.insert(window.schema(), Stream.of(window).map(Batch::retain).iterator());
+        } else {
+          new WindowWriter(connection, table.name(), window)
+              .apply(window.rows() - inserts, allocator);
+        }
+      }
+    }
+  }
+
+  private void apply(int removals, BufferAllocator allocator) throws SQLException {
+    load(allocator);
+    if (gaps.length > 0) {
+      Sql.execute(
+          connection,
+          "update "
+              + WINDOW
+              + " w set "
+              + each(
+                  gaps, ", ", i -> "c" + i + " = if(w.u" + i + ", " + cell(i) + ", w.c" + i + ")")
+              + " from "
+              + target
+              + " t where ("
+              + each(gaps, " or ", i -> "w.u" + i)
+              + ") and "
+              + sameKey());
+    }
+    long removed =
+        Sql.update(
+            connection,
+            schema.key().isEmpty()
+                ? deleteCounted()
+                : "delete from "
+                    + target
+                    + " t using "
+                    + WINDOW
+                    + " w where w.removes and "
+                    + sameKey());
+    if (removed != removals) {
+      throw new Fault.Stale(
+          "the log changes "
+              + removals
+              + " rows, and the mirror has "
+              + removed
+              + " with their keys");
+    }
+    Sql.execute(
+        connection,
+        "insert into "
+            + target
+            + " select "
+            + each(IntStream.range(0, schema.size()).toArray(), ", ", i -> "c" + i)
+            + " from "
+            + WINDOW
+            + " where adds; drop table "
+            + WINDOW);
+  }
+
+  /** Of equal rows, as many as the window removes. */
+  private String deleteCounted() {
+    if (schema.columns().stream().anyMatch(column -> column.name().equalsIgnoreCase("rowid"))) {
+      throw new Fault.Unfit(
+          "it has no key, and its column \"rowid\" hides the one by which DuckDB tells equal rows apart. Give that column a `rename`, and restart.");
+    }
+    return "delete from "
+        + target
+        + " where rowid in (select t.rowid from "
+        + target
+        + " t join (select *, row_number() over () as n from (select "
+        + each(identity, ", ", i -> "k" + i)
+        + ", count(*) as wanted from "
+        + WINDOW
+        + " where removes group by all)) w on "
+        + sameKey()
+        + " qualify row_number() over (partition by w.n) <= w.wanted)";
+  }
+
+  private String sameKey() {
+    return each(identity, " and ", i -> comparable(i, cell(i)) + " is not distinct from w.k" + i);
+  }
+
+  /** DuckDB takes -0 for 0, and their text differs. */
+  private String comparable(int column, String value) {
+    return DuckTable.type(schema.column(column)).matches("(FLOAT|DOUBLE).*")
+        ? "cast(" + value + " as varchar)"
+        : value;
+  }
+
+  private String cell(int column) {
+    return "t." + Sql.name(schema.column(column).name());
+  }
+
+  private void load(BufferAllocator allocator) throws SQLException {
+    try (Batch extra = extraColumns(allocator);
+        Batch all =
+            Batch.of(
+                window.table(),
+                Stream.concat(window.columns().stream(), extra.columns().stream()).toList(),
+                allocator)) {
+      List<String> columns = new ArrayList<>();
+      IntFunction<String> typed =
+          column ->
+              "cast(c" + columns.size() + " as " + DuckTable.type(schema.column(column)) + ")";
+      IntStream.range(0, schema.size()).forEach(i -> columns.add(typed.apply(i) + " as c" + i));
+      Stream.of("removes", "adds")
+          .forEach(name -> columns.add("c" + columns.size() + " as " + name));
+      Arrays.stream(identity)
+          .forEach(i -> columns.add(comparable(i, typed.apply(i)) + " as k" + i));
+      Arrays.stream(gaps).forEach(i -> columns.add("c" + columns.size() + " as u" + i));
+      ArrowFeed.run(
+          connection,
+          all.schema(),
+          Stream.of(all).map(Batch::retain).iterator(),
+          allocator,
+          "create temp table "
+              + WINDOW
+              + " as select "
+              + String.join(", ", columns)
+              + " from "
+              + ArrowFeed.VIEW);
+    }
+  }
+
+  private Batch extraColumns(BufferAllocator allocator) {
+    ColumnSpec flag = ColumnSpec.of("flag", Kind.BOOLEAN);
+    List<ColumnSpec> columns = new ArrayList<>(List.of(flag, flag));
+    Arrays.stream(identity).forEach(i -> columns.add(schema.column(i)));
+    columns.addAll(Collections.nCopies(gaps.length, flag));
+    try (Builder out =
+        Builder.unbounded(
+            window.table(), Part.STREAM, new TableSchema(columns, List.of()), allocator)) {
+      for (int row = 0; row < window.rows(); row++) {
+        Operation operation = window.operation(row);
+        out.writeBoolean(operation != Operation.INSERT);
+        out.writeBoolean(operation != Operation.DELETE);
+        for (int column : identity) {
+          out.writeCell(window.oldKeyColumns(row).get(column), row);
+        }
+        for (int column : gaps) {
+          out.writeBoolean(window.column(column).isUnchanged(row));
+        }
+        out.endRow();
+      }
+      return out.take();
+    }
+  }
+
+  private static String each(int[] columns, String separator, IntFunction<String> sql) {
+    return Arrays.stream(columns).mapToObj(sql).collect(joining(separator));
+  }
+}

@@ -1,0 +1,5 @@
+/** Mirrors and changelogs in a DuckDB file. */
+@NullMarked
+package dev.tailrace.sink.duckdb;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,141 @@
+package dev.tailrace.sink.duckdb;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.tailrace.builder.ColumnSpec;
+import dev.tailrace.builder.DamagedBatchException;
+import dev.tailrace.builder.Kind;
+import dev.tailrace.builder.Operation;
+import dev.tailrace.builder.TableId;
+import dev.tailrace.builder.TableSchema;
+import dev.tailrace.builder.Values;
+import dev.tailrace.pipeline.contract.Connector;
+import dev.tailrace.pipeline.contract.Mode;
+import dev.tailrace.pipeline.contract.Outcome;
+import dev.tailrace.pipeline.contract.Sink;
+import dev.tailrace.pipeline.contract.TableCommit;
+import dev.tailrace.pipeline.store.Sql;
+import dev.tailrace.pipeline.store.Stash;
+import dev.tailrace.testkit.RandomTable;
+import dev.tailrace.testkit.SqlSinkContract;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.sql.Connection;
+import java.sql.DriverManager;
+import java.sql.SQLException;
+import java.util.Arrays;
+import java.util.List;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Nested;
+import org.junit.jupiter.api.Test;
+
+class DuckDbSinkTest {
+  abstract static class InFile extends SqlSinkContract {
+    // Its name is that of a schema, which DuckDB would take for the catalog's.
+    Path file() {
+      return folder.resolve("it's 100%/public.duckdb");
+    }
+
+    @Override
+    protected Sink create(Connector.Feed feed, Connector.Context context) {
+      return new DuckDbConnector()
+          .create(new DuckDbConnector.Config(file(), schemas), feed, context);
+    }
+
+    @Override
+    protected Connection connect() throws SQLException {
+      Connection connection = DriverManager.getConnection("jdbc:duckdb:");
+      Sql.execute(connection, "attach " + Sql.literal(file().toString()) + " as db; use db");
+      return connection;
+    }
+  }
+
+  @Nested
+  class AsChangelog extends InFile {
+    @Override
+    protected Mode mode() {
+      return Mode.CHANGELOG;
+    }
+  }
+
+  @Nested
+  class AsMirror extends InFile {
+    @Override
+    protected Mode mode() {
+      return Mode.MIRROR;
+    }
+
+    @Test
+    void oneKeyDeletedAndInsertedInOneCommitAppliesUnderAUsersUniqueIndex() {
+      commit(stageCopy(SCHEMA, List.of(List.of(1L, 0, "a"), List.of(2L, 1, "b"))));
+      execute(
+          "create unique index by_id on public.t (id); create unique index by_n on public.t (n)");
+      commit(
+          stageChanges(
+              List.of(
+                  List.of(
+                      update(1, 1, Values.Mark.UNCHANGED),
+                      new RandomTable.Change(Operation.DELETE, null, Arrays.asList(2L, null, null)),
+                      new RandomTable.Change(Operation.INSERT, null, List.of(2L, 0, "c"))))));
+      assertRows(List.of(List.of(1L, 1, "a"), List.of(2L, 0, "c")));
+    }
+
+    @Test
+    void namesThatDifferOnlyInCaseAreRefusedNamingBoth() {
+      copied(1, true);
+      assertThat(refusalOfCopy(new TableId("public", "T"), SCHEMA))
+          .hasMessageContaining("public.T and public.t");
+      assertThat(
+              refusalOfCopy(
+                  new TableId("public", "u"),
+                  new TableSchema(
+                      List.of(ColumnSpec.of("a", Kind.INT32), ColumnSpec.of("A", Kind.INT32)),
+                      List.of())))
+          .hasMessageContaining("\"a\" and \"A\"");
+    }
+
+    @Test
+    void ofTwoFirstCopiesToOneNameInOneCommitTheSecondIsRefused() {
+      List<List<Object>> rows = List.of(List.of(1L, 0, "a"));
+      TableCommit first = stageCopy(SCHEMA, rows);
+      TableCommit second =
+          stageCopy(new TableId("public", "T"), null, SCHEMA, List.of(List.of(2L, 1, "b")));
+      List<Outcome> outcomes = sink().commit(List.of(first, second));
+      assertThat(outcomes.get(0)).isEqualTo(new Outcome.Done());
+      assertThat(outcomes.get(1))
+          .isInstanceOfSatisfying(
+              Outcome.Failed.class,
+              failed -> assertThat(failed.cause()).hasMessageContaining("public.T and public.t"));
+      stamp = first.next();
+      assertRows(rows);
+    }
+
+    @Test
+    void withNoKeyTheTwoZerosAreDifferentRows() {
+      commit(
+          stageCopy(
+              new TableSchema(List.of(ColumnSpec.of("d", Kind.FLOAT64)), List.of()),
+              List.of(List.of(0d), List.of(-0d), List.of(0d), List.of(Double.NaN))));
+      commit(
+          stageChanges(
+              List.of(
+                  Stream.of(-0d, Double.NaN)
+                      .map(value -> new RandomTable.Change(Operation.DELETE, null, List.of(value)))
+                      .toList())));
+      assertRows(List.of(List.of(0d), List.of(0d)));
+    }
+
+    @Test
+    void aStashedBatchThatWasDamagedOnDiskIsNeverCommitted() throws IOException {
+      RandomTable table = copied(1, true);
+      TableCommit copy = stageCopy(SCHEMA, List.of(List.of(1L, 0, "a")));
+      Path stashed = Path.of(((Stash.Batches) copy.fragments().get(0)).file());
+      byte[] bytes = Files.readAllBytes(stashed);
+      bytes[bytes.length - 20] ^= 1;
+      Files.write(stashed, bytes);
+      assertThat(refusal(copy)).isInstanceOf(DamagedBatchException.class);
+      assertRows(table.rows());
+    }
+  }
+}

@@ -1,0 +1,77 @@
+package dev.tailrace.sink.files;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.tailrace.builder.Batch;
+import dev.tailrace.builder.Column;
+import dev.tailrace.builder.ColumnSpec;
+import dev.tailrace.builder.Kind;
+import dev.tailrace.builder.Printer;
+import dev.tailrace.builder.TableSchema;
+import java.io.BufferedWriter;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.io.OutputStreamWriter;
+import java.util.List;
+import java.util.Set;
+import java.util.regex.Pattern;
+import org.apache.commons.csv.CSVFormat;
+import org.apache.commons.csv.CSVPrinter;
+import org.apache.commons.csv.QuoteMode;
+
+/**
+ * CSV as Postgres's COPY reads it, with a header: every value is quoted, and null is nothing at
+ * all.
+ */
+final class CsvEncoder implements Encoder {
+  private static final CSVFormat FORMAT =
+      CSVFormat.DEFAULT
+          .builder()
+          .setQuoteMode(QuoteMode.ALL_NON_NULL)
+          .setRecordSeparator('\n')
+          .get();
+  // Text that already has apostrophes before such a start gets one more, so that the escape can be
+  // undone.
+  private static final Pattern FORMULA = Pattern.compile("'*+[=+\\-@\t\r]");
+  // Text of these types may start with a sign, and holds nothing that a user wrote.
+  private static final Set<String> SIGNED = Set.of("numeric", "interval", "money");
+
+  private final CSVPrinter csv;
+  private final boolean[] escaped;
+
+  CsvEncoder(TableSchema schema, OutputStream out, boolean escapesFormulas) throws IOException {
+    this.csv = new CSVPrinter(new BufferedWriter(new OutputStreamWriter(out, UTF_8)), FORMAT);
+    this.escaped = new boolean[schema.size()];
+    for (int i = 0; i < escaped.length; i++) {
+      ColumnSpec column = schema.column(i);
+      escaped[i] =
+          escapesFormulas
+              && column.type().kind() == Kind.STRING
+              && !SIGNED.contains(String.valueOf(column.logical()));
+      csv.print(escapesFormulas ? escape(column.name()) : column.name());
+    }
+    csv.println();
+  }
+
+  /** A spreadsheet would run the text as a formula, quoted or not. */
+  private static String escape(String text) {
+    return FORMULA.matcher(text).lookingAt() ? "'" + text : text;
+  }
+
+  @Override
+  public void write(Batch batch) throws IOException {
+    List<Column> columns = batch.columns();
+    for (int row = 0; row < batch.rows(); row++) {
+      for (int i = 0; i < escaped.length; i++) {
+        String text = Printer.text(columns.get(i), row);
+        csv.print((text != null && escaped[i]) ? escape(text) : text);
+      }
+      csv.println();
+    }
+  }
+
+  @Override
+  public void close() throws IOException {
+    csv.close();
+  }
+}

@@ -1,0 +1,90 @@
+package dev.tailrace.sink.files;
+
+import com.fasterxml.jackson.annotation.JsonValue;
+import dev.tailrace.pipeline.config.ByteSize;
+import dev.tailrace.pipeline.contract.Connector;
+import dev.tailrace.pipeline.contract.Mode;
+import dev.tailrace.pipeline.contract.Sink;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import java.util.Locale;
+import java.util.Objects;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
+/** {@code type: files}. */
+public final class FilesConnector implements Connector.OfSink<FilesConnector.Config> {
+  /** The sink's section of the config. */
+  public record Config(
+      Path path,
+      @Nullable Format format,
+      @Nullable ByteSize maxFileSize,
+      @Nullable Boolean escapeFormulas) {
+    public Config {
+      if (Files.exists(path) && !Files.isDirectory(path)) {
+        throw new IllegalArgumentException(path + " is a file, and this path must be a folder");
+      }
+      if (maxFileSize != null && maxFileSize.bytes() < 64 << 10) {
+        throw new IllegalArgumentException(
+            "a max_file_size of " + maxFileSize + " is too little; give at least 64kB");
+      }
+      if (escapeFormulas != null && format != Format.CSV) {
+        throw new IllegalArgumentException("escape_formulas goes with 'format: csv'");
+      }
+    }
+
+    Format chosenFormat() {
+      return Objects.requireNonNullElse(format, Format.PARQUET);
+    }
+
+    long maxFileBytes() {
+      return maxFileSize == null ? 128 << 20 : maxFileSize.bytes();
+    }
+  }
+
+  /** Its name is the files' extension. */
+  public enum Format {
+    PARQUET,
+    ARROW,
+    JSONL,
+    CSV;
+
+    @JsonValue
+    @Override
+    public String toString() {
+      return name().toLowerCase(Locale.ROOT);
+    }
+  }
+
+  @Override
+  public String type() {
+    return "files";
+  }
+
+  @Override
+  public Class<Config> configType() {
+    return Config.class;
+  }
+
+  @Override
+  public Sink create(Config config, Feed feed, Context context) {
+    return new FilesSink(config, context);
+  }
+
+  @Override
+  public List<Mode> modes() {
+    return List.of(Mode.CHANGELOG);
+  }
+
+  @Override
+  public Duration commitInterval() {
+    return Duration.ofMinutes(1);
+  }
+
+  @Override
+  public Optional<Object> place(Config config, Mode mode) {
+    return Optional.of(config.path());
+  }
+}

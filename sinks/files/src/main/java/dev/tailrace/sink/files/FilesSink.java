@@ -1,0 +1,146 @@
+package dev.tailrace.sink.files;
+
+import dev.tailrace.builder.TableId;
+import dev.tailrace.builder.TableSchema;
+import dev.tailrace.pipeline.contract.Connector;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Fragment;
+import dev.tailrace.pipeline.contract.Outcome;
+import dev.tailrace.pipeline.contract.Sink;
+import dev.tailrace.pipeline.contract.Stamp;
+import dev.tailrace.pipeline.contract.TableCommit;
+import dev.tailrace.pipeline.contract.TableWriter;
+import dev.tailrace.pipeline.store.LocalFiles;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.util.List;
+import java.util.Optional;
+
+/** Keeps each changelog as files that never change once a reader can see them. */
+final class FilesSink implements Sink {
+  private final FilesConnector.Config config;
+  private final Connector.Context context;
+  private final Archive archive;
+
+  FilesSink(FilesConnector.Config config, Connector.Context context) {
+    this.config = config;
+    this.context = context;
+    this.archive = new Archive(config.path(), context.pipeline());
+  }
+
+  @Override
+  public Optional<String> open() {
+    return !archive.exists()
+        ? Optional.empty()
+        : archive.locked(
+            () -> {
+              archive.finishAll();
+              return Files.exists(archive.progress())
+                  ? Optional.of(Files.readString(archive.progress()))
+                  : Optional.empty();
+            });
+  }
+
+  @Override
+  public Optional<Stored> stored(TableId table) {
+    return !archive.exists()
+        ? Optional.empty()
+        : archive.locked(() -> stamp(table)).map(stamp -> new Stored(stamp, null));
+  }
+
+  private Optional<Stamp> stamp(TableId table) throws IOException {
+    Optional<Manifest> last = archive.last(table);
+    if (last.isPresent() && last.get().format() != config.chosenFormat()) {
+      throw new Fault.Usage(
+          "%s holds %s files of %s, and its format is now %s. Change the format back, or point the sink at a new folder."
+              .formatted(config.path(), last.get().format(), table, config.chosenFormat()));
+    }
+    return last.map(Manifest::stamp);
+  }
+
+  @Override
+  public TableWriter writer(TableId table, TableSchema schema) {
+    // Any number of tables may have a file open, so none holds rows back between windows.
+    return new RollingWriter(
+        archive, config, context.allocator(), Encoder.of(config, schema, 0, context.allocator()));
+  }
+
+  @Override
+  public TableWriter copyWriter(TableId table, TableSchema schema, String copy) {
+    if (stored(table).isEmpty() && !Archive.guard(() -> archive.files(table)).isEmpty()) {
+      throw new Fault.Unfit(
+          archive.folder(table)
+              + " has files that this pipeline did not write. Move them away, and run `tailrace resume`.");
+    }
+    return new RollingWriter(
+        archive,
+        config,
+        context.allocator(),
+        Encoder.of(
+            config,
+            schema,
+            Math.min(context.bufferBytes(), config.maxFileBytes() / 8),
+            context.allocator()));
+  }
+
+  @Override
+  public List<Outcome> commit(List<TableCommit> commits) {
+    return archive.locked(() -> commits.stream().map(this::commit).toList());
+  }
+
+  private Outcome commit(TableCommit commit) {
+    // In source order, so that a reader never sees a change without those before it.
+    List<Manifest.Move> moves = commit.fragments().stream().map(Manifest.Move.class::cast).toList();
+    try {
+      commit.requireExpected(
+          Archive.guard(
+                  () -> {
+                    archive.requireStaged(moves);
+                    return stamp(commit.table());
+                  })
+              .orElse(null));
+    } catch (Fault e) {
+      return new Outcome.Failed(e);
+    }
+    try {
+      archive.commit(new Manifest(Manifest.VERSION, config.chosenFormat(), commit.next(), moves));
+      return new Outcome.Done();
+    } catch (IOException e) {
+      return new Outcome.Unknown(new UncheckedIOException(e));
+    }
+  }
+
+  @Override
+  public void discard(List<Fragment> fragments) {
+    fragments.forEach(
+        fragment -> LocalFiles.deleteQuietly(archive.staged(((Manifest.Move) fragment).staged())));
+  }
+
+  @Override
+  public void store(String progress) {
+    archive.locked(
+        () -> {
+          LocalFiles.replace(archive.progress(), progress);
+          return progress;
+        });
+  }
+
+  @Override
+  public Optional<String> olderRows(TableId table, String until) {
+    String first = RollingWriter.safe(until);
+    return Archive.guard(() -> archive.files(table)).stream()
+        .filter(name -> name.compareTo(first) < 0)
+        .findAny()
+        .map(
+            any ->
+                "in the files under "
+                    + archive.folder(table)
+                    + " whose names sort before "
+                    + first
+                    + ". Delete them to be rid of it.");
+  }
+
+  @Override
+  public void close() {}
+}

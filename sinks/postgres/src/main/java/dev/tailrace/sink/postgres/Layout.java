@@ -1,0 +1,161 @@
+package dev.tailrace.sink.postgres;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.joining;
+
+import dev.tailrace.builder.Column;
+import dev.tailrace.builder.ColumnSpec;
+import dev.tailrace.builder.Printer;
+import dev.tailrace.builder.TableId;
+import dev.tailrace.builder.TableSchema;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.store.Sql;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A table of the sink as its catalog has it.
+ *
+ * @param reacts whether a trigger, a foreign key or a rule would fire on our writes, unless they
+ *     are a replica's
+ */
+record Layout(TableId id, Map<String, Attribute> columns, boolean reacts) {
+  /**
+   * Each update adds an entry beside the old one. With the default of 90, making room for those
+   * takes a sixth of the server's time in a backlog.
+   */
+  static final String KEY_OPTIONS = " with (fillfactor = 70)";
+
+  private static final int LONGEST_NAME = 63;
+  private static final String COLUMNS =
+      """
+      select attname, format_type(atttypid, atttypmod), coalesce(e.oid, 0)::int8,
+             case when l.typtype = 'e' then 'text' when l.typnamespace = 'pg_catalog'::regnamespace then l.typname else '' end,
+             relhasrules or relhastriggers and exists (select from pg_trigger where tgrelid = c.oid and tgenabled = 'O'),
+             coalesce((select oprnamespace::regnamespace::text from pg_operator where oprname = '=' and oprleft = t.oid and oprright = t.oid limit 1), 'pg_catalog')
+      from pg_class c join pg_attribute on attrelid = c.oid and attnum > 0 and not attisdropped
+      join pg_type d on d.oid = atttypid
+      join pg_type t on t.oid = case d.typtype when 'd' then d.typbasetype else d.oid end
+      left join pg_type e on e.oid = t.typelem and e.typarray = t.oid
+      join pg_type l on l.oid = coalesce(e.oid, t.oid)
+      where c.oid = to_regclass(?) order by attnum""";
+
+  /**
+   * One column.
+   *
+   * @param element the OID of an array's element type, else 0
+   * @param wire the built-in type whose binary form its values or elements have; empty if none is
+   *     known
+   * @param operators the quoted schema of its type's equality, which our sessions' search path
+   *     lacks if an extension has it
+   */
+  record Attribute(String name, String type, long element, String wire, String operators) {
+    /** A cell as the column's type reads it. */
+    @Nullable String text(Column cells, int row) {
+      String text = Printer.text(cells, row);
+      // A vector, in a sink that has no pgvector.
+      return (text != null
+              && element != 0
+              && cells.type().kind().hasElements()
+              && text.startsWith("["))
+          ? "{" + text.substring(1, text.length() - 1) + "}"
+          : text;
+    }
+  }
+
+  /** With no columns if there is no such table. */
+  static Layout read(Connection connection, TableId id) throws SQLException {
+    List<Map.Entry<Attribute, Boolean>> rows =
+        Sql.query(
+            connection,
+            COLUMNS,
+            row ->
+                Map.entry(
+                    new Attribute(
+                        row.getString(1),
+                        row.getString(2),
+                        row.getLong(3),
+                        row.getString(4),
+                        row.getString(6)),
+                    row.getBoolean(5)),
+            Sql.name(id));
+    return new Layout(
+        id,
+        rows.stream()
+            .map(Map.Entry::getKey)
+            .collect(Collectors.toMap(Attribute::name, column -> column)),
+        rows.stream().anyMatch(Map.Entry::getValue));
+  }
+
+  Attribute column(ColumnSpec spec) {
+    return requireNonNull(columns.get(spec.name()));
+  }
+
+  /** Null if there is no such column. */
+  @Nullable String typeOf(String column) {
+    return columns.containsKey(column) ? columns.get(column).type() : null;
+  }
+
+  static String names(Stream<ColumnSpec> columns) {
+    return columns.map(column -> Sql.name(column.name())).collect(joining(", "));
+  }
+
+  static boolean exists(Connection connection, TableId id) throws SQLException {
+    return Sql.one(
+        connection, "select to_regclass(?) is not null", row -> row.getBoolean(1), Sql.name(id));
+  }
+
+  /** IF NOT EXISTS would ask for the right to create even where the schema is there. */
+  static void createSchema(Connection connection, String schema) throws SQLException {
+    if (Sql.one(
+        connection,
+        "select to_regnamespace(?) is null",
+        row -> row.getBoolean(1),
+        Sql.name(schema))) {
+      createIn(connection, schema, "create schema if not exists " + Sql.name(schema));
+    }
+  }
+
+  /**
+   * Runs IF NOT EXISTS statements, which would fail if another sink ran them at the same time.
+   * Reading a table makes the session see what that made.
+   */
+  static void createIn(Connection connection, String schema, String statements)
+      throws SQLException {
+    Sql.execute(
+        connection,
+        "select pg_advisory_xact_lock(hashtext('tailrace'), hashtext("
+            + Sql.literal(schema)
+            + ")); select from pg_namespace limit 0; "
+            + statements);
+  }
+
+  static boolean fits(String name) {
+    return name.getBytes(UTF_8).length <= LONGEST_NAME;
+  }
+
+  /** Postgres would cut a long name short in silence, perhaps to another's. */
+  static void checkNames(TableId table, TableSchema schema) {
+    List<String> tooLong =
+        Stream.concat(
+                Stream.of(table.schema(), table.name()),
+                schema.columns().stream().map(ColumnSpec::name))
+            .filter(name -> !fits(name))
+            .map(Sql::name)
+            .toList();
+    if (!tooLong.isEmpty()) {
+      throw new Fault.Unfit(
+          "a name in Postgres has at most "
+              + LONGEST_NAME
+              + " bytes, unlike "
+              + String.join(" and ", tooLong)
+              + ". Shorten it with `rename` or `schema`, and restart.");
+    }
+  }
+}

@@ -1,0 +1,248 @@
+package dev.tailrace.sink.postgres;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.tailrace.builder.TableId;
+import dev.tailrace.builder.TableSchema;
+import dev.tailrace.pgwire.Connections;
+import dev.tailrace.pgwire.PostgresUrl;
+import dev.tailrace.pipeline.config.SchemaNames;
+import dev.tailrace.pipeline.contract.Connector;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Fragment;
+import dev.tailrace.pipeline.contract.Mode;
+import dev.tailrace.pipeline.contract.Outcome;
+import dev.tailrace.pipeline.contract.Sink;
+import dev.tailrace.pipeline.contract.Stamp;
+import dev.tailrace.pipeline.contract.TableCommit;
+import dev.tailrace.pipeline.contract.TableWriter;
+import dev.tailrace.pipeline.store.SharedCommit;
+import dev.tailrace.pipeline.store.Sql;
+import dev.tailrace.pipeline.store.Stash;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.List;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Copies go straight into tables out of sight. Changes are stashed, and written at the commit, all
+ * tables in one short transaction: making a replication slot on this server would wait for a long
+ * one.
+ */
+final class PostgresSink implements Sink {
+  private final SchemaNames names;
+  private final Connector.Feed feed;
+  private final Connections connections;
+  private final Records records;
+  private final TargetTypes types;
+  private final Stages stages;
+  private final Stash stash;
+  private @Nullable String identity;
+  private boolean mayBeReplica;
+
+  PostgresSink(PostgresUrl url, SchemaNames names, Connector.Feed feed, Connector.Context context) {
+    this.names = names;
+    this.feed = feed;
+    // One session for each range, one for the commit, and one for the catalog beside each of the
+    // two.
+    this.connections =
+        new Connections(
+            Connections.Side.SINK,
+            url,
+            "tailrace_sink_" + context.pipeline().replace('-', '_'),
+            context.parallelism() + 3);
+    this.records = new Records(context.pipeline(), feed.mode());
+    this.types = new TargetTypes(connections, names);
+    this.stages = new Stages(connections, types, context.pipeline() + " " + feed.mode());
+    this.stash = new Stash(feed, context);
+  }
+
+  /** Whatever is wrong with a sink's server, the other sinks go on. */
+  private <T> T with(Connections.Work<T> work) {
+    try (Connection connection = connections.borrow()) {
+      return work.run(connection);
+    } catch (SQLException e) {
+      throw Errors.ofServer(connections, e);
+    }
+  }
+
+  @Override
+  public Optional<String> open() {
+    types.forget();
+    return with(
+        connection -> {
+          identity = Connections.identity(connection);
+          mayBeReplica = mayBeReplica(connection);
+          return records.open(connection);
+        });
+  }
+
+  private static boolean mayBeReplica(Connection connection) throws SQLException {
+    try {
+      return Sql.one(
+          connection,
+          "select set_config('session_replication_role', 'replica', true)",
+          row -> true);
+    } catch (SQLException e) {
+      if (!"42501".equals(e.getSQLState())) {
+        throw e;
+      }
+      return false;
+    }
+  }
+
+  @Override
+  public Optional<Stored> stored(TableId table) {
+    TableId target = names.map(table);
+    Optional<Stamp> stamp = with(connection -> records.stamp(connection, table, target));
+    // Should the source begin to read a table of ours, that table would map onto itself, and have
+    // no stamp.
+    if (stamp.isEmpty() && feed.isSource().test(requireNonNull(identity), target)) {
+      throw new Fault.Usage(
+          "A postgres sink points at the source's own database, and would write "
+              + table
+              + " into "
+              + target
+              + ", which the source reads. Point it at another database, or give it a `schema` that source.tables leaves out.");
+    }
+    return stamp.map(found -> new Stored(found, null));
+  }
+
+  @Override
+  public TableWriter writer(TableId table, TableSchema schema) {
+    return stash.writer();
+  }
+
+  @Override
+  public TableWriter copyWriter(TableId table, TableSchema schema, String copy) {
+    TableId target = names.map(table);
+    Layout.checkNames(target, schema);
+    boolean exists =
+        with(
+            connection -> {
+              records.create(connection);
+              return records.claim(connection, table, target).isPresent();
+            });
+    return stages.writer(copy, schema, !exists);
+  }
+
+  @Override
+  public void prepare(List<Fragment> copy) {
+    Stages.of(copy).ifPresent(stages::index);
+  }
+
+  @Override
+  public List<Outcome> commit(List<TableCommit> commits) {
+    try {
+      return with(
+          connection -> {
+            records.create(connection);
+            return SharedCommit.run(commits, () -> new Transaction(connection));
+          });
+    } finally {
+      commits.forEach(commit -> stash.delete(commit.fragments()));
+    }
+  }
+
+  private final class Transaction implements SharedCommit.Transaction {
+    private final Connection connection;
+
+    Transaction(Connection connection) {
+      this.connection = connection;
+      try {
+        connection.setAutoCommit(false);
+        // As a replica, the session fires no trigger and checks no foreign key: the source has done
+        // both. Each join is planned for the rows that it has.
+        Sql.execute(
+            connection,
+            (mayBeReplica ? "set local session_replication_role = replica; " : "")
+                + "set local plan_cache_mode = force_custom_plan; set local random_page_cost = 1.1; set local work_mem = '64MB'; set local lock_timeout = '10s'");
+      } catch (SQLException e) {
+        throw Errors.ofServer(connections, e);
+      }
+    }
+
+    @Override
+    public void apply(TableCommit commit) {
+      TableId target = names.map(commit.table());
+      try {
+        commit.requireExpected(records.claim(connection, commit.table(), target).orElse(null));
+        try {
+          new TableSteps(connection, target, types, stash, mayBeReplica).apply(commit);
+        } catch (SQLException e) {
+          throw Errors.ofTable(
+              connections,
+              e,
+              commit.steps().stream().anyMatch(TableCommit.Apply.class::isInstance));
+        }
+        records.write(connection, target, commit.next());
+      } catch (SQLException e) {
+        throw Errors.ofServer(connections, e);
+      }
+    }
+
+    @Override
+    public void commit() {
+      try {
+        connection.commit();
+      } catch (SQLException e) {
+        throw Errors.ofServer(connections, e);
+      }
+    }
+
+    @Override
+    public void rollback() {
+      try {
+        connection.rollback();
+      } catch (SQLException broken) {
+        Connections.abort(connection);
+      }
+    }
+  }
+
+  @Override
+  public void discard(List<Fragment> fragments) {
+    stash.delete(fragments);
+    Stages.of(fragments).ifPresent(stages::abandon);
+  }
+
+  @Override
+  public void store(String progress) {
+    with(
+        connection -> {
+          records.create(connection);
+          stages.dropAbandoned(connection);
+          return records.writeProgress(connection, progress);
+        });
+  }
+
+  @Override
+  public Optional<String> olderRows(TableId table, String until) {
+    TableId target = names.map(table);
+    boolean rows =
+        feed.mode() == Mode.CHANGELOG
+            && with(
+                connection ->
+                    Sql.one(
+                        connection,
+                        "select exists (select from "
+                            + Sql.name(target)
+                            + " where _position < ? collate \"C\")",
+                        row -> row.getBoolean(1),
+                        until));
+    return rows
+        ? Optional.of(
+            "in the rows of "
+                + target
+                + " with _position < '"
+                + until
+                + "'. Delete them to be rid of it.")
+        : Optional.empty();
+  }
+
+  @Override
+  public void close() {
+    connections.close();
+  }
+}

@@ -1,0 +1,48 @@
+package dev.tailrace.sink.postgres;
+
+import dev.tailrace.pgwire.PostgresUrl;
+import dev.tailrace.pipeline.config.SchemaNames;
+import dev.tailrace.pipeline.contract.Connector;
+import dev.tailrace.pipeline.contract.Mode;
+import dev.tailrace.pipeline.contract.Sink;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import org.jspecify.annotations.Nullable;
+
+/** {@code type: postgres}, under {@code sinks}. */
+public final class PostgresSinkConnector implements Connector.OfSink<PostgresSinkConnector.Config> {
+  /** The sink's section of the config. */
+  public record Config(PostgresUrl url, @Nullable Map<String, String> schema) {
+    public Config {
+      var unused = SchemaNames.of(schema);
+    }
+  }
+
+  @Override
+  public String type() {
+    return "postgres";
+  }
+
+  @Override
+  public Class<Config> configType() {
+    return Config.class;
+  }
+
+  @Override
+  public Sink create(Config config, Feed feed, Context context) {
+    return new PostgresSink(config.url(), SchemaNames.of(config.schema()), feed, context);
+  }
+
+  @Override
+  public Duration commitInterval() {
+    return Duration.ofSeconds(1);
+  }
+
+  /** One database can hold a pipeline's mirrors and its changelogs, in different schemas. */
+  @Override
+  public Optional<Object> place(Config config, Mode mode) {
+    return Optional.of(List.of(config.url(), mode));
+  }
+}

@@ -1,0 +1,108 @@
+package dev.tailrace.sink.postgres;
+
+import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.config.SchemaNames;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Mode;
+import dev.tailrace.pipeline.contract.Stamp;
+import dev.tailrace.pipeline.store.Refusal;
+import dev.tailrace.pipeline.store.Sql;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.Optional;
+
+/**
+ * The two tables in which a database keeps its pipelines' stamps and progress. See docs/formats.md.
+ */
+final class Records {
+  // A regclass follows a dump and restore, and not a table that someone drops and makes again.
+  private static final String CREATE =
+      """
+      create table if not exists _tailrace.tables (target text primary key, relation regclass not null, pipeline text not null, stamp text not null);
+      create table if not exists _tailrace.pipelines (pipeline text, mode text, progress text not null, primary key (pipeline, mode))""";
+
+  private final String pipeline;
+  private final Mode mode;
+  private volatile boolean created;
+
+  Records(String pipeline, Mode mode) {
+    this.pipeline = pipeline;
+    this.mode = mode;
+  }
+
+  /** Returns the progress record. */
+  Optional<String> open(Connection connection) throws SQLException {
+    created =
+        Sql.one(
+            connection,
+            "select to_regclass('_tailrace.tables') is not null and to_regclass('_tailrace.pipelines') is not null",
+            row -> row.getBoolean(1));
+    return !created
+        ? Optional.empty()
+        : Sql.query(
+                connection,
+                "select progress from _tailrace.pipelines where pipeline = ? and mode = ?",
+                row -> row.getString(1),
+                pipeline,
+                mode.toString())
+            .stream()
+            .findFirst();
+  }
+
+  synchronized void create(Connection connection) throws SQLException {
+    if (!created) {
+      Layout.createSchema(connection, SchemaNames.OWN);
+      Layout.createIn(connection, SchemaNames.OWN, CREATE);
+      created = true;
+    }
+  }
+
+  /** In a transaction, this keeps a second writer of the table waiting. */
+  private Optional<Stamp> anyStamp(Connection connection, TableId target) throws SQLException {
+    return !created
+        ? Optional.empty()
+        : Sql.query(
+                connection,
+                "select stamp from _tailrace.tables where target = ? and pipeline = ? and relation = to_regclass(target) for update",
+                row -> Stamp.decode(row.getString(1)),
+                Sql.name(target),
+                pipeline)
+            .stream()
+            .findFirst();
+  }
+
+  Optional<Stamp> stamp(Connection connection, TableId source, TableId target) throws SQLException {
+    return anyStamp(connection, target).filter(stamp -> stamp.shape().table().equals(source));
+  }
+
+  /** The same, but it throws {@link Fault.Unfit} if the name is another table's. */
+  Optional<Stamp> claim(Connection connection, TableId source, TableId target) throws SQLException {
+    Optional<Stamp> stamp = anyStamp(connection, target);
+    if (stamp.isPresent() && !stamp.get().shape().table().equals(source)) {
+      throw Refusal.sameName(source, stamp.get().shape().table(), target);
+    }
+    if (stamp.isEmpty() && Layout.exists(connection, target)) {
+      throw Refusal.foreign(target);
+    }
+    return stamp;
+  }
+
+  void write(Connection connection, TableId target, Stamp stamp) throws SQLException {
+    Sql.update(
+        connection,
+        "insert into _tailrace.tables values (?, to_regclass(?), ?, ?) on conflict (target) do update set relation = excluded.relation, pipeline = excluded.pipeline, stamp = excluded.stamp",
+        Sql.name(target),
+        Sql.name(target),
+        pipeline,
+        stamp.encode());
+  }
+
+  long writeProgress(Connection connection, String progress) throws SQLException {
+    return Sql.update(
+        connection,
+        "insert into _tailrace.pipelines values (?, ?, ?) on conflict (pipeline, mode) do update set progress = excluded.progress",
+        pipeline,
+        mode.toString(),
+        progress);
+  }
+}

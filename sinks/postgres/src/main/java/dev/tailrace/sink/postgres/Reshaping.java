@@ -1,0 +1,158 @@
+package dev.tailrace.sink.postgres;
+
+import dev.tailrace.builder.ColumnSpec;
+import dev.tailrace.builder.TableId;
+import dev.tailrace.builder.TableSchema;
+import dev.tailrace.pipeline.changelog.ChangeRows;
+import dev.tailrace.pipeline.contract.TableCommit;
+import dev.tailrace.pipeline.store.Sql;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.List;
+import java.util.Map;
+
+/** Makes a table of the sink, and changes its columns and key. */
+final class Reshaping {
+  private static final String DEFAULT_GRANTS =
+      """
+      select format('grant %s on %s to %s%s', privilege_type, ?::text, case grantee when 0 then 'public' else grantee::regrole::text end, case when is_grantable then ' with grant option' end)
+      from pg_default_acl, aclexplode(defaclacl)
+      where defaclobjtype = 'r' and defaclnamespace = to_regnamespace(?) and pg_get_userbyid(defaclrole) = current_user""";
+  private static final String KEY =
+      """
+      select conname, attname from pg_constraint, unnest(conkey) with ordinality key(number, n), pg_attribute
+      where conrelid = to_regclass(?) and contype = 'p' and attrelid = conrelid and attnum = number order by n""";
+
+  private final Connection connection;
+  private final TableId id;
+  private final TargetTypes types;
+
+  Reshaping(Connection connection, TableId id, TargetTypes types) {
+    this.connection = connection;
+    this.id = id;
+    this.types = types;
+  }
+
+  private void alter(String action) throws SQLException {
+    Sql.execute(connection, "alter table " + Sql.name(id) + " " + action);
+  }
+
+  /** Makes a first copy's stage the table. */
+  void publish(Stages.Stage stage) throws SQLException {
+    Layout.createSchema(connection, id.schema());
+    Sql.execute(
+        connection,
+        "alter table "
+            + Sql.name(stage.table())
+            + " set schema "
+            + Sql.name(id.schema())
+            + "; alter table "
+            + Sql.name(new TableId(id.schema(), stage.table().name()))
+            + " rename to "
+            + Sql.name(id.name()));
+    // The schema's default privileges apply only to a table that is made in it.
+    for (String grant :
+        Sql.query(
+            connection,
+            DEFAULT_GRANTS,
+            row -> row.getString(1),
+            Sql.name(id),
+            Sql.name(id.schema()))) {
+      Sql.execute(connection, grant);
+    }
+    String key = id.name() + "_pkey";
+    if (stage.first()
+        && !stage.schema().key().isEmpty()
+        && Layout.fits(key)
+        && !Layout.exists(connection, new TableId(id.schema(), key))) {
+      alter(
+          "rename constraint " + Sql.name(stage.table().name() + "_pkey") + " to " + Sql.name(key));
+    }
+    setKey(stage.schema());
+  }
+
+  /** Gives an emptied mirror other columns. Those that someone else added stay. */
+  void change(TableSchema earlier, TableSchema wanted) throws SQLException {
+    List<String> before = earlier.columns().stream().map(ColumnSpec::name).toList();
+    List<String> after = wanted.columns().stream().map(ColumnSpec::name).toList();
+    Layout layout = Layout.read(connection, id);
+    for (int i = 0; i < before.size(); i++) {
+      if (!after.contains(before.get(i)) && layout.typeOf(before.get(i)) != null) {
+        // A rename keeps the column's indexes and views. With no rows there, a wrong guess costs
+        // nothing.
+        boolean renamed =
+            before.size() == after.size()
+                && layout.typeOf(after.get(i)) == null
+                && earlier.column(i).named(after.get(i)).equals(wanted.column(i));
+        alter(
+            renamed
+                ? "rename column " + Sql.name(before.get(i)) + " to " + Sql.name(after.get(i))
+                : "drop column " + Sql.name(before.get(i)));
+      }
+    }
+    layout = Layout.read(connection, id);
+    for (ColumnSpec column : wanted.columns()) {
+      String type = types.of(column);
+      String old = layout.typeOf(column.name());
+      if (old == null) {
+        alter("add column " + Sql.name(column.name()) + " " + type);
+      } else if (!old.equals(type)) {
+        alter("alter column " + Sql.name(column.name()) + " type " + type + " using null");
+      }
+    }
+    setKey(wanted);
+    for (int column : earlier.key()) {
+      int now = after.indexOf(before.get(column));
+      if (now >= 0 && !wanted.key().contains(now)) {
+        alter("alter column " + Sql.name(after.get(now)) + " drop not null");
+      }
+    }
+  }
+
+  private void setKey(TableSchema wanted) throws SQLException {
+    List<Map.Entry<String, String>> present =
+        Sql.query(
+            connection, KEY, row -> Map.entry(row.getString(1), row.getString(2)), Sql.name(id));
+    List<ColumnSpec> key = wanted.key().stream().map(wanted::column).toList();
+    if (!present.stream()
+        .map(Map.Entry::getValue)
+        .toList()
+        .equals(key.stream().map(ColumnSpec::name).toList())) {
+      if (!present.isEmpty()) {
+        alter("drop constraint " + Sql.name(present.get(0).getKey()));
+      }
+      if (!key.isEmpty()) {
+        alter("add primary key (" + Layout.names(key.stream()) + ")" + Layout.KEY_OPTIONS);
+      }
+    }
+    // If the sink's database publishes all its tables, a delete from one with no identity would
+    // fail.
+    if (key.isEmpty()
+        && Sql.one(
+            connection,
+            "select relreplident = 'd' from pg_class where oid = to_regclass(?)",
+            row -> row.getBoolean(1),
+            Sql.name(id))) {
+      alter("replica identity full");
+    }
+  }
+
+  /** See {@link TableCommit.Append}. Returns the layout afterwards. */
+  Layout widen(Layout layout, TableSchema rows) throws SQLException {
+    boolean changed = false;
+    for (ColumnSpec column : rows.columns()) {
+      String type = types.of(column);
+      String old = layout.typeOf(column.name());
+      if (old != null && !old.equals(type)) {
+        String retired = ChangeRows.retiredName(column.name(), layout.columns()::containsKey);
+        Layout.checkNames(id, new TableSchema(List.of(column.named(retired)), List.of()));
+        alter("rename column " + Sql.name(column.name()) + " to " + Sql.name(retired));
+      }
+      if (!type.equals(old)) {
+        alter("add column " + Sql.name(column.name()) + " " + type);
+        changed = true;
+      }
+    }
+    return changed ? Layout.read(connection, id) : layout;
+  }
+}

@@ -1,0 +1,190 @@
+package dev.tailrace.sink.postgres;
+
+import dev.tailrace.builder.Batch;
+import dev.tailrace.builder.ColumnSpec;
+import dev.tailrace.builder.TableId;
+import dev.tailrace.builder.TableSchema;
+import dev.tailrace.pgwire.Connections;
+import dev.tailrace.pipeline.config.SchemaNames;
+import dev.tailrace.pipeline.contract.Fragment;
+import dev.tailrace.pipeline.contract.Receipt;
+import dev.tailrace.pipeline.contract.TableWriter;
+import dev.tailrace.pipeline.store.LocalFiles;
+import dev.tailrace.pipeline.store.Sql;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.IntStream;
+
+/**
+ * The tables that copies are written into, out of sight. A copy's threads use this beside the
+ * sink's.
+ */
+final class Stages {
+  /**
+   * The table of one copy.
+   *
+   * @param first whether it will become the sink's table, as opposed to being read into that
+   */
+  record Stage(TableId table, TableSchema schema, boolean first) implements Fragment {}
+
+  private final Connections connections;
+  private final TargetTypes types;
+  private final String prefix;
+  // A stage is made once, so that one which someone drops is missed instead of made again without
+  // its rows.
+  private final Map<String, Layout> open = new HashMap<>();
+  private final Set<TableId> abandoned = ConcurrentHashMap.newKeySet();
+  private boolean swept;
+
+  Stages(Connections connections, TargetTypes types, String owner) {
+    this.connections = connections;
+    this.types = types;
+    this.prefix = "copy_" + LocalFiles.digest(owner).substring(0, 8) + "_";
+  }
+
+  static Optional<Stage> of(List<Fragment> fragments) {
+    return fragments.stream().filter(Stage.class::isInstance).map(Stage.class::cast).findFirst();
+  }
+
+  TableWriter writer(String copy, TableSchema schema, boolean first) {
+    Stage stage = new Stage(new TableId(SchemaNames.OWN, prefix + copy), schema, first);
+    try {
+      Layout layout = create(stage);
+      Connection connection = connections.borrow();
+      try {
+        return new StageWriter(stage, connection, new RowCopy(connection, layout, schema));
+      } catch (SQLException e) {
+        connection.close();
+        throw e;
+      }
+    } catch (SQLException e) {
+      abandon(stage);
+      throw Errors.ofTable(connections, e, false);
+    }
+  }
+
+  private synchronized Layout create(Stage stage) throws SQLException {
+    Layout layout = open.get(stage.table().name());
+    if (layout == null) {
+      List<String> columns = new ArrayList<>();
+      for (ColumnSpec column : stage.schema().columns()) {
+        columns.add(Sql.name(column.name()) + " " + types.of(column));
+      }
+      try (Connection connection = connections.borrow()) {
+        dropAbandoned(connection);
+        Sql.execute(
+            connection,
+            "create table " + Sql.name(stage.table()) + " (" + String.join(", ", columns) + ")");
+        layout = Layout.read(connection, stage.table());
+      }
+      open.put(stage.table().name(), layout);
+    }
+    return layout;
+  }
+
+  /** One sort, once all rows are there, costs far less than an index that takes each of them. */
+  void index(Stage stage) {
+    synchronized (this) {
+      open.remove(stage.table().name());
+    }
+    if (stage.first() && !stage.schema().key().isEmpty()) {
+      try (Connection connection = connections.borrow()) {
+        connection.setNetworkTimeout(Runnable::run, 0);
+        Sql.execute(
+            connection,
+            "alter table "
+                + Sql.name(stage.table())
+                + " add primary key ("
+                + Layout.names(stage.schema().key().stream().map(stage.schema()::column))
+                + ")"
+                + Layout.KEY_OPTIONS);
+      } catch (SQLException e) {
+        throw Errors.ofTable(connections, e, false);
+      }
+    }
+  }
+
+  /** It is dropped later, since the caller may be one that must not wait for this server. */
+  void abandon(Stage stage) {
+    abandoned.add(stage.table());
+  }
+
+  /**
+   * The first call, which comes before any stage of this process, also finds those that a crash
+   * left.
+   */
+  synchronized void dropAbandoned(Connection connection) throws SQLException {
+    if (!swept) {
+      abandoned.addAll(
+          Sql.query(
+              connection,
+              "select tablename from pg_tables where schemaname = ? and starts_with(tablename, ?)",
+              row -> new TableId(SchemaNames.OWN, row.getString(1)),
+              SchemaNames.OWN,
+              prefix));
+      swept = true;
+    }
+    for (TableId table : List.copyOf(abandoned)) {
+      // Another range may still be writing to it, and abandons it again when it ends.
+      if (Sql.one(
+          connection,
+          "select not exists (select from pg_locks where relation = to_regclass(?) and mode = 'RowExclusiveLock')",
+          row -> row.getBoolean(1),
+          Sql.name(table))) {
+        Sql.execute(connection, "drop table if exists " + Sql.name(table));
+        abandoned.remove(table);
+      }
+    }
+  }
+
+  /** One range, as one COPY. */
+  private final class StageWriter implements TableWriter {
+    private final Stage stage;
+    private final Connection connection;
+    private final RowCopy copy;
+
+    StageWriter(Stage stage, Connection connection, RowCopy copy) {
+      this.stage = stage;
+      this.connection = connection;
+      this.copy = copy;
+    }
+
+    @Override
+    public Receipt apply(Batch batch) {
+      try {
+        copy.write(batch, IntStream.range(0, batch.rows()));
+      } catch (SQLException e) {
+        throw Errors.ofTable(connections, e, false);
+      }
+      return Receipt.of(batch, stage.table().toString());
+    }
+
+    @Override
+    public List<Fragment> finish() {
+      try {
+        copy.finish();
+        connection.close();
+      } catch (SQLException e) {
+        throw Errors.ofTable(connections, e, false);
+      }
+      return List.of(stage);
+    }
+
+    @Override
+    public void abort() {
+      abandon(stage);
+      try (connection) {
+        connections.evict(connection);
+      } catch (SQLException alreadyBroken) {
+        // Its COPY ends with it.
+      }
+    }
+  }
+}

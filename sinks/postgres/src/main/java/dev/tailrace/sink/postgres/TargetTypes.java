@@ -1,0 +1,184 @@
+package dev.tailrace.sink.postgres;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.joining;
+
+import dev.tailrace.builder.ColumnSpec;
+import dev.tailrace.builder.DataType;
+import dev.tailrace.builder.LogicalType;
+import dev.tailrace.builder.NativeType;
+import dev.tailrace.builder.TableId;
+import dev.tailrace.pgwire.Connections;
+import dev.tailrace.pgwire.TypeStructure;
+import dev.tailrace.pipeline.config.SchemaNames;
+import dev.tailrace.pipeline.store.Refusal;
+import dev.tailrace.pipeline.store.Sql;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.regex.Pattern;
+
+/**
+ * Chooses each column's type in the sink: the source's own where the sink has it, a new enum, a
+ * domain's base type, or else text. Any thread may use it.
+ */
+final class TargetTypes {
+  private static final String MARK = "Made by Tailrace";
+  // Their values name objects and roles of the source.
+  private static final Pattern LOCAL = Pattern.compile("(reg[a-z]+|aclitem)(\\[])?");
+
+  private final Connections connections;
+  private final SchemaNames names;
+  private final Map<ColumnSpec, String> chosen = new HashMap<>();
+
+  TargetTypes(Connections connections, SchemaNames names) {
+    this.connections = connections;
+    this.names = names;
+  }
+
+  synchronized void forget() {
+    chosen.clear();
+  }
+
+  /**
+   * As {@code format_type} spells it. It works in a session of its own, since a new label cannot be
+   * used before its commit.
+   */
+  synchronized String of(ColumnSpec column) throws SQLException {
+    NativeType original = column.nativeType();
+    if (original == null) {
+      return plain(column);
+    }
+    String type = chosen.get(column.named(""));
+    if (type == null) {
+      try (Connection connection = connections.borrow()) {
+        type = choose(connection, column, original);
+      }
+      chosen.put(column.named(""), type);
+    }
+    return type;
+  }
+
+  private String choose(Connection connection, ColumnSpec column, NativeType original)
+      throws SQLException {
+    String base = original.resolved().spelling();
+    List<String> labels = original.labels();
+    if (labels != null) {
+      return enumeration(connection, base.replaceFirst("\\[]$", ""), labels)
+          + (base.endsWith("[]") ? "[]" : "");
+    }
+    // A composite type of the same name and other attributes could round the values, or mix them
+    // up.
+    if (original.structure() != null
+        && !Sql.one(
+            connection,
+            "select " + TypeStructure.sql("to_regtype(?)::oid") + " = ?",
+            row -> row.getBoolean(1),
+            base.replaceFirst("\\[]$", ""),
+            original.structure())) {
+      return plain(ColumnSpec.of(column.name(), column.type()));
+    }
+    // A domain of the same name over another type could round the values.
+    if (original.base() != null
+        && Sql.one(
+            connection,
+            """
+        select exists (select from pg_type t join pg_type d on d.oid = case t.typtype when 'd' then t.oid else t.typelem end
+                       where t.oid = to_regtype(?) and concat(format_type(d.typbasetype, d.typtypmod), case when d.oid <> t.oid then '[]' end) = ?)""",
+            row -> row.getBoolean(1),
+            original.spelling(),
+            base)) {
+      return original.spelling();
+    }
+    boolean usable =
+        !LOCAL.matcher(base).matches()
+            && Sql.one(
+                connection, "select to_regtype(?) is not null", row -> row.getBoolean(1), base);
+    return usable ? base : plain(ColumnSpec.of(column.name(), column.type()));
+  }
+
+  /** An enum that someone else made is used if it has every label, and is never changed. */
+  private String enumeration(Connection connection, String spelling, List<String> labels)
+      throws SQLException {
+    String[] parts =
+        Sql.one(
+            connection,
+            "select parse_ident(?)",
+            row -> (String[]) row.getArray(1).getArray(),
+            spelling);
+    TableId type = names.map(new TableId(parts[0], parts[parts.length - 1]));
+    String name = Sql.name(type);
+    if (Sql.one(connection, "select to_regtype(?) is null", row -> row.getBoolean(1), name)) {
+      Layout.createSchema(connection, type.schema());
+      Sql.execute(
+          connection,
+          "create type "
+              + name
+              + " as enum "
+              + labels.stream().map(Sql::literal).collect(joining(", ", "(", ")"))
+              + "; comment on type "
+              + name
+              + " is "
+              + Sql.literal(MARK));
+    }
+    List<String> present =
+        Sql.query(
+            connection,
+            "select enumlabel from pg_enum where enumtypid = to_regtype(?)",
+            row -> row.getString(1),
+            name);
+    if (!present.containsAll(labels)
+        && !Sql.one(
+            connection,
+            "select obj_description(to_regtype(?), 'pg_type') = ?",
+            row -> row.getBoolean(1),
+            name,
+            MARK)) {
+      return "text";
+    }
+    for (int i = labels.size() - 1; i >= 0; i--) {
+      if (!present.contains(labels.get(i))) {
+        Sql.execute(
+            connection,
+            "alter type "
+                + name
+                + " add value if not exists "
+                + Sql.literal(labels.get(i))
+                + (i + 1 < labels.size() ? " before " + Sql.literal(labels.get(i + 1)) : ""));
+      }
+    }
+    return Sql.one(
+        connection, "select format_type(to_regtype(?), null)", row -> row.getString(1), name);
+  }
+
+  /** For a column that has no type of Postgres's own. */
+  private static String plain(ColumnSpec column) {
+    DataType type = column.type();
+    return switch (type.kind()) {
+      case BOOLEAN -> "boolean";
+      case INT16 -> "smallint";
+      case INT32 -> "integer";
+      case INT64 -> "bigint";
+      case FLOAT32 -> "real";
+      case FLOAT64 -> "double precision";
+      case DECIMAL -> "numeric(" + type.precision() + "," + type.scale() + ")";
+      case STRING ->
+          (LogicalType.of(column) == LogicalType.UUID || LogicalType.of(column) == LogicalType.JSON)
+              ? requireNonNull(column.logical())
+              : "text";
+      case BYTES -> "bytea";
+      case DATE -> "date";
+      case TIME -> "time without time zone";
+      case TIMESTAMP -> type.utc() ? "timestamp with time zone" : "timestamp without time zone";
+      case LIST, VECTOR -> {
+        if (requireNonNull(type.element()).kind().isNested()) {
+          throw Refusal.nested(column);
+        }
+        yield plain(column.children().get(0)) + "[]";
+      }
+      case STRUCT, MAP -> throw Refusal.nested(column);
+    };
+  }
+}

@@ -1,0 +1,204 @@
+package dev.tailrace.sink.postgres;
+
+import static java.util.stream.Collectors.joining;
+
+import dev.tailrace.builder.Batch;
+import dev.tailrace.builder.Column;
+import dev.tailrace.builder.Kind;
+import dev.tailrace.builder.Operation;
+import dev.tailrace.builder.Ordering;
+import dev.tailrace.builder.TableSchema;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.store.Sql;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.BitSet;
+import java.util.Collections;
+import java.util.List;
+import java.util.function.IntFunction;
+import java.util.function.IntPredicate;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Applies one folded window with at most three statements. Every old row is deleted before any new
+ * one is inserted, so that unique values can change places.
+ */
+final class WindowWriter {
+  private final Connection connection;
+  private final Layout layout;
+  private final Batch window;
+  private final TableSchema schema;
+  private final int[] identity;
+  private final List<Column> gaps;
+  private final String table;
+  private final int[] order;
+  // Arrays of text, which a statement takes side by side as the columns a0, a1 and so on.
+  private final List<Object> arrays = new ArrayList<>();
+
+  WindowWriter(Connection connection, Layout layout, Batch window) {
+    this.connection = connection;
+    this.layout = layout;
+    this.window = window;
+    this.schema = window.schema();
+    this.identity = schema.identity();
+    this.gaps = window.columns().stream().filter(Column::hasUnchanged).toList();
+    this.table = Sql.name(layout.id());
+    this.order = keyOrder(window.column(identity[0]));
+  }
+
+  void write() throws SQLException {
+    int[] removed = inKeyOrder(row -> window.operation(row) != Operation.INSERT && !isPartial(row));
+    if (removed.length > 0) {
+      run(
+          schema.key().isEmpty()
+              ? deleteCounted(removed)
+              : "delete from " + table + " t using " + matching(removed),
+          removed);
+    }
+    int[] partial = inKeyOrder(this::isPartial);
+    if (partial.length > 0) {
+      run(replacePartial(partial), partial);
+    }
+    int[] added = inKeyOrder(row -> window.operation(row) != Operation.DELETE && !isPartial(row));
+    if (added.length > 0) {
+      RowCopy.all(connection, layout, window, Arrays.stream(added));
+    }
+  }
+
+  private boolean isPartial(int row) {
+    for (int i = 0; i < gaps.size(); i++) {
+      if (gaps.get(i).isUnchanged(row)) {
+        return window.operation(row) == Operation.UPDATE;
+      }
+    }
+    return false;
+  }
+
+  /**
+   * Neighbours in the index are then read and written together. Only speed depends on it, so the
+   * key's first column will do.
+   */
+  private static int[] keyOrder(Column key) {
+    if (key.type().kind() != Kind.INT32 && key.type().kind() != Kind.INT64) {
+      return Ordering.sorted(key.size(), (left, right) -> Ordering.compare(key, left, key, right));
+    }
+    long[] values =
+        IntStream.range(0, key.size())
+            .mapToLong(key.type().kind() == Kind.INT32 ? key::getInt : key::getLong)
+            .toArray();
+    return Ordering.sorted(
+        values.length, (left, right) -> Long.compare(values[left], values[right]));
+  }
+
+  private int[] inKeyOrder(IntPredicate chosen) {
+    BitSet rows = new BitSet();
+    IntStream.range(0, order.length).filter(chosen).forEach(rows::set);
+    return Arrays.stream(order).filter(rows::get).toArray();
+  }
+
+  private void run(String sql, int[] rows) throws SQLException {
+    long count = Sql.update(connection, sql, arrays.toArray());
+    arrays.clear();
+    if (count != rows.length) {
+      throw new Fault.Stale(
+          "the log changes "
+              + rows.length
+              + " rows, and the mirror has "
+              + count
+              + " with their keys");
+    }
+  }
+
+  /** Adds an array, and returns its name. */
+  private String array(int[] rows, IntFunction<@Nullable String> text) {
+    arrays.add(Arrays.stream(rows).<@Nullable String>mapToObj(text).toArray(String[]::new));
+    return "a" + (arrays.size() - 1);
+  }
+
+  /** Adds the array of a column's cells, and returns them as values of its type. */
+  private String values(int[] rows, int column, IntFunction<List<Column>> cells) {
+    Layout.Attribute attribute = layout.column(schema.column(column));
+    return "w."
+        + array(rows, row -> attribute.text(cells.apply(row).get(column), row))
+        + "::"
+        + attribute.type();
+  }
+
+  /** All arrays so far, as the table w. */
+  private String unnest() {
+    return "unnest("
+        + String.join(", ", Collections.nCopies(arrays.size(), "?::text[]"))
+        + ") w("
+        + IntStream.range(0, arrays.size()).mapToObj(i -> "a" + i).collect(joining(", "))
+        + ")";
+  }
+
+  private String name(int column) {
+    return Sql.name(schema.column(column).name());
+  }
+
+  /** The table w, and what joins it to t by the old keys. */
+  private String matching(int[] rows) {
+    String condition =
+        Arrays.stream(identity)
+            .mapToObj(
+                column ->
+                    "t."
+                        + name(column)
+                        + " operator("
+                        + layout.column(schema.column(column)).operators()
+                        + ".=) "
+                        + values(rows, column, window::oldKeyColumns))
+            .collect(joining(" and "));
+    return unnest() + " where " + condition;
+  }
+
+  /**
+   * Of equal rows, as many as the window removes. They are compared as text, since many types have
+   * no equality, or a loose one.
+   */
+  private String deleteCounted(int[] rows) {
+    String wanted =
+        Arrays.stream(identity)
+            .mapToObj(column -> values(rows, column, window::oldKeyColumns))
+            .collect(joining(", "));
+    String present =
+        Arrays.stream(identity).mapToObj(column -> "t." + name(column)).collect(joining(", "));
+    return "delete from %1$s where ctid = any (array(select ctid from (select t.ctid, w.n, row_number() over (partition by w.line) i from %1$s t join (select row(%2$s)::text line, count(*) n from %3$s group by 1) w on row(%4$s)::text = w.line) found where i <= n))"
+        .formatted(table, wanted, unnest(), present);
+  }
+
+  /**
+   * Takes unchanged cells from the rows that it deletes. The sort has all deletes done before the
+   * first insert.
+   */
+  private String replacePartial(int[] rows) {
+    List<String> cells = new ArrayList<>();
+    for (int i = 0; i < schema.size(); i++) {
+      Column column = window.column(i);
+      String value = values(rows, i, row -> window.columns());
+      cells.add(
+          column.hasUnchanged()
+              ? "case when w."
+                  + array(rows, row -> column.isUnchanged(row) ? "" : null)
+                  + " is null then "
+                  + value
+                  + " else t."
+                  + name(i)
+                  + " end"
+              : value);
+    }
+    String numbered =
+        IntStream.range(0, cells.size()).mapToObj(i -> "c" + i).collect(joining(", "));
+    return "with moved(%s, place) as (delete from %s t using %s returning %s, t.ctid) insert into %2$s (%s) select %1$s from moved order by place"
+        .formatted(
+            numbered,
+            table,
+            matching(rows),
+            String.join(", ", cells),
+            Layout.names(schema.columns().stream()));
+  }
+}

@@ -1,0 +1,5 @@
+/** Mirrors and changelogs in Postgres tables. */
+@NullMarked
+package dev.tailrace.sink.postgres;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,337 @@
+package dev.tailrace.sink.postgres;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.tailrace.builder.Batch;
+import dev.tailrace.builder.ColumnSpec;
+import dev.tailrace.builder.DataType;
+import dev.tailrace.builder.Kind;
+import dev.tailrace.builder.LogicalType;
+import dev.tailrace.builder.NativeType;
+import dev.tailrace.builder.Operation;
+import dev.tailrace.builder.TableSchema;
+import dev.tailrace.builder.Values;
+import dev.tailrace.pgwire.PostgresUrl;
+import dev.tailrace.pipeline.contract.Connector;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Mode;
+import dev.tailrace.pipeline.contract.Sink;
+import dev.tailrace.pipeline.store.Sql;
+import dev.tailrace.testkit.RandomTable;
+import dev.tailrace.testkit.Replay;
+import dev.tailrace.testkit.SqlSinkContract;
+import dev.tailrace.testkit.TestDatabase;
+import java.math.BigDecimal;
+import java.math.BigInteger;
+import java.nio.ByteBuffer;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.time.Instant;
+import java.time.LocalDate;
+import java.time.LocalTime;
+import java.time.temporal.ChronoUnit;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Comparator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Random;
+import java.util.UUID;
+import java.util.function.IntFunction;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Nested;
+import org.junit.jupiter.api.Test;
+
+class PostgresSinkTest {
+  abstract static class InDatabase extends SqlSinkContract {
+    final TestDatabase db = new TestDatabase();
+    String url = db.url();
+
+    @Override
+    protected Sink create(Connector.Feed feed, Connector.Context context) {
+      return new PostgresSinkConnector()
+          .create(new PostgresSinkConnector.Config(new PostgresUrl(url), schemas), feed, context);
+    }
+
+    @Override
+    protected Connection connect() throws SQLException {
+      return db.connect();
+    }
+
+    @AfterEach
+    void drop() {
+      db.close();
+    }
+  }
+
+  @Nested
+  class AsChangelog extends InDatabase {
+    @Override
+    protected Mode mode() {
+      return Mode.CHANGELOG;
+    }
+  }
+
+  @Nested
+  class AsMirror extends InDatabase {
+    private static final List<List<Object>> TWO_ROWS =
+        List.of(List.of(1L, 0, "a"), List.of(2L, 1, "b"));
+
+    @Override
+    protected Mode mode() {
+      return Mode.MIRROR;
+    }
+
+    @Test
+    void aUsersTriggersForeignKeysAndUniqueIndexesNeitherBlockNorAlterChanges() {
+      commit(stageCopy(SCHEMA, TWO_ROWS));
+      execute(
+          """
+          create unique index on t (n);
+          create table child (id bigint references t on delete cascade); insert into child values (1);
+          create function spoil() returns trigger language plpgsql as 'begin new.body = null; return new; end';
+          create trigger spoil before insert on t for each row execute function spoil()""");
+      commit(stageChanges(List.of(List.of(update(1, 1, "c"), update(2, 0, "d")))));
+      commit(
+          stageChanges(
+              List.of(
+                  List.of(
+                      update(1, 0, Values.Mark.UNCHANGED), update(2, 1, Values.Mark.UNCHANGED)))));
+      commit(
+          stageChanges(List.of(List.of(update(1, 1, Values.Mark.UNCHANGED), update(2, 0, "e")))));
+      assertRows(List.of(List.of(1L, 1, "c"), List.of(2L, 0, "e")));
+      assertThat(refusal(stageChanges(List.of(List.of(update(1, 0, "twice"))))))
+          .isInstanceOf(Fault.Unfit.class)
+          .hasMessageContaining("t_n_idx");
+      commit(stageChanges(List.of(List.of(new RandomTable.Change(null, null, List.of())))));
+      assertRows(List.of());
+      assertThat(db.column("select id from child")).containsExactly("1");
+    }
+
+    @Test
+    void aRoleThatCannotPassOverTriggersIsToldHow() {
+      url = db.urlForNewRole("");
+      execute(
+          "grant create on database "
+              + db.name()
+              + " to "
+              + db.name()
+              + "; grant create on schema public to "
+              + db.name());
+      restart();
+      commit(stageCopy(SCHEMA, TWO_ROWS));
+      commit(stageChanges(List.of(List.of(update(1, 5, "c")))));
+      execute(
+          "create table child (id bigint references t on delete cascade); insert into child values (1)");
+      String message = refusal(stageChanges(List.of(List.of(update(1, 6, "d"))))).getMessage();
+      execute(message.substring(message.indexOf("GRANT")));
+      restart();
+      commit(stageChanges(List.of(List.of(update(1, 6, "d")))));
+      assertThat(db.column("select id from child")).containsExactly("1");
+    }
+
+    @Test
+    void viewsGrantsAndIndexesSurviveANewCopyAndDefaultPrivilegesApply() {
+      execute("alter default privileges in schema public grant select on tables to pg_monitor");
+      commit(stageCopy(SCHEMA, TWO_ROWS));
+      execute(
+          "create view v as select body from t; create index by_body on t (body); grant update on t to pg_monitor");
+      TableSchema next =
+          new TableSchema(
+              List.of(
+                  SCHEMA.column(0),
+                  ColumnSpec.of("n", Kind.STRING),
+                  SCHEMA.column(2).named("text")),
+              List.of(1));
+      commit(stageCopy(next, List.of(Arrays.asList(null, "key", "new"))));
+      assertThat(db.column("select body from v")).containsExactly("new");
+      assertThat(
+              db.column(
+                  "select regexp_replace(indexdef, '.*btree ', indexname) from pg_indexes where tablename = 't' order by 1"))
+          .containsExactly("by_body(text)", "t_pkey(n) WITH (fillfactor='70')");
+      assertThat(
+              db.value(
+                  "select has_table_privilege('pg_monitor', 't', 'select') and has_table_privilege('pg_monitor', 't', 'update')"))
+          .isEqualTo("t");
+
+      assertThat(
+              refusal(stageCopy(new TableSchema(List.of(SCHEMA.column(0)), List.of()), List.of())))
+          .isInstanceOf(Fault.Unfit.class)
+          .hasMessageContaining("view public.v");
+      assertThat(db.column("select body from v")).containsExactly("new");
+    }
+
+    @Test
+    void stagesThatACrashOrARefusalLeftAreDropped() {
+      stageCopy(SCHEMA, TWO_ROWS);
+      restart();
+      sink().discard(stageCopy(SCHEMA, TWO_ROWS).fragments());
+      sink().store("progress");
+      assertThat(db.column("select tablename from pg_tables where schemaname = '_tailrace'"))
+          .containsExactlyInAnyOrder("tables", "pipelines");
+    }
+
+    @Test
+    void namesThatPostgresWouldCutShortAreRefused() {
+      String stem = "é".repeat(32);
+      assertThat(
+              refusalOfCopy(
+                  TABLE,
+                  new TableSchema(
+                      List.of(
+                          ColumnSpec.of(stem + "1", Kind.INT32),
+                          ColumnSpec.of(stem + "2", Kind.INT32)),
+                      List.of())))
+          .hasMessageContaining(stem + "1")
+          .hasMessageContaining(stem + "2");
+    }
+
+    @Test
+    void aTypeIsTheSinksOwnOrIsCreatedOrGivesWayToItsBaseOrToText() {
+      execute(
+          "create domain kept as numeric(5, 2); create domain other as int; create type theirs as enum ('a')");
+      DataType text = DataType.of(Kind.STRING);
+      List<ColumnSpec> columns =
+          new ArrayList<>(
+              List.of(
+                  new ColumnSpec(
+                      "a",
+                      DataType.decimal(5, 2),
+                      null,
+                      new NativeType("public.kept", "numeric(5,2)", null)),
+                  new ColumnSpec(
+                      "b",
+                      DataType.decimal(5, 2),
+                      null,
+                      new NativeType("public.other", "numeric(5,2)", null)),
+                  new ColumnSpec(
+                      "c", text, "enum", new NativeType("public.theirs", null, List.of("a", "b"))),
+                  new ColumnSpec("d", text, null, NativeType.of("public.composite")),
+                  new ColumnSpec(
+                      "e",
+                      DataType.listOf(DataType.of(Kind.FLOAT32)),
+                      "vector",
+                      NativeType.of("public.vector(2)")),
+                  new ColumnSpec("f", text, "inet", NativeType.of("inet")),
+                  new ColumnSpec(
+                      "g",
+                      DataType.listOf(text),
+                      "enum",
+                      new NativeType("public.\"It's\"[]", null, List.of("x'", "z")))));
+      List<Object> row =
+          List.of(
+              new BigDecimal("1.25"),
+              new BigDecimal("1.25"),
+              "b",
+              "(1,\"\\\t\")",
+              List.of(1f, 2.5f),
+              "192.0.2.1",
+              List.of("z"));
+      commit(stageCopy(new TableSchema(columns, List.of()), List.of(row)));
+      columns.set(
+          6,
+          new ColumnSpec(
+              "g",
+              DataType.listOf(text),
+              "enum",
+              new NativeType("public.\"It's\"[]", null, List.of("x'", "y", "z"))));
+      commit(stageCopy(new TableSchema(columns, List.of()), List.of(row, row)));
+      commit(stageChanges(List.of(List.of(new RandomTable.Change(Operation.DELETE, null, row)))));
+      assertThat(
+              db.column(
+                  "select format_type(atttypid, atttypmod) from pg_attribute where attrelid = 't'::regclass and attnum > 0 order by attnum"))
+          .containsExactly("kept", "numeric(5,2)", "text", "text", "real[]", "inet", "\"It's\"[]");
+      assertThat(db.value("select enum_range(null::\"It's\")")).isEqualTo("{x',y,z}");
+      assertRows(
+          List.of(List.of("1.25", "1.25", "b", "(1,\"\\\t\")", "{1,2.5}", "192.0.2.1", "{z}")));
+    }
+
+    /**
+     * The server reads our binary form and prints it, so this checks the encoders and the printer
+     * against each other.
+     */
+    @Test
+    void randomValuesArriveAndPrintAsTheServerPrintsThem() throws SQLException {
+      Random random = new Random(1);
+      Map<ColumnSpec, Supplier<Object>> columns = new LinkedHashMap<>();
+      Supplier<Object> text =
+          () -> List.of("", "NULL", "a b", "q\"\\{é},", "plain").get(random.nextInt(5));
+      IntFunction<BigInteger> digits =
+          count ->
+              new BigInteger(200, random)
+                  .mod(BigInteger.TEN.pow(1 + random.nextInt(count)))
+                  .multiply(BigInteger.valueOf(random.nextBoolean() ? 1 : -1));
+      columns.put(
+          ColumnSpec.of("f", Kind.FLOAT32),
+          () ->
+              random.nextBoolean()
+                  ? Float.intBitsToFloat(random.nextInt() >> random.nextInt(32))
+                  : digits.apply(12).floatValue() / 1000);
+      columns.put(
+          ColumnSpec.of("d", Kind.FLOAT64),
+          () ->
+              random.nextBoolean()
+                  ? Double.longBitsToDouble(random.nextLong() >> random.nextInt(64))
+                  : new BigDecimal(digits.apply(17), random.nextInt(40) - 25).doubleValue());
+      columns.put(
+          ColumnSpec.of("power", Kind.FLOAT64), () -> Math.scalb(1d, random.nextInt(2098) - 1074));
+      for (int scale : new int[] {0, 1, 6, 7, 20}) {
+        columns.put(
+            ColumnSpec.of("n" + scale, DataType.decimal(38, scale)),
+            () -> new BigDecimal(digits.apply(38), scale));
+      }
+      columns.put(
+          new ColumnSpec("free", DataType.of(Kind.STRING), "numeric", NativeType.of("numeric")),
+          () ->
+              random.nextInt(9) == 0
+                  ? List.of("NaN", "-Infinity").get(random.nextInt(2))
+                  : new BigDecimal(digits.apply(50), random.nextInt(70)).toPlainString());
+      columns.put(
+          ColumnSpec.of("day", Kind.DATE),
+          () ->
+              LocalDate.ofEpochDay(
+                  random.nextInt(9) == 0
+                      ? -Integer.MAX_VALUE
+                      : random.nextInt(-2_000_000, 4_000_000)));
+      columns.put(
+          ColumnSpec.of("time", Kind.TIME),
+          () -> LocalTime.ofNanoOfDay(digits.apply(10).abs().longValue() * 1000));
+      columns.put(
+          ColumnSpec.of("instant", DataType.INSTANT),
+          () ->
+              Instant.EPOCH.plus(
+                  random.nextInt(9) == 0 ? Long.MAX_VALUE : digits.apply(17).longValue(),
+                  ChronoUnit.MICROS));
+      columns.put(
+          ColumnSpec.of("id", LogicalType.UUID),
+          () -> new UUID(random.nextLong(), random.nextLong()));
+      columns.put(
+          ColumnSpec.of("texts", DataType.listOf(DataType.of(Kind.STRING))),
+          () -> Arrays.asList(text.get(), null, text.get()).subList(0, random.nextInt(4)));
+      columns.put(
+          ColumnSpec.of("raws", DataType.listOf(DataType.of(Kind.BYTES))),
+          () -> List.of(ByteBuffer.wrap(digits.apply(9).toByteArray())));
+      TableSchema schema = new TableSchema(List.copyOf(columns.keySet()), List.of());
+      List<List<Object>> rows =
+          Stream.generate(() -> columns.values().stream().map(Supplier::get).toList())
+              .limit(5000)
+              .toList();
+      commit(stageCopy(schema, rows));
+      try (Batch batch = Batch.fromRows(TABLE, schema, rows, allocator);
+          Connection connection = connect()) {
+        Sql.execute(connection, "set timezone = 'UTC'");
+        List<Map<String, String>> printed =
+            Replay.text(connection, "select * from t order by ctid");
+        printed.sort(Comparator.comparing(row -> row.get("id")));
+        assertThat(printed)
+            .containsExactlyElementsOf(
+                Replay.text(batch).stream()
+                    .sorted(Comparator.comparing(row -> row.get("id")))
+                    .toList());
+      }
+    }
+  }
+}

@@ -1,0 +1,156 @@
+package dev.tailrace.sink.stdout;
+
+import dev.tailrace.builder.Batch;
+import dev.tailrace.builder.Commit;
+import dev.tailrace.builder.TableId;
+import dev.tailrace.builder.TableSchema;
+import dev.tailrace.pipeline.changelog.ChangePrinter;
+import dev.tailrace.pipeline.changelog.ChangeRows;
+import dev.tailrace.pipeline.contract.Connector;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Fragment;
+import dev.tailrace.pipeline.contract.Mode;
+import dev.tailrace.pipeline.contract.Outcome;
+import dev.tailrace.pipeline.contract.Sink;
+import dev.tailrace.pipeline.contract.TableCommit;
+import dev.tailrace.pipeline.contract.TableWriter;
+import dev.tailrace.pipeline.store.Stamps;
+import dev.tailrace.pipeline.store.Stash;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.HexFormat;
+import java.util.Iterator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import org.apache.arrow.memory.BufferAllocator;
+
+/**
+ * Prints each commit, and then stores its stamps in the state folder. A pipe cannot take part in a
+ * commit, so a crash between the two prints that commit again. As a mirror it prints net changes.
+ */
+final class StdoutSink implements Sink {
+  private final ChangePrinter printer;
+  private final Connector.Feed feed;
+  private final BufferAllocator allocator;
+  private final Stash stash;
+  private final Path file;
+  private Stamps stamps = Stamps.NONE;
+
+  StdoutSink(ChangePrinter printer, Connector.Feed feed, Connector.Context context) {
+    this.printer = printer;
+    this.feed = feed;
+    this.allocator = context.allocator();
+    this.stash = new Stash(feed, context);
+    this.file = context.stateDir().resolve("stamps.json");
+  }
+
+  @Override
+  public Optional<String> open() {
+    stamps = Stamps.read(file);
+    return Optional.ofNullable(stamps.progress());
+  }
+
+  @Override
+  public Optional<Stored> stored(TableId table) {
+    return stamps.stored(table);
+  }
+
+  @Override
+  public TableWriter writer(TableId table, TableSchema schema) {
+    return stash.writer();
+  }
+
+  @Override
+  public TableWriter copyWriter(TableId table, TableSchema schema, String copy) {
+    return stash.writer();
+  }
+
+  @Override
+  public List<Outcome> commit(List<TableCommit> commits) {
+    Map<TableId, Outcome> unfit = new HashMap<>();
+    Map<TableCommit, Iterator<Batch>> rows = new LinkedHashMap<>();
+    for (TableCommit commit : commits) {
+      try {
+        rows.put(
+            commit,
+            feed.mode() == Mode.CHANGELOG ? stash.read(commit.fragments()) : netChanges(commit));
+      } catch (Fault.Unfit e) {
+        unfit.put(commit.table(), new Outcome.Failed(e));
+      }
+    }
+    try {
+      Stamps next = stamps.after(List.copyOf(rows.keySet()));
+      printer.print(rows.values());
+      stamps = next.write(file);
+      return commits.stream()
+          .map(commit -> unfit.getOrDefault(commit.table(), new Outcome.Done()))
+          .toList();
+    } catch (Fault e) {
+      return Collections.nCopies(commits.size(), new Outcome.Failed(e));
+    } catch (IOException e) {
+      throw new Fault.Fatal(
+          "Standard output was closed ("
+              + e.getMessage()
+              + "). The next run prints the last commit again.",
+          e);
+    } finally {
+      commits.forEach(commit -> stash.delete(commit.fragments()));
+    }
+  }
+
+  private Iterator<Batch> netChanges(TableCommit commit) {
+    ChangeRows layout = new ChangeRows(commit.next().shape(), 0, allocator);
+    Commit at =
+        new Commit(
+            feed.positions().apply(HexFormat.of().parseHex(commit.next().position())),
+            System.currentTimeMillis() * 1000);
+    Iterator<Batch> batches = stash.read(commit.fragments());
+    return new Iterator<>() {
+      private boolean truncates =
+          commit.expected() != null
+              && !commit.steps().stream().allMatch(TableCommit.Apply.class::isInstance);
+      private long read;
+
+      @Override
+      public boolean hasNext() {
+        return truncates || batches.hasNext();
+      }
+
+      @Override
+      public Batch next() {
+        if (truncates) {
+          truncates = false;
+          return layout.truncate(at, 0);
+        }
+        try (Batch batch = batches.next()) {
+          read += batch.rows();
+          return batch.changes() == null
+              ? layout.reads(batch, at, read - batch.rows() + 1)
+              : layout.changes(batch);
+        }
+      }
+    };
+  }
+
+  @Override
+  public void discard(List<Fragment> fragments) {
+    stash.delete(fragments);
+  }
+
+  @Override
+  public void store(String progress) {
+    stamps = stamps.withProgress(progress).write(file);
+  }
+
+  @Override
+  public Optional<String> olderRows(TableId table, String until) {
+    return Optional.of("in whatever kept this sink's output from before _position " + until + ".");
+  }
+
+  @Override
+  public void close() {}
+}

@@ -1,0 +1,113 @@
+package dev.tailrace.source.postgres;
+
+import dev.tailrace.builder.Commit;
+import dev.tailrace.builder.Inlet;
+import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.contract.ChangeStream;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Shape;
+import dev.tailrace.pipeline.contract.Source;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.BiFunction;
+import java.util.function.Consumer;
+import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The tables of one stream that are followed in whatever shapes the log has. See {@link
+ * Source.Past}.
+ */
+final class PastTables {
+  /** The transactions that commit from one LSN up to another. */
+  record Stretch(TableId table, long fromLsn, long untilLsn, Consumer<Shape> reshaped) {}
+
+  private final Function<RelationMessage, @Nullable Stretch> stretches;
+  private final BiFunction<TableId, RelationMessage, Optional<Shape>> shapes;
+  private final Inlet inlet;
+  private final Map<Integer, RelationMessage> described = new HashMap<>();
+  private final Map<Integer, Optional<Shape>> resolved = new HashMap<>();
+  private final Map<TableId, LoggedTable> writing = new HashMap<>();
+  private final Set<TableId> rejected = new HashSet<>();
+
+  /**
+   * The second function is asked only for a table that has a change in its stretch, and may decline
+   * it.
+   */
+  PastTables(
+      Function<RelationMessage, @Nullable Stretch> stretches,
+      BiFunction<TableId, RelationMessage, Optional<Shape>> shapes,
+      Inlet inlet) {
+    this.stretches = stretches;
+    this.shapes = shapes;
+    this.inlet = inlet;
+  }
+
+  /** For those of the follows that have a past; null if none has. */
+  static @Nullable PastTables of(
+      List<Source.Follow> follows,
+      BiFunction<TableId, RelationMessage, Optional<Shape>> shapes,
+      Inlet inlet) {
+    Map<TableId, Stretch> byName = new HashMap<>();
+    Map<Integer, Stretch> byOid = new HashMap<>();
+    for (Source.Follow follow : follows) {
+      Source.Past past = follow.past();
+      if (past != null) {
+        Stretch stretch =
+            new Stretch(
+                follow.shape().table(),
+                ((PostgresPosition) follow.from()).lsn(),
+                ((PostgresPosition) past.until()).lsn(),
+                past.reshaped());
+        byName.put(stretch.table(), stretch);
+        byOid.put((int) Definition.of(follow.shape()).oid(), stretch);
+      }
+    }
+    return byName.isEmpty()
+        ? null
+        : new PastTables(
+            message -> byName.getOrDefault(message.id(), byOid.get(message.oid())), shapes, inlet);
+  }
+
+  void describe(RelationMessage message) {
+    described.put(message.oid(), message);
+    resolved.remove(message.oid());
+  }
+
+  /** Has {@code work} write a change to the table, unless that is passed over. */
+  void on(int oid, long commitLsn, Commit commit, Consumer<LoggedTable> work) {
+    RelationMessage message = described.get(oid);
+    Stretch stretch = message == null ? null : stretches.apply(message);
+    if (message == null
+        || stretch == null
+        || commitLsn < stretch.fromLsn()
+        || commitLsn >= stretch.untilLsn()
+        || rejected.contains(stretch.table())) {
+      return;
+    }
+    try {
+      resolved
+          .computeIfAbsent(oid, key -> shapes.apply(stretch.table(), message))
+          .map(shape -> writer(shape, stretch))
+          .ifPresent(work);
+    } catch (Fault.Unfit | Fault.Stale e) {
+      rejected.add(stretch.table());
+      throw new ChangeStream.Rejection(stretch.table(), commit.position(), e);
+    }
+  }
+
+  private LoggedTable writer(Shape shape, Stretch stretch) {
+    LoggedTable table = writing.get(shape.table());
+    if (table == null || !table.shape.equals(shape)) {
+      inlet.retire(shape.table());
+      stretch.reshaped().accept(shape);
+      table = new LoggedTable(shape, stretch.fromLsn(), false, inlet);
+      writing.put(shape.table(), table);
+    }
+    return table;
+  }
+}

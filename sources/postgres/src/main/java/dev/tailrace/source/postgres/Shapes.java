@@ -1,0 +1,194 @@
+package dev.tailrace.source.postgres;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+
+import dev.tailrace.builder.ColumnSpec;
+import dev.tailrace.builder.NativeType;
+import dev.tailrace.builder.TableSchema;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Json;
+import dev.tailrace.pipeline.contract.Shape;
+import dev.tailrace.pipeline.store.Sql;
+import dev.tailrace.pipeline.transform.TablePlan;
+import dev.tailrace.source.postgres.types.ColumnType;
+import dev.tailrace.source.postgres.types.PgType;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.StringJoiner;
+import java.util.UUID;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
+/** Makes a table's shape, from the catalog's account of it or from the log's. */
+final class Shapes {
+  private Shapes() {}
+
+  /** Throws {@link Fault.Unfit} if the plan does not fit. */
+  static Shape of(Relation relation, CatalogReader.Contents contents, TablePlan plan) {
+    CatalogReader.Membership membership = relation.membership();
+    StringJoiner marks =
+        new StringJoiner("\n")
+            .add(String.valueOf(relation.keyOid()))
+            .add(membership == null ? "" : membership.storage());
+    relation.attributes().forEach(column -> marks.add(contents.typeMarks().get(column.type())));
+    // A plain table's storage is left out. TRUNCATE is logged, VACUUM FULL changes no value, and
+    // any rewrite that does also renews a column's xmin. A partition can be emptied or unlogged in
+    // silence.
+    if (relation.partitioned()) {
+      relation
+          .leaves()
+          .forEach(leaf -> marks.add(leaf.oid() + " " + leaf.fileNode() + leaf.attachment()));
+    }
+    List<ColumnType> types = types(relation.attributes(), contents.types(), plan);
+    Definition definition =
+        new Definition(
+            Definition.VERSION,
+            relation.oid(),
+            relation.identity(),
+            contents.rawText(),
+            attributes(relation.attributes(), types),
+            relation.leaves().stream().map(Relation.Leaf::oid).toList(),
+            membership == null ? "" : membership.marks(),
+            UUID.nameUUIDFromBytes(marks.toString().getBytes(UTF_8)).toString());
+    List<String> names = relation.attributes().stream().map(Relation.Attribute::name).toList();
+    return plan.shape(
+        new TableSchema(
+            specs(relation.attributes(), types, contents.types()),
+            relation.keyNames().stream().map(names::indexOf).toList()),
+        Json.write(definition),
+        relation.logsOldRows());
+  }
+
+  /**
+   * The same for the log's account.
+   *
+   * @param now the same table in the catalog, if it is still there
+   */
+  static Shape of(
+      RelationMessage logged, @Nullable Relation now, Connection connection, TablePlan plan)
+      throws SQLException {
+    long[] oids = logged.attributes().stream().mapToLong(RelationMessage.Attribute::type).toArray();
+    Map<Long, PgType> known = new HashMap<>();
+    CatalogReader.types(connection, oids)
+        .values()
+        .forEach(parts -> parts.forEach(type -> known.put(type.oid(), type)));
+    List<String> spellings =
+        Sql.query(
+            connection,
+            "select format_type(type::oid, modifier) from unnest(?::int8[], ?::int4[]) with ordinality columns(type, modifier, n) order by n",
+            row -> row.getString(1),
+            oids,
+            logged.attributes().stream().mapToInt(RelationMessage.Attribute::modifier).toArray());
+    List<Relation.Attribute> columns = new ArrayList<>();
+    for (RelationMessage.Attribute column : logged.attributes()) {
+      // A type that was dropped since has only its text left.
+      boolean dropped =
+          known
+              .computeIfAbsent(column.type(), PgType::dropped)
+              .equals(PgType.dropped(column.type()));
+      columns.add(
+          new Relation.Attribute(
+              0,
+              column.name(),
+              column.type(),
+              column.modifier(),
+              dropped ? "text" : spellings.get(columns.size()),
+              0,
+              false));
+    }
+    // Under FULL the log marks every column.
+    List<String> key =
+        logged.identity() != 'f'
+            ? logged.attributes().stream()
+                .filter(RelationMessage.Attribute::identifies)
+                .map(RelationMessage.Attribute::name)
+                .toList()
+            : (now != null && logged.names().containsAll(now.keyNames()))
+                ? now.keyNames()
+                : List.of();
+    List<ColumnType> types = types(columns, known, plan);
+    long oid = Integer.toUnsignedLong(logged.oid());
+    Definition definition =
+        new Definition(
+            Definition.VERSION,
+            oid,
+            logged.identity(),
+            CatalogReader.hasRawText(connection),
+            attributes(columns, types),
+            List.of(oid),
+            "",
+            "");
+    return plan.shape(
+        new TableSchema(
+            specs(columns, types, known), key.stream().map(logged.names()::indexOf).toList()),
+        Json.write(definition),
+        logged.identity() == 'f' && (now == null || !now.partitioned() || now.logsOldRows()));
+  }
+
+  private static List<ColumnType> types(
+      List<Relation.Attribute> columns, Map<Long, PgType> known, TablePlan plan) {
+    return IntStream.range(0, columns.size())
+        .mapToObj(
+            i -> {
+              ColumnType type =
+                  ColumnType.of(
+                      columns.get(i).type(),
+                      columns.get(i).modifier(),
+                      oid -> requireNonNull(known.get(oid)));
+              return plan.asText(i) ? type.asText() : type;
+            })
+        .toList();
+  }
+
+  private static List<Definition.Attribute> attributes(
+      List<Relation.Attribute> columns, List<ColumnType> types) {
+    return IntStream.range(0, columns.size())
+        .mapToObj(
+            i ->
+                new Definition.Attribute(
+                    columns.get(i).number(),
+                    columns.get(i).type(),
+                    columns.get(i).modifier(),
+                    columns.get(i).xmin(),
+                    types.get(i).codec(),
+                    types.get(i).delimiter()))
+        .toList();
+  }
+
+  private static List<ColumnSpec> specs(
+      List<Relation.Attribute> columns, List<ColumnType> types, Map<Long, PgType> known) {
+    return IntStream.range(0, columns.size())
+        .mapToObj(
+            i ->
+                new ColumnSpec(
+                    columns.get(i).name(),
+                    types.get(i).type(),
+                    types.get(i).logical(),
+                    nativeType(columns.get(i).type(), columns.get(i).spelling(), known)))
+        .toList();
+  }
+
+  private static NativeType nativeType(long oid, String spelling, Map<Long, PgType> known) {
+    PgType type = requireNonNull(known.get(oid));
+    if (type.kind() == 'd') {
+      NativeType base = nativeType(type.base(), type.baseSpelling(), known).resolved();
+      return new NativeType(spelling, base.spelling(), base.labels(), base.structure());
+    }
+    if (type.element() == 0) {
+      return new NativeType(
+          spelling, null, type.kind() == 'e' ? type.labels() : null, type.structure());
+    }
+    NativeType element = nativeType(type.element(), "", known);
+    String base = element.base();
+    // Without its domain, an array of arrays has no type but that of their text.
+    return (base != null && base.endsWith("[]"))
+        ? new NativeType(spelling, "text[]", null)
+        : new NativeType(
+            spelling, base == null ? null : base + "[]", element.labels(), element.structure());
+  }
+}
