@@ -97,7 +97,7 @@ public final class Bounds {
   }
 
   private byte[] singleValue(byte[] plain) {
-    if (field.leaf().kind() != Kind.DECIMAL) {
+    if (field.type().kind() != Kind.DECIMAL) {
       return plain;
     }
     ByteBuffer little = ByteBuffer.wrap(plain).order(ByteOrder.LITTLE_ENDIAN);
@@ -152,7 +152,7 @@ public final class Bounds {
     if (bytes.length <= PREFIX) {
       return Optional.of(bytes);
     }
-    boolean text = field.leaf().kind() == Kind.STRING;
+    boolean text = field.type().kind() == Kind.STRING;
     int end = PREFIX;
     if (!upper) {
       while (text && (bytes[end] & 0xC0) == 0x80) {

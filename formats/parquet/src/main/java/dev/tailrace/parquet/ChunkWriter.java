@@ -18,12 +18,13 @@ import org.apache.parquet.format.Encoding;
 import org.apache.parquet.format.PageEncodingStats;
 import org.apache.parquet.format.PageType;
 
-/** One column of one row group, held as compressed pages until the group is written. */
+/** One leaf of one row group, held as compressed pages until the group is written. */
 final class ChunkWriter {
   private static final int PAGE_ROWS = 20_000;
   private static final int PAGE_BYTES = 1 << 20;
 
-  private final ParquetField field;
+  private final Leaf leaf;
+  private final Levels levels;
   private final PageBuffer page;
   private final Runs runs;
   private final Bounds bounds;
@@ -32,13 +33,14 @@ final class ChunkWriter {
   private final Map<Encoding, Integer> pagesByEncoding = new EnumMap<>(Encoding.class);
   private long bytes;
   private long cells;
-  private long nulls;
 
-  ChunkWriter(ParquetField field, PageBuffer page, Runs runs) {
-    this.field = field;
+  /** The page and the runs are scratch space, which all chunks of a file share. */
+  ChunkWriter(Leaf leaf, PageBuffer page, Runs runs, Runs repetitions) {
+    this.leaf = leaf;
+    this.levels = new Levels(leaf, repetitions, runs);
     this.page = page;
     this.runs = runs;
-    this.bounds = new Bounds(field);
+    this.bounds = new Bounds(leaf.value());
   }
 
   long bytes() {
@@ -49,34 +51,57 @@ final class ChunkWriter {
     return bounds;
   }
 
-  void write(Column column, int rows) throws IOException {
+  /** Adds its values in the first {@code rows} rows of a table's columns. */
+  void write(List<Column> table, int rows) throws IOException {
+    Column[] path = leaf.cells(table);
     for (int start = 0, end; start < rows; start = end) {
       end = Math.min(rows, start + PAGE_ROWS);
-      while (end > start + 1 && valueBytes(column, start, end) > PAGE_BYTES) {
+      while (end > start + 1 && pageBytes(path, start, end) > PAGE_BYTES) {
         end = start + (end - start) / 2;
       }
-      writePage(column, start, end);
+      writePage(path, start, end);
     }
   }
 
-  private static long valueBytes(Column column, int from, int to) {
-    Kind kind = column.type().kind();
-    return kind == Kind.LIST
-        ? valueBytes(column.elements(), column.offset(from), column.offset(to))
-        : kind.isBinary()
-            ? column.offset(to) - column.offset(from) + 4L * (to - from)
-            : (long) (to - from) * kind.width();
+  /** Where a row starts among the cells at some depth. */
+  private static int start(Column[] path, int depth, int row) {
+    int at = row;
+    for (int i = 0; i < depth; i++) {
+      // A column with no cells may have no offsets either.
+      if (path[i].type().kind().hasElements() && path[i].size() > 0) {
+        at = path[i].offset(at);
+      }
+    }
+    return at;
   }
 
-  private void writePage(Column column, int from, int to) throws IOException {
-    int count = field.isList() ? listLevels(column, from, to) : flatLevels(column, from, to);
-    Column values = field.isList() ? column.elements() : column;
-    int first = field.isList() ? column.offset(from) : from;
-    int end = field.isList() ? column.offset(to) : to;
+  /** With a byte for each nested cell, so that levels which have no value fill a page too. */
+  private static long pageBytes(Column[] path, int fromRow, int toRow) {
+    long size = 0;
+    int from = fromRow;
+    int to = toRow;
+    for (int depth = 1; depth < path.length; depth++) {
+      from = start(path, depth, fromRow);
+      to = start(path, depth, toRow);
+      size += to - from;
+    }
+    Column values = path[path.length - 1];
+    Kind kind = values.type().kind();
+    return size
+        + ((kind.isBinary() && from < to)
+            ? values.offset(to) - values.offset(from) + 4L * (to - from)
+            : (long) (to - from) * kind.width());
+  }
+
+  private void writePage(Column[] path, int from, int to) throws IOException {
+    int count = levels.write(path, from, to, page);
+    Column values = path[path.length - 1];
+    int first = start(path, path.length - 1, from);
+    int end = start(path, path.length - 1, to);
     boolean numbered =
         values.type().kind().isBinary() && dictionary.encode(values, first, end, runs, page);
-    if (!numbered) {
-      PlainValues.write(field, values, first, end, page, bounds);
+    if (!numbered && first < end) {
+      PlainValues.write(leaf.value(), values, first, end, page, bounds);
     }
     Encoding encoding = numbered ? Encoding.RLE_DICTIONARY : Encoding.PLAIN;
     PageBuffer.Page sealed =
@@ -89,55 +114,6 @@ final class ChunkWriter {
     pagesByEncoding.merge(encoding, 1, Integer::sum);
     bytes += sealed.size();
     cells += count;
-  }
-
-  private int flatLevels(Column column, int from, int to) {
-    for (int row = from; row < to; row++) {
-      define(present(column, row) ? field.valueLevel() : 0);
-    }
-    if (field.required()) {
-      runs.clear();
-    } else {
-      runs.writeLevels(1, page);
-    }
-    return to - from;
-  }
-
-  private int listLevels(Column column, int from, int to) {
-    for (int row = from; row < to; row++) {
-      runs.add(0);
-      for (int i = column.offset(row) + 1, end = column.offset(row + 1); i < end; i++) {
-        runs.add(1);
-      }
-    }
-    int count = runs.count();
-    runs.writeLevels(1, page);
-    for (int row = from; row < to; row++) {
-      int end = column.offset(row + 1);
-      if (column.offset(row) == end) {
-        define(present(column, row) ? field.presentLevel() : 0);
-      }
-      for (int i = column.offset(row); i < end; i++) {
-        define(field.valueLevel() - (column.elements().isPresent(i) ? 0 : 1));
-      }
-    }
-    runs.writeLevels(field.valueLevel(), page);
-    return count;
-  }
-
-  private boolean present(Column column, int row) {
-    if (column.isPresent(row)) {
-      return true;
-    }
-    if (field.required() || column.isUnchanged(row)) {
-      throw new IllegalArgumentException("column " + field.name() + " lacks a value in row " + row);
-    }
-    return false;
-  }
-
-  private void define(int level) {
-    runs.add(level);
-    nulls += level < field.valueLevel() ? 1 : 0;
   }
 
   /** Writes the pages to a file that is {@code offset} bytes long so far. */
@@ -168,16 +144,16 @@ final class ChunkWriter {
             .toList();
     ColumnMetaData metadata =
         new ColumnMetaData(
-                field.physical(),
+                leaf.value().physical(),
                 encodings,
-                field.path(),
+                leaf.path(),
                 CompressionCodec.ZSTD,
                 cells,
                 pages.stream().mapToLong(PageBuffer.Page::uncompressedSize).sum(),
                 bytes + dataOffset - offset,
                 dataOffset)
             .setEncoding_stats(counts)
-            .setStatistics(bounds.toParquet(nulls));
+            .setStatistics(bounds.toParquet(levels.nulls()));
     return new ColumnChunk(0)
         .setMeta_data(dictionary.used() ? metadata.setDictionary_page_offset(offset) : metadata);
   }

@@ -1,18 +1,18 @@
 package dev.tailrace.parquet;
 
-import static java.util.Objects.requireNonNull;
-
+import dev.tailrace.builder.ColumnSpec;
 import dev.tailrace.builder.DataType;
 import dev.tailrace.builder.Kind;
 import java.math.BigInteger;
+import java.util.ArrayList;
 import java.util.List;
-import java.util.Objects;
 import org.apache.parquet.format.ConvertedType;
 import org.apache.parquet.format.DateType;
 import org.apache.parquet.format.DecimalType;
 import org.apache.parquet.format.FieldRepetitionType;
 import org.apache.parquet.format.ListType;
 import org.apache.parquet.format.LogicalType;
+import org.apache.parquet.format.MapType;
 import org.apache.parquet.format.MicroSeconds;
 import org.apache.parquet.format.SchemaElement;
 import org.apache.parquet.format.StringType;
@@ -22,102 +22,111 @@ import org.apache.parquet.format.TimestampType;
 import org.apache.parquet.format.Type;
 
 /**
- * A column of a file: a value, or a list of values that may be null. Types map as Iceberg
- * specifies.
+ * A column of a file, or a part of one. Types map as Iceberg specifies, and a vector is a list.
  *
- * @param leafId the id of a list's element; for any other column, the same as {@code id}
+ * @param children one for each of {@link #parts}
  */
-public record ParquetField(int id, int leafId, String name, DataType type, boolean required) {
-  /** For a file whose columns are known by name alone. */
-  public static final int NO_ID = -1;
+public record ParquetField(
+    int id, String name, DataType type, boolean required, List<ParquetField> children) {
+  private static final int NO_ID = -1;
 
   public ParquetField {
-    if (type.kind().isNested()
-        && (type.kind() != Kind.LIST || requireNonNull(type.element()).kind().isNested())) {
+    children = List.copyOf(children);
+    if (children.size() != parts(type).size()) {
       throw new IllegalArgumentException(
-          "column \""
-              + name
-              + "\" is a "
-              + type
-              + ", and only lists of plain values can be written");
+          "field " + name + " needs one child for each part of " + type);
     }
   }
 
-  boolean isList() {
-    return type.element() != null;
+  /** A column that may be null, for a file whose columns are known by name alone. */
+  public static ParquetField withoutIds(ColumnSpec column) {
+    return withoutIds(column, false);
   }
 
-  DataType leaf() {
-    return Objects.requireNonNullElse(type.element(), type);
+  private static ParquetField withoutIds(ColumnSpec column, boolean required) {
+    List<ParquetField> children = new ArrayList<>();
+    for (ColumnSpec part : parts(column.type())) {
+      children.add(withoutIds(part, column.type().kind() == Kind.MAP && children.isEmpty()));
+    }
+    return new ParquetField(NO_ID, column.name(), column.type(), required, children);
   }
 
-  /**
-   * The definition level of a cell that is not null. An empty list has it, a null element one more,
-   * a value two.
-   */
-  int presentLevel() {
-    return required ? 0 : 1;
+  /** A struct's fields, a list's or a vector's element, or a map's key and value. */
+  public static List<ColumnSpec> parts(DataType type) {
+    List<ColumnSpec> children = ColumnSpec.of("", type).children();
+    return type.kind() == Kind.MAP ? children.get(0).children() : children;
   }
 
-  int valueLevel() {
-    return presentLevel() + (isList() ? 2 : 0);
+  /** Whether the file has a repeated group between this and its children. */
+  boolean repeats() {
+    return type.kind().hasElements();
   }
 
-  List<String> path() {
-    return isList() ? List.of(name, "list", "element") : List.of(name);
+  String repeatedName() {
+    return type.kind() == Kind.MAP ? "key_value" : "list";
   }
 
   Type physical() {
-    return switch (leaf().kind()) {
+    return switch (type.kind()) {
       case BOOLEAN -> Type.BOOLEAN;
       case INT16, INT32, DATE -> Type.INT32;
       case INT64, TIME, TIMESTAMP -> Type.INT64;
       case FLOAT32 -> Type.FLOAT;
       case FLOAT64 -> Type.DOUBLE;
       case DECIMAL ->
-          leaf().precision() <= 9
+          type.precision() <= 9
               ? Type.INT32
-              : leaf().precision() <= 18 ? Type.INT64 : Type.FIXED_LEN_BYTE_ARRAY;
-      case STRING, BYTES, LIST, STRUCT, MAP, VECTOR -> Type.BYTE_ARRAY;
+              : type.precision() <= 18 ? Type.INT64 : Type.FIXED_LEN_BYTE_ARRAY;
+      case STRING, BYTES -> Type.BYTE_ARRAY;
+      case LIST, STRUCT, MAP, VECTOR -> throw new IllegalStateException(type + " is no leaf");
     };
   }
 
   /** The fewest bytes that hold every decimal of this precision. */
   int fixedLength() {
-    return BigInteger.TEN.pow(leaf().precision()).bitLength() / Byte.SIZE + 1;
+    return BigInteger.TEN.pow(type.precision()).bitLength() / Byte.SIZE + 1;
   }
 
-  List<SchemaElement> schema() {
-    FieldRepetitionType repetition =
-        required ? FieldRepetitionType.REQUIRED : FieldRepetitionType.OPTIONAL;
-    if (!isList()) {
-      return List.of(value(name, repetition));
-    }
-    return List.of(
-        element(name, id)
-            .setRepetition_type(repetition)
-            .setNum_children(1)
-            .setConverted_type(ConvertedType.LIST)
-            .setLogicalType(LogicalType.LIST(new ListType())),
-        new SchemaElement("list")
-            .setRepetition_type(FieldRepetitionType.REPEATED)
-            .setNum_children(1),
-        value("element", FieldRepetitionType.OPTIONAL));
-  }
-
-  private static SchemaElement element(String name, int id) {
-    return id == NO_ID ? new SchemaElement(name) : new SchemaElement(name).setField_id(id);
-  }
-
-  private SchemaElement value(String elementName, FieldRepetitionType repetition) {
-    DataType leaf = leaf();
+  /** Adds its part of the file's schema, depth first. */
+  void describe(List<SchemaElement> schema) {
     SchemaElement element =
-        element(elementName, leafId).setRepetition_type(repetition).setType(physical());
+        new SchemaElement(name)
+            .setRepetition_type(
+                required ? FieldRepetitionType.REQUIRED : FieldRepetitionType.OPTIONAL);
+    if (id != NO_ID) {
+      element.setField_id(id);
+    }
+    schema.add(
+        switch (type.kind()) {
+          case STRUCT -> element.setNum_children(children.size());
+          case LIST, VECTOR ->
+              element
+                  .setNum_children(1)
+                  .setConverted_type(ConvertedType.LIST)
+                  .setLogicalType(LogicalType.LIST(new ListType()));
+          case MAP ->
+              element
+                  .setNum_children(1)
+                  .setConverted_type(ConvertedType.MAP)
+                  .setLogicalType(LogicalType.MAP(new MapType()));
+          default -> value(element);
+        });
+    if (repeats()) {
+      schema.add(
+          new SchemaElement(repeatedName())
+              .setRepetition_type(FieldRepetitionType.REPEATED)
+              .setNum_children(children.size()));
+    }
+    children.forEach(child -> child.describe(schema));
+  }
+
+  private SchemaElement value(SchemaElement element) {
+    element.setType(physical());
     if (physical() == Type.FIXED_LEN_BYTE_ARRAY) {
       element.setType_length(fixedLength());
     }
     TimeUnit micros = TimeUnit.MICROS(new MicroSeconds());
-    return switch (leaf.kind()) {
+    return switch (type.kind()) {
       case STRING ->
           element
               .setConverted_type(ConvertedType.UTF8)
@@ -133,13 +142,13 @@ public record ParquetField(int id, int leafId, String name, DataType type, boole
       case TIMESTAMP ->
           element
               .setConverted_type(ConvertedType.TIMESTAMP_MICROS)
-              .setLogicalType(LogicalType.TIMESTAMP(new TimestampType(leaf.utc(), micros)));
+              .setLogicalType(LogicalType.TIMESTAMP(new TimestampType(type.utc(), micros)));
       case DECIMAL ->
           element
               .setConverted_type(ConvertedType.DECIMAL)
-              .setPrecision(leaf.precision())
-              .setScale(leaf.scale())
-              .setLogicalType(LogicalType.DECIMAL(new DecimalType(leaf.scale(), leaf.precision())));
+              .setPrecision(type.precision())
+              .setScale(type.scale())
+              .setLogicalType(LogicalType.DECIMAL(new DecimalType(type.scale(), type.precision())));
       default -> element;
     };
   }

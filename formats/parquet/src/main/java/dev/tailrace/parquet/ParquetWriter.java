@@ -2,6 +2,7 @@ package dev.tailrace.parquet;
 
 import static java.nio.charset.StandardCharsets.US_ASCII;
 
+import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.Column;
 import java.io.BufferedOutputStream;
 import java.io.ByteArrayOutputStream;
@@ -33,17 +34,21 @@ public final class ParquetWriter implements AutoCloseable {
       long rows, long bytes, List<Long> rowGroupOffsets, List<ColumnSummary> columns) {}
 
   /**
-   * A column of a finished file. For a list, the counts are of its elements and its empty or null
-   * cells.
+   * A plain value of a finished file, at any depth. It counts as null wherever a cell around it is
+   * null or empty.
+   *
+   * @param repeated whether it is in a list or a map, so that a row may have many
    */
   public record ColumnSummary(
-      ParquetField field, long bytes, long values, long nulls, Bounds bounds) {}
+      ParquetField field, boolean repeated, long bytes, long values, long nulls, Bounds bounds) {}
 
   private final OutputStream out;
   private final List<ParquetField> fields;
+  private final List<Leaf> leaves;
   private final long rowGroupBytes;
   private final PageBuffer page = new PageBuffer();
   private final Runs runs = new Runs();
+  private final Runs repetitions = new Runs();
   private final List<Bounds> bounds;
   private final List<RowGroup> groups = new ArrayList<>();
   private List<ChunkWriter> chunks;
@@ -60,19 +65,26 @@ public final class ParquetWriter implements AutoCloseable {
     this.out = new BufferedOutputStream(out, 64 << 10);
     this.fields = fields;
     this.rowGroupBytes = rowGroupBytes;
-    this.bounds = fields.stream().map(Bounds::new).toList();
+    this.leaves = Leaf.of(fields);
+    this.bounds = leaves.stream().map(Leaf::value).map(Bounds::new).toList();
     this.chunks = newChunks();
     this.out.write(MAGIC);
   }
 
   private List<ChunkWriter> newChunks() {
-    return fields.stream().map(field -> new ChunkWriter(field, page, runs)).toList();
+    return leaves.stream().map(leaf -> new ChunkWriter(leaf, page, runs, repetitions)).toList();
   }
 
   /** Adds the first {@code rows} rows of the columns. */
   public void write(List<Column> columns, int rows) throws IOException {
-    for (int i = 0; i < chunks.size(); i++) {
-      chunks.get(i).write(columns.get(i), rows);
+    if (HiddenValues.in(columns)) {
+      try (Batch copy = HiddenValues.drop(columns, rows)) {
+        write(copy.columns(), rows);
+      }
+      return;
+    }
+    for (ChunkWriter chunk : chunks) {
+      chunk.write(columns, rows);
     }
     groupRows += rows;
     if (chunks.stream().mapToLong(ChunkWriter::bytes).sum() >= rowGroupBytes) {
@@ -109,14 +121,14 @@ public final class ParquetWriter implements AutoCloseable {
     flushGroup();
     List<SchemaElement> schema =
         new ArrayList<>(List.of(new SchemaElement("table").setNum_children(fields.size())));
-    fields.forEach(field -> schema.addAll(field.schema()));
+    fields.forEach(field -> field.describe(schema));
     long rows = groups.stream().mapToLong(RowGroup::getNum_rows).sum();
     ByteArrayOutputStream footer = new ByteArrayOutputStream();
     Util.writeFileMetaData(
         new FileMetaData(1, schema, rows, groups)
             .setCreated_by(CREATED_BY)
             .setColumn_orders(
-                Collections.nCopies(fields.size(), ColumnOrder.TYPE_ORDER(new TypeDefinedOrder()))),
+                Collections.nCopies(leaves.size(), ColumnOrder.TYPE_ORDER(new TypeDefinedOrder()))),
         footer);
     footer.write(
         ByteBuffer.allocate(8)
@@ -130,14 +142,15 @@ public final class ParquetWriter implements AutoCloseable {
         rows,
         length + footer.size(),
         groups.stream().map(RowGroup::getFile_offset).toList(),
-        IntStream.range(0, fields.size()).mapToObj(this::summarize).toList());
+        IntStream.range(0, leaves.size()).mapToObj(this::summarize).toList());
   }
 
   private ColumnSummary summarize(int column) {
     List<ColumnMetaData> parts =
         groups.stream().map(group -> group.getColumns().get(column).getMeta_data()).toList();
     return new ColumnSummary(
-        fields.get(column),
+        leaves.get(column).value(),
+        leaves.get(column).repetitions() > 0,
         parts.stream().mapToLong(ColumnMetaData::getTotal_compressed_size).sum(),
         parts.stream().mapToLong(ColumnMetaData::getNum_values).sum(),
         parts.stream().mapToLong(part -> part.getStatistics().getNull_count()).sum(),

@@ -32,8 +32,13 @@ final class Runs {
 
   /**
    * Writes definition or repetition levels, which have their length before them, and starts again.
+   * Levels that can only be 0 are left out.
    */
   void writeLevels(int largest, PageBuffer page) {
+    if (largest == 0) {
+      clear();
+      return;
+    }
     int start = page.room(Integer.BYTES).putInt(0).position();
     write(bitsFor(largest), page);
     ByteBuffer out = page.room(0);

@@ -1,5 +1,6 @@
 package dev.tailrace.pipeline.changelog;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
 import com.fasterxml.jackson.core.JsonFactory;
@@ -8,6 +9,8 @@ import com.fasterxml.jackson.core.JsonGenerator;
 import com.fasterxml.jackson.core.StreamWriteFeature;
 import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.Column;
+import dev.tailrace.builder.DataType;
+import dev.tailrace.builder.Kind;
 import dev.tailrace.builder.LogicalType;
 import dev.tailrace.builder.Printer;
 import java.io.ByteArrayOutputStream;
@@ -15,10 +18,12 @@ import java.io.IOException;
 import java.io.OutputStream;
 import java.io.UncheckedIOException;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Cells as JSON. Numbers keep all their digits, nested values stay nested, and all else is a string
- * as Postgres prints it: a {@code json} column, NaN and the infinities too.
+ * as Postgres prints it: a {@code json} column, NaN and the infinities too. A map is an array of
+ * objects with a {@code key} and a {@code value}, since its keys have an order and any type.
  */
 public final class JsonCells {
   private static final JsonFactory FACTORY =
@@ -32,6 +37,31 @@ public final class JsonCells {
   /** It writes UTF-8, puts nothing between values, and leaves the stream open. */
   public static JsonGenerator generator(OutputStream out) throws IOException {
     return FACTORY.createGenerator(out);
+  }
+
+  /**
+   * Whether a sink with no nested types holds such cells as JSON: a struct, a map, or a list of
+   * anything nested. Postgres's own text for those doubles its escapes at each level.
+   */
+  public static boolean isDocument(DataType type) {
+    DataType element = type.element();
+    return type.kind() == Kind.STRUCT || (element != null && element.kind().isNested());
+  }
+
+  /** One cell as JSON, or null if it is null or unchanged. */
+  public static @Nullable String text(Column column, int row) {
+    return column.isPresent(row) ? new String(utf8(column, row), UTF_8) : null;
+  }
+
+  /** One cell as JSON. */
+  public static byte[] utf8(Column column, int row) {
+    ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+    try (JsonGenerator json = generator(bytes)) {
+      value(column, row, json);
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+    return bytes.toByteArray();
   }
 
   /** Some cells of a row as an object. Unchanged ones are left out. */

@@ -8,6 +8,7 @@ import dev.tailrace.builder.ColumnSpec;
 import dev.tailrace.builder.Kind;
 import dev.tailrace.builder.Printer;
 import dev.tailrace.builder.TableSchema;
+import dev.tailrace.pipeline.changelog.JsonCells;
 import java.io.BufferedWriter;
 import java.io.IOException;
 import java.io.OutputStream;
@@ -63,7 +64,11 @@ final class CsvEncoder implements Encoder {
     List<Column> columns = batch.columns();
     for (int row = 0; row < batch.rows(); row++) {
       for (int i = 0; i < escaped.length; i++) {
-        String text = Printer.text(columns.get(i), row);
+        Column column = columns.get(i);
+        String text =
+            JsonCells.isDocument(column.type())
+                ? JsonCells.text(column, row)
+                : Printer.text(column, row);
         csv.print((text != null && escaped[i]) ? escape(text) : text);
       }
       csv.println();

@@ -5,7 +5,6 @@ import dev.tailrace.builder.TableSchema;
 import dev.tailrace.parquet.ParquetField;
 import dev.tailrace.parquet.ParquetWriter;
 import dev.tailrace.pipeline.changelog.JsonCells;
-import dev.tailrace.pipeline.contract.Fault;
 import java.io.Closeable;
 import java.io.IOException;
 import java.io.OutputStream;
@@ -25,7 +24,7 @@ interface Encoder extends Closeable {
   default void finish() throws IOException {}
 
   /**
-   * Throws {@link Fault.Unfit} for a schema that the format cannot hold.
+   * Opens files of the configured format.
    *
    * @param bufferBytes how much Parquet may hold back for a row group
    */

@@ -4,7 +4,6 @@ import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.TableSchema;
 import dev.tailrace.parquet.ParquetField;
 import dev.tailrace.parquet.ParquetWriter;
-import dev.tailrace.pipeline.contract.Fault;
 import java.io.IOException;
 import java.util.List;
 
@@ -12,16 +11,7 @@ import java.util.List;
 record ParquetEncoder(ParquetWriter writer) implements Encoder {
   /** With no field ids, since a file's columns are known by their names. */
   static List<ParquetField> fields(TableSchema schema) {
-    try {
-      return schema.columns().stream()
-          .map(
-              column ->
-                  new ParquetField(
-                      ParquetField.NO_ID, ParquetField.NO_ID, column.name(), column.type(), false))
-          .toList();
-    } catch (IllegalArgumentException e) {
-      throw new Fault.Unfit(e.getMessage() + ". Drop the column, or choose another format.");
-    }
+    return schema.columns().stream().map(ParquetField::withoutIds).toList();
   }
 
   @Override

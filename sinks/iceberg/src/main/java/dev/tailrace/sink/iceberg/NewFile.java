@@ -84,11 +84,11 @@ final class NewFile implements AutoCloseable {
             new HashMap<>(),
             new HashMap<>());
     for (ParquetWriter.ColumnSummary column : summary.columns()) {
-      int id = column.field().leafId();
+      int id = column.field().id();
       Kind kind = column.field().type().kind();
       metrics.columnSizes().put(id, column.bytes());
-      // Iceberg prunes by no other figure of a list's elements.
-      if (kind != Kind.LIST) {
+      // Iceberg prunes by no other figure of what is in a list or a map.
+      if (!column.repeated()) {
         metrics.valueCounts().put(id, column.values());
         metrics.nullValueCounts().put(id, column.nulls());
         column
@@ -100,7 +100,7 @@ final class NewFile implements AutoCloseable {
             .upper()
             .ifPresent(bound -> metrics.upperBounds().put(id, ByteBuffer.wrap(bound)));
       }
-      if (kind == Kind.FLOAT32 || kind == Kind.FLOAT64) {
+      if (!column.repeated() && (kind == Kind.FLOAT32 || kind == Kind.FLOAT64)) {
         metrics.nanValueCounts().put(id, column.bounds().nans());
       }
     }

@@ -1,6 +1,5 @@
 package dev.tailrace.sink.iceberg;
 
-import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.toSet;
 
 import dev.tailrace.builder.ColumnSpec;
@@ -9,7 +8,6 @@ import dev.tailrace.builder.Kind;
 import dev.tailrace.builder.TableSchema;
 import dev.tailrace.parquet.ParquetField;
 import dev.tailrace.pipeline.contract.Fault;
-import dev.tailrace.pipeline.store.Refusal;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -21,6 +19,7 @@ import org.apache.iceberg.Schema;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.exceptions.ValidationException;
 import org.apache.iceberg.types.Type;
+import org.apache.iceberg.types.TypeUtil;
 import org.apache.iceberg.types.Types;
 import org.jspecify.annotations.Nullable;
 
@@ -29,9 +28,9 @@ final class Schemas {
   private Schemas() {}
 
   /**
-   * The schema for a copy. A column keeps its id while it keeps its name and type, so the same
-   * inputs always give the same ids. For a new table they are those that Iceberg would assign:
-   * columns first, then elements.
+   * The schema for a copy. A column keeps its id, and those of its parts, while it keeps its name
+   * and type, so the same inputs always give the same ids. For a new table they are those that
+   * Iceberg would assign: all of a level's fields first, and then what each of them holds.
    */
   static Schema forCopy(TableSchema table, @Nullable TableMetadata existing) {
     AtomicInteger lastId = new AtomicInteger(existing == null ? 0 : existing.lastColumnId());
@@ -53,11 +52,11 @@ final class Schemas {
               ? Types.NestedField.required(ids[i], column.name(), type)
               : Types.NestedField.optional(ids[i], column.name(), type));
     }
-    // Iceberg allows neither floats nor lists to identify a row.
+    // Iceberg allows neither floats nor nested values to identify a row.
     boolean identifies =
         table.key().stream()
             .map(i -> table.column(i).type().kind())
-            .noneMatch(Set.of(Kind.FLOAT32, Kind.FLOAT64, Kind.LIST)::contains);
+            .noneMatch(kind -> kind.isNested() || kind == Kind.FLOAT32 || kind == Kind.FLOAT64);
     return schema(
         fields, identifies ? table.key().stream().map(i -> ids[i]).collect(toSet()) : Set.of());
   }
@@ -66,16 +65,11 @@ final class Schemas {
   static Optional<Types.NestedField> kept(ColumnSpec column, @Nullable TableMetadata existing) {
     return Optional.ofNullable(existing)
         .map(metadata -> metadata.schema().asStruct().field(column.name()))
-        .filter(
-            old ->
-                old.type()
-                    .equals(
-                        type(
-                            column,
-                            () ->
-                                old.type().isListType()
-                                    ? old.type().asListType().elementId()
-                                    : 0)));
+        .filter(old -> withoutIds(old.type()).equals(type(column, () -> 0)));
+  }
+
+  private static Type withoutIds(Type type) {
+    return TypeUtil.assignFreshIds(type, () -> 0);
   }
 
   static Schema schema(List<Types.NestedField> fields, Set<Integer> identifiers) {
@@ -87,7 +81,7 @@ final class Schemas {
     }
   }
 
-  static Type type(ColumnSpec column, IntSupplier elementId) {
+  static Type type(ColumnSpec column, IntSupplier nextId) {
     DataType type = column.type();
     return switch (type.kind()) {
       case BOOLEAN -> Types.BooleanType.get();
@@ -102,33 +96,50 @@ final class Schemas {
       case TIME -> Types.TimeType.get();
       case TIMESTAMP ->
           type.utc() ? Types.TimestampType.withZone() : Types.TimestampType.withoutZone();
-      case LIST -> {
-        if (requireNonNull(type.element()).kind().isNested()) {
-          throw Refusal.nested(column);
-        }
-        yield Types.ListType.ofOptional(
-            elementId.getAsInt(), type(column.children().get(0), elementId));
+      case LIST, VECTOR ->
+          Types.ListType.ofOptional(nextId.getAsInt(), type(column.children().get(0), nextId));
+      case MAP -> {
+        List<Types.NestedField> entry = parts(type, nextId);
+        yield Types.MapType.ofOptional(
+            entry.get(0).fieldId(),
+            entry.get(1).fieldId(),
+            entry.get(0).type(),
+            entry.get(1).type());
       }
-      case STRUCT, MAP, VECTOR -> throw Refusal.nested(column);
+      case STRUCT -> Types.StructType.of(parts(type, nextId));
     };
+  }
+
+  private static List<Types.NestedField> parts(DataType type, IntSupplier nextId) {
+    List<ColumnSpec> parts = ParquetField.parts(type);
+    int[] ids = parts.stream().mapToInt(part -> nextId.getAsInt()).toArray();
+    return IntStream.range(0, ids.length)
+        .mapToObj(
+            i ->
+                Types.NestedField.optional(ids[i], parts.get(i).name(), type(parts.get(i), nextId)))
+        .toList();
   }
 
   /** The two schemas have the same columns in the same order. */
   static List<ParquetField> parquet(TableSchema table, Schema schema) {
-    return IntStream.range(0, table.size())
+    return parquet(table.columns(), schema.columns());
+  }
+
+  private static List<ParquetField> parquet(
+      List<ColumnSpec> columns, List<Types.NestedField> fields) {
+    return IntStream.range(0, columns.size())
         .mapToObj(
             i -> {
-              Types.NestedField field = schema.columns().get(i);
-              int leafId =
-                  field.type().isListType()
-                      ? field.type().asListType().elementId()
-                      : field.fieldId();
+              Types.NestedField field = fields.get(i);
+              DataType type = columns.get(i).type();
               return new ParquetField(
                   field.fieldId(),
-                  leafId,
                   field.name(),
-                  table.column(i).type(),
-                  field.isRequired());
+                  type,
+                  field.isRequired(),
+                  type.kind().isNested()
+                      ? parquet(ParquetField.parts(type), field.type().asNestedType().fields())
+                      : List.of());
             })
         .toList();
   }

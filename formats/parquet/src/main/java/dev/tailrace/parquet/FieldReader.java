@@ -1,0 +1,102 @@
+package dev.tailrace.parquet;
+
+import dev.tailrace.builder.Kind;
+import dev.tailrace.builder.RowWriter;
+import java.io.IOException;
+import java.util.Arrays;
+import java.util.Map;
+import org.apache.parquet.hadoop.ParquetFileReader;
+import org.apache.parquet.schema.MessageType;
+
+/**
+ * Puts the cells of one field together from its leaves. Any one of those tells whether a cell is
+ * null or empty, and where it ends. The levels are the file's, since its writer may have made other
+ * fields required than we do.
+ */
+final class FieldReader {
+  private final Kind kind;
+  private final int presentLevel;
+  private final int elementRepetition;
+  private final FieldReader[] children;
+  private final LeafReader[] leaves;
+
+  /** The paths are those of the file's fields, by id. */
+  FieldReader(ParquetFileReader file, Map<Integer, String[]> paths, ParquetField field)
+      throws IOException {
+    String[] path = paths.get(field.id());
+    if (path == null) {
+      throw new IOException(file.getFile() + " has no column " + field.name());
+    }
+    MessageType schema = file.getFileMetaData().getSchema();
+    this.kind = field.type().kind();
+    this.presentLevel = schema.getMaxDefinitionLevel(path);
+    this.elementRepetition = schema.getMaxRepetitionLevel(path) + 1;
+    this.children = new FieldReader[field.children().size()];
+    for (int i = 0; i < children.length; i++) {
+      children[i] = new FieldReader(file, paths, field.children().get(i));
+    }
+    this.leaves =
+        kind.isNested()
+            ? Arrays.stream(children)
+                .flatMap(child -> Arrays.stream(child.leaves))
+                .toArray(LeafReader[]::new)
+            : new LeafReader[] {new LeafReader(file, schema.getColumnDescription(path), kind)};
+  }
+
+  /** For a table's column. */
+  void copy(long row, RowWriter out) throws IOException {
+    for (LeafReader leaf : leaves) {
+      leaf.seek(row);
+    }
+    copyNext(out);
+  }
+
+  private void copyNext(RowWriter out) {
+    if (leaves[0].definition() < presentLevel) {
+      out.writeNull();
+      passOver();
+      return;
+    }
+    switch (kind) {
+      case STRUCT -> {
+        out.beginStruct();
+        copyChildren(out);
+        out.endStruct();
+      }
+      case LIST, VECTOR -> {
+        out.beginList();
+        copyElements(out);
+        out.endList();
+      }
+      case MAP -> {
+        out.beginMap();
+        copyElements(out);
+        out.endMap();
+      }
+      default -> leaves[0].copy(out);
+    }
+  }
+
+  private void copyElements(RowWriter out) {
+    if (leaves[0].definition() == presentLevel) {
+      passOver();
+      return;
+    }
+    do {
+      copyChildren(out);
+    } while (leaves[0].repetition() == elementRepetition);
+  }
+
+  private void copyChildren(RowWriter out) {
+    for (FieldReader child : children) {
+      child.copyNext(out);
+    }
+  }
+
+  /** A null or empty cell has one pair of levels in each leaf, and no value. */
+  private void passOver() {
+    for (LeafReader leaf : leaves) {
+      leaf.advance();
+    }
+  }
+}

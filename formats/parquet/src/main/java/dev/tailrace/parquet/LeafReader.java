@@ -1,0 +1,120 @@
+package dev.tailrace.parquet;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.tailrace.builder.Kind;
+import dev.tailrace.builder.RowWriter;
+import java.io.IOException;
+import java.math.BigInteger;
+import java.nio.ByteBuffer;
+import java.util.List;
+import org.apache.parquet.column.ColumnDescriptor;
+import org.apache.parquet.column.ColumnReader;
+import org.apache.parquet.column.impl.ColumnReaderImpl;
+import org.apache.parquet.hadoop.ParquetFileReader;
+import org.apache.parquet.hadoop.metadata.BlockMetaData;
+import org.apache.parquet.io.api.Binary;
+import org.apache.parquet.io.api.PrimitiveConverter;
+import org.jspecify.annotations.Nullable;
+
+/** Moves forward through the levels and values of one leaf of a file. */
+final class LeafReader {
+  private final ParquetFileReader file;
+  private final ColumnDescriptor descriptor;
+  private final Kind kind;
+  private @Nullable ColumnReader reader;
+  private int group = -1;
+  private long groupEnd;
+  private long nextRow;
+  private long valuesLeft;
+
+  LeafReader(ParquetFileReader file, ColumnDescriptor descriptor, Kind kind) {
+    this.file = file;
+    this.descriptor = descriptor;
+    this.kind = kind;
+  }
+
+  /** Moves to the start of a row. The caller must then advance past all of it. */
+  void seek(long row) throws IOException {
+    if (row < nextRow) {
+      throw new IllegalArgumentException("row " + row + " was passed already");
+    }
+    ColumnReader cells = row < groupEnd ? requireNonNull(reader) : openGroupOf(row);
+    for (; nextRow < row; nextRow++) {
+      do {
+        if (definition() == descriptor.getMaxDefinitionLevel()) {
+          cells.skip();
+        }
+        advance();
+      } while (repetition() > 0);
+    }
+    nextRow++;
+  }
+
+  int definition() {
+    return requireNonNull(reader).getCurrentDefinitionLevel();
+  }
+
+  /** It is 0 at the start of a row, and at the end of a row group. */
+  int repetition() {
+    return valuesLeft > 0 ? requireNonNull(reader).getCurrentRepetitionLevel() : 0;
+  }
+
+  void advance() {
+    requireNonNull(reader).consume();
+    valuesLeft--;
+  }
+
+  private ColumnReader openGroupOf(long row) throws IOException {
+    List<BlockMetaData> groups = file.getRowGroups();
+    while (row >= groupEnd) {
+      nextRow = groupEnd;
+      groupEnd += groups.get(++group).getRowCount();
+    }
+    file.setRequestedSchema(List.of(descriptor));
+    var pages = file.readRowGroup(group).getPageReader(descriptor);
+    valuesLeft = pages.getTotalValueCount();
+    reader = new ColumnReaderImpl(descriptor, pages, new PrimitiveConverter() {}, null);
+    return reader;
+  }
+
+  /** Copies the value here, which must be present, and advances. */
+  void copy(RowWriter out) {
+    ColumnReader cells = requireNonNull(reader);
+    switch (kind) {
+      case BOOLEAN -> out.writeBoolean(cells.getBoolean());
+      case INT16 -> out.writeShort((short) cells.getInteger());
+      case INT32 -> out.writeInt(cells.getInteger());
+      case INT64 -> out.writeLong(cells.getLong());
+      case FLOAT32 -> out.writeFloat(cells.getFloat());
+      case FLOAT64 -> out.writeDouble(cells.getDouble());
+      case DATE -> out.writeDate(cells.getInteger());
+      case TIME -> out.writeTime(cells.getLong());
+      case TIMESTAMP -> out.writeTimestamp(cells.getLong());
+      case DECIMAL -> decimal(cells, out);
+      case STRING, BYTES -> bytes(cells.getBinary(), out);
+      case LIST, STRUCT, MAP, VECTOR -> throw new IllegalStateException(kind + " is no leaf");
+    }
+    advance();
+  }
+
+  private void bytes(Binary value, RowWriter out) {
+    ByteBuffer buffer = value.toByteBuffer();
+    int start = buffer.arrayOffset() + buffer.position();
+    if (kind == Kind.STRING) {
+      out.writeUtf8(buffer.array(), start, buffer.remaining());
+    } else {
+      out.writeBytes(buffer.array(), start, buffer.remaining());
+    }
+  }
+
+  private void decimal(ColumnReader cells, RowWriter out) {
+    BigInteger unscaled =
+        switch (descriptor.getPrimitiveType().getPrimitiveTypeName()) {
+          case INT32 -> BigInteger.valueOf(cells.getInteger());
+          case INT64 -> BigInteger.valueOf(cells.getLong());
+          default -> new BigInteger(cells.getBinary().getBytesUnsafe());
+        };
+    out.writeDecimal(unscaled.shiftRight(Long.SIZE).longValue(), unscaled.longValue());
+  }
+}
