@@ -72,7 +72,7 @@ final class DuckDbSink implements Sink {
 
   @Override
   public TableWriter copyWriter(TableId table, TableSchema schema, String copy) {
-    DuckTable.check(schema);
+    DuckTypes.check(schema);
     return stash.writer();
   }
 

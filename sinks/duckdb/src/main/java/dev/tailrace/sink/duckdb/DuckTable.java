@@ -4,17 +4,15 @@ import static java.util.stream.Collectors.joining;
 
 import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.ColumnSpec;
-import dev.tailrace.builder.DataType;
-import dev.tailrace.builder.LogicalType;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
 import dev.tailrace.pipeline.changelog.ChangeRows;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.TableCommit;
-import dev.tailrace.pipeline.store.Refusal;
 import dev.tailrace.pipeline.store.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.Iterator;
 import java.util.LinkedHashMap;
@@ -40,46 +38,6 @@ final class DuckTable {
     return DuckFile.name(id);
   }
 
-  /** Throws {@link Fault.Unfit} for a schema that DuckDB cannot hold. */
-  static void check(TableSchema schema) {
-    Map<String, String> taken = new HashMap<>();
-    for (ColumnSpec column : schema.columns()) {
-      var unused = type(column);
-      String other = taken.put(Records.fold(column.name()), column.name());
-      if (other != null) {
-        throw new Fault.Unfit(
-            "DuckDB cannot tell its columns \""
-                + other
-                + "\" and \""
-                + column.name()
-                + "\" apart. Give one a `rename`, and restart.");
-      }
-    }
-  }
-
-  /** As DuckDB's catalog spells it. */
-  static String type(ColumnSpec column) {
-    DataType type = column.type();
-    return switch (type.kind()) {
-      case BOOLEAN, DATE, TIME -> type.kind().name();
-      case INT16 -> "SMALLINT";
-      case INT32 -> "INTEGER";
-      case INT64 -> "BIGINT";
-      case FLOAT32 -> "FLOAT";
-      case FLOAT64 -> "DOUBLE";
-      case DECIMAL -> "DECIMAL(" + type.precision() + "," + type.scale() + ")";
-      case STRING ->
-          LogicalType.of(column) == LogicalType.UUID
-              ? "UUID"
-              : LogicalType.of(column) == LogicalType.JSON ? "JSON" : "VARCHAR";
-      case BYTES -> "BLOB";
-      case TIMESTAMP -> type.utc() ? "TIMESTAMP WITH TIME ZONE" : "TIMESTAMP";
-      case LIST -> type(column.children().get(0)) + "[]";
-      case VECTOR -> "FLOAT[" + type.length() + "]";
-      case STRUCT, MAP -> throw Refusal.nested(column);
-    };
-  }
-
   /** Names and types, in order; none if there is no table. */
   private Map<String, String> columns() throws SQLException {
     Map<String, String> columns = new LinkedHashMap<>();
@@ -93,11 +51,11 @@ final class DuckTable {
   }
 
   private boolean has(TableSchema schema) throws SQLException {
-    return List.copyOf(columns().entrySet())
-        .equals(
-            schema.columns().stream()
-                .map(column -> Map.entry(column.name(), type(column)))
-                .toList());
+    List<Map.Entry<String, String>> wanted = new ArrayList<>();
+    for (ColumnSpec column : schema.columns()) {
+      wanted.add(Map.entry(column.name(), DuckTypes.described(connection, column)));
+    }
+    return List.copyOf(columns().entrySet()).equals(wanted);
   }
 
   void requireColumns(TableSchema schema) throws SQLException {
@@ -125,13 +83,13 @@ final class DuckTable {
         "create or replace table "
             + name()
             + schema.columns().stream()
-                .map(column -> Sql.name(column.name()) + " " + type(column))
+                .map(column -> Sql.name(column.name()) + " " + DuckTypes.sql(column))
                 .collect(joining(", ", " (", ")")));
   }
 
   /** See {@link TableCommit.Append}. */
   void widen(TableSchema schema) throws SQLException {
-    check(schema);
+    DuckTypes.check(schema);
     Map<String, String> types = new HashMap<>();
     columns().forEach((name, type) -> types.put(Records.fold(name), type));
     if (types.isEmpty()) {
@@ -139,8 +97,9 @@ final class DuckTable {
       return;
     }
     for (ColumnSpec column : schema.columns()) {
-      String old = types.put(Records.fold(column.name()), type(column));
-      if (old != null && !old.equals(type(column))) {
+      String type = DuckTypes.described(connection, column);
+      String old = types.put(Records.fold(column.name()), type);
+      if (old != null && !old.equals(type)) {
         String retired =
             ChangeRows.retiredName(column.name(), name -> types.containsKey(Records.fold(name)));
         Sql.execute(
@@ -152,7 +111,7 @@ final class DuckTable {
                 + " to "
                 + Sql.name(retired));
       }
-      if (!type(column).equals(old)) {
+      if (!type.equals(old)) {
         Sql.execute(
             connection,
             "alter table "
@@ -160,7 +119,7 @@ final class DuckTable {
                 + " add column "
                 + Sql.name(column.name())
                 + " "
-                + type(column));
+                + DuckTypes.sql(column));
       }
     }
   }

@@ -138,9 +138,15 @@ final class WindowWriter {
 
   /** DuckDB takes -0 for 0, and their text differs. */
   private String comparable(int column, String value) {
-    return DuckTable.type(schema.column(column)).matches("(FLOAT|DOUBLE).*")
-        ? "cast(" + value + " as varchar)"
-        : value;
+    ColumnSpec spec = schema.column(column);
+    if (!DuckTypes.has(spec, Kind.FLOAT32) && !DuckTypes.has(spec, Kind.FLOAT64)) {
+      return value;
+    }
+    String text = "cast(" + value + " as varchar)";
+    // Nothing promises that two nested values never print alike.
+    return spec.type().kind().isNested()
+        ? "struct_pack(v := " + value + ", t := " + text + ")"
+        : text;
   }
 
   private String cell(int column) {
@@ -156,8 +162,7 @@ final class WindowWriter {
                 allocator)) {
       List<String> columns = new ArrayList<>();
       IntFunction<String> typed =
-          column ->
-              "cast(c" + columns.size() + " as " + DuckTable.type(schema.column(column)) + ")";
+          column -> "cast(c" + columns.size() + " as " + DuckTypes.sql(schema.column(column)) + ")";
       IntStream.range(0, schema.size()).forEach(i -> columns.add(typed.apply(i) + " as c" + i));
       Stream.of("removes", "adds")
           .forEach(name -> columns.add("c" + columns.size() + " as " + name));
