@@ -1,6 +1,5 @@
 package dev.tailrace.pipeline.store;
 
-import dev.tailrace.builder.ColumnSpec;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.contract.Fault;
 
@@ -23,14 +22,5 @@ public final class Refusal {
             + " would both be "
             + target
             + " in the sink. Put one in the sink's `exclude`, or map their schemas apart with `schema`. If the second is gone from the source, drop its table in the sink, and run `tailrace resume`.");
-  }
-
-  public static Fault nested(ColumnSpec column) {
-    return new Fault.Unfit(
-        "column \""
-            + column.name()
-            + "\" is a "
-            + column.type()
-            + ", which this sink cannot hold. Drop it, or carry it `as: text`.");
   }
 }

@@ -4,6 +4,7 @@ import dev.tailrace.builder.Column;
 import dev.tailrace.builder.DataType;
 import dev.tailrace.builder.Kind;
 import dev.tailrace.pgwire.Wire;
+import dev.tailrace.pipeline.changelog.JsonCells;
 import java.math.BigDecimal;
 import java.nio.ByteBuffer;
 import java.util.HexFormat;
@@ -39,6 +40,14 @@ final class Encoders {
 
   /** Null if only the server can read the type from its text. */
   static @Nullable Encoder of(DataType type, Layout.Attribute target) {
+    if (target.takesAsJson(type)) {
+      Encoder json =
+          (column, row, out) -> {
+            byte[] text = JsonCells.utf8(column, row);
+            out.room(text.length).put(text);
+          };
+      return target.wire().equals("jsonb") ? jsonb(json) : json;
+    }
     DataType element = type.element();
     if ((element == null) != (target.element() == 0)) {
       return null;
@@ -56,6 +65,9 @@ final class Encoders {
           (column, row, out) -> out.room(4).putInt(column.getInt(row));
       case "INT64 int8", "FLOAT64 float8", "TIME time" ->
           (column, row, out) -> out.room(8).putLong(column.getLong(row));
+      // No days and no months, whose lengths vary.
+      case "INT64 interval" ->
+          (column, row, out) -> out.room(16).putLong(column.getLong(row)).putLong(0);
       case "DECIMAL numeric" -> Encoders::decimal;
       case "STRING numeric" -> Encoders::numeric;
       case "STRING text",
@@ -65,17 +77,20 @@ final class Encoders {
           "STRING json",
           "BYTES bytea" ->
           (column, row, out) -> out.put(column, row);
-      case "STRING jsonb" ->
-          (column, row, out) -> {
-            // The format's version.
-            out.room(1).put((byte) 1);
-            out.put(column, row);
-          };
+      case "STRING jsonb" -> jsonb((column, row, out) -> out.put(column, row));
       case "STRING uuid" -> Encoders::uuid;
       case "DATE date" -> (column, row, out) -> out.room(4).putInt(date(column.getInt(row)));
       case "TIMESTAMP timestamp", "TIMESTAMP timestamptz" ->
           (column, row, out) -> out.room(8).putLong(timestamp(column.getLong(row)));
       default -> null;
+    };
+  }
+
+  private static Encoder jsonb(Encoder text) {
+    return (column, row, out) -> {
+      // The format's version.
+      out.room(1).put((byte) 1);
+      text.write(column, row, out);
     };
   }
 

@@ -5,6 +5,7 @@ import dev.tailrace.pipeline.config.SchemaNames;
 import dev.tailrace.pipeline.contract.Fault;
 import java.sql.SQLException;
 import java.util.Set;
+import java.util.regex.Pattern;
 import org.apache.commons.lang3.StringUtils;
 import org.postgresql.util.PSQLException;
 import org.postgresql.util.ServerErrorMessage;
@@ -15,6 +16,9 @@ final class Errors {
   // own.
   private static final Set<String> OF_TABLE =
       Set.of("0A", "22", "23", "2B", "42", "44", "54", "P0");
+  // Where the server finds an index entry too long. Its messages may be in any language.
+  private static final Pattern INDEX_ENTRY =
+      Pattern.compile("_bt_check_third_page|index_form_tuple.*");
 
   private Errors() {}
 
@@ -45,6 +49,13 @@ final class Errors {
         && "23505".equals(error.getSQLState())
         && String.valueOf(details.getConstraint()).endsWith("_pkey")) {
       return new Fault.Stale("the log adds a row whose key the mirror already has");
+    }
+    if ("54000".equals(error.getSQLState())
+        && INDEX_ENTRY.matcher(String.valueOf(details.getRoutine())).matches()) {
+      return new Fault.Unfit(
+          "a row's key is longer than Postgres can index, which is about 2,700 bytes after compression ("
+              + details.getMessage()
+              + "). Shorten it at the source and run `tailrace resync`, or put the table in the sink's `exclude`. If the index is one that you added, drop it, and run `tailrace resume`.");
     }
     return new Fault.Unfit(
         "the sink's server refuses it: "

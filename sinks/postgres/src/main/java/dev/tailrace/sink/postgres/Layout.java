@@ -6,15 +6,18 @@ import static java.util.stream.Collectors.joining;
 
 import dev.tailrace.builder.Column;
 import dev.tailrace.builder.ColumnSpec;
+import dev.tailrace.builder.DataType;
 import dev.tailrace.builder.Printer;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
+import dev.tailrace.pipeline.changelog.JsonCells;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.store.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -33,6 +36,7 @@ record Layout(TableId id, Map<String, Attribute> columns, boolean reacts) {
   static final String KEY_OPTIONS = " with (fillfactor = 70)";
 
   private static final int LONGEST_NAME = 63;
+  private static final Set<String> HOLD_JSON = Set.of("json", "jsonb", "text");
   private static final String COLUMNS =
       """
       select attname, format_type(atttypid, atttypmod), coalesce(e.oid, 0)::int8,
@@ -56,9 +60,20 @@ record Layout(TableId id, Map<String, Attribute> columns, boolean reacts) {
    *     lacks if an extension has it
    */
   record Attribute(String name, String type, long element, String wire, String operators) {
+    boolean takesAsJson(DataType cells) {
+      return JsonCells.isDocument(cells) && element == 0 && HOLD_JSON.contains(wire);
+    }
+
     /** A cell as the column's type reads it. */
     @Nullable String text(Column cells, int row) {
+      if (takesAsJson(cells.type())) {
+        return JsonCells.text(cells, row);
+      }
       String text = Printer.text(cells, row);
+      if (text != null && wire.equals("interval")) {
+        // The one interval that the server prints and cannot read: it adds the sign last.
+        return text.replace("-2562047788:00:54.775808", Long.MIN_VALUE + "us");
+      }
       // A vector, in a sink that has no pgvector.
       return (text != null
               && element != 0
@@ -142,6 +157,7 @@ record Layout(TableId id, Map<String, Attribute> columns, boolean reacts) {
 
   /** Postgres would cut a long name short in silence, perhaps to another's. */
   static void checkNames(TableId table, TableSchema schema) {
+    schema.columns().forEach(Storable::checkNames);
     List<String> tooLong =
         Stream.concat(
                 Stream.of(table.schema(), table.name()),

@@ -90,9 +90,11 @@ final class Reshaping {
                 : "drop column " + Sql.name(before.get(i)));
       }
     }
+    // A column that leaves the key may get a type that no index takes.
+    dropOtherKey(wanted);
     layout = Layout.read(connection, id);
     for (ColumnSpec column : wanted.columns()) {
-      String type = types.of(column);
+      String type = types.of(wanted, column);
       String old = layout.typeOf(column.name());
       if (old == null) {
         alter("add column " + Sql.name(column.name()) + " " + type);
@@ -109,21 +111,27 @@ final class Reshaping {
     }
   }
 
+  private List<Map.Entry<String, String>> presentKey() throws SQLException {
+    return Sql.query(
+        connection, KEY, row -> Map.entry(row.getString(1), row.getString(2)), Sql.name(id));
+  }
+
+  private void dropOtherKey(TableSchema wanted) throws SQLException {
+    List<Map.Entry<String, String>> present = presentKey();
+    if (!present.isEmpty()
+        && !present.stream()
+            .map(Map.Entry::getValue)
+            .toList()
+            .equals(wanted.key().stream().map(i -> wanted.column(i).name()).toList())) {
+      alter("drop constraint " + Sql.name(present.get(0).getKey()));
+    }
+  }
+
+  /** The table has either this key or none. */
   private void setKey(TableSchema wanted) throws SQLException {
-    List<Map.Entry<String, String>> present =
-        Sql.query(
-            connection, KEY, row -> Map.entry(row.getString(1), row.getString(2)), Sql.name(id));
     List<ColumnSpec> key = wanted.key().stream().map(wanted::column).toList();
-    if (!present.stream()
-        .map(Map.Entry::getValue)
-        .toList()
-        .equals(key.stream().map(ColumnSpec::name).toList())) {
-      if (!present.isEmpty()) {
-        alter("drop constraint " + Sql.name(present.get(0).getKey()));
-      }
-      if (!key.isEmpty()) {
-        alter("add primary key (" + Layout.names(key.stream()) + ")" + Layout.KEY_OPTIONS);
-      }
+    if (!key.isEmpty() && presentKey().isEmpty()) {
+      alter("add primary key (" + Layout.names(key.stream()) + ")" + Layout.KEY_OPTIONS);
     }
     // If the sink's database publishes all its tables, a delete from one with no identity would
     // fail.
@@ -139,9 +147,10 @@ final class Reshaping {
 
   /** See {@link TableCommit.Append}. Returns the layout afterwards. */
   Layout widen(Layout layout, TableSchema rows) throws SQLException {
+    Layout.checkNames(id, rows);
     boolean changed = false;
     for (ColumnSpec column : rows.columns()) {
-      String type = types.of(column);
+      String type = types.of(rows, column);
       String old = layout.typeOf(column.name());
       if (old != null && !old.equals(type)) {
         String retired = ChangeRows.retiredName(column.name(), layout.columns()::containsKey);

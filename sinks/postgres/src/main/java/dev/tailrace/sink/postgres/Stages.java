@@ -75,7 +75,7 @@ final class Stages {
     if (layout == null) {
       List<String> columns = new ArrayList<>();
       for (ColumnSpec column : stage.schema().columns()) {
-        columns.add(Sql.name(column.name()) + " " + types.of(column));
+        columns.add(Sql.name(column.name()) + " " + types.of(stage.schema(), column));
       }
       try (Connection connection = connections.borrow()) {
         dropAbandoned(connection);
@@ -158,6 +158,7 @@ final class Stages {
 
     @Override
     public Receipt apply(Batch batch) {
+      Storable.check(batch);
       try {
         copy.write(batch, IntStream.range(0, batch.rows()));
       } catch (SQLException e) {

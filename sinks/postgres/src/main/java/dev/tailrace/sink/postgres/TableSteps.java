@@ -99,6 +99,7 @@ final class TableSteps {
     }
     for (Iterator<Batch> batches = stash.read(step.fragments()); batches.hasNext(); ) {
       try (Batch batch = batches.next()) {
+        Storable.check(batch);
         RowCopy.all(connection, layout, batch, IntStream.range(0, batch.rows()));
       }
     }
@@ -118,13 +119,14 @@ final class TableSteps {
   private void applyWindows(Layout layout, TableSchema schema, List<Fragment> fragments)
       throws SQLException {
     for (ColumnSpec column : schema.columns()) {
-      if (!types.of(column).equals(layout.typeOf(column.name()))) {
+      if (!types.of(schema, column).equals(layout.typeOf(column.name()))) {
         throw new Fault.Stale(
             "column \"" + column.name() + "\" of the sink's table is missing, or of another type");
       }
     }
     for (Iterator<Batch> windows = stash.read(fragments); windows.hasNext(); ) {
       try (Batch window = windows.next()) {
+        Storable.check(window);
         new WindowWriter(connection, layout, window).write();
       }
     }

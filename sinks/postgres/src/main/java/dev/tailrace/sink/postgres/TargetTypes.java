@@ -1,17 +1,18 @@
 package dev.tailrace.sink.postgres;
 
-import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
 
 import dev.tailrace.builder.ColumnSpec;
 import dev.tailrace.builder.DataType;
+import dev.tailrace.builder.Kind;
 import dev.tailrace.builder.LogicalType;
 import dev.tailrace.builder.NativeType;
 import dev.tailrace.builder.TableId;
+import dev.tailrace.builder.TableSchema;
 import dev.tailrace.pgwire.Connections;
 import dev.tailrace.pgwire.TypeStructure;
+import dev.tailrace.pipeline.changelog.JsonCells;
 import dev.tailrace.pipeline.config.SchemaNames;
-import dev.tailrace.pipeline.store.Refusal;
 import dev.tailrace.pipeline.store.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -28,6 +29,22 @@ final class TargetTypes {
   private static final String MARK = "Made by Tailrace";
   // Their values name objects and roles of the source.
   private static final Pattern LOCAL = Pattern.compile("(reg[a-z]+|aclitem)(\\[])?");
+  private static final Map<LogicalType, String> LOGICAL =
+      Map.of(
+          LogicalType.UUID,
+          "uuid",
+          LogicalType.JSON,
+          "json",
+          LogicalType.DURATION,
+          "interval",
+          LogicalType.IPV4,
+          "inet",
+          LogicalType.IPV6,
+          "inet",
+          LogicalType.CIDR,
+          "cidr",
+          LogicalType.MAC,
+          "macaddr");
 
   private final Connections connections;
   private final SchemaNames names;
@@ -46,10 +63,13 @@ final class TargetTypes {
    * As {@code format_type} spells it. It works in a session of its own, since a new label cannot be
    * used before its commit.
    */
-  synchronized String of(ColumnSpec column) throws SQLException {
+  synchronized String of(TableSchema table, ColumnSpec column) throws SQLException {
     NativeType original = column.nativeType();
     if (original == null) {
-      return plain(column);
+      // json has no equality, so no primary key can have it.
+      return table.key().stream().map(table::column).anyMatch(column::equals)
+          ? plain(column).replaceFirst("^json\\b", "text")
+          : plain(column);
     }
     String type = chosen.get(column.named(""));
     if (type == null) {
@@ -155,6 +175,10 @@ final class TargetTypes {
 
   /** For a column that has no type of Postgres's own. */
   private static String plain(ColumnSpec column) {
+    LogicalType logical = LogicalType.of(column);
+    if (logical != null && LOGICAL.containsKey(logical)) {
+      return LOGICAL.get(logical);
+    }
     DataType type = column.type();
     return switch (type.kind()) {
       case BOOLEAN -> "boolean";
@@ -164,21 +188,23 @@ final class TargetTypes {
       case FLOAT32 -> "real";
       case FLOAT64 -> "double precision";
       case DECIMAL -> "numeric(" + type.precision() + "," + type.scale() + ")";
-      case STRING ->
-          (LogicalType.of(column) == LogicalType.UUID || LogicalType.of(column) == LogicalType.JSON)
-              ? requireNonNull(column.logical())
-              : "text";
+      case STRING -> "text";
       case BYTES -> "bytea";
       case DATE -> "date";
       case TIME -> "time without time zone";
       case TIMESTAMP -> type.utc() ? "timestamp with time zone" : "timestamp without time zone";
-      case LIST, VECTOR -> {
-        if (requireNonNull(type.element()).kind().isNested()) {
-          throw Refusal.nested(column);
-        }
-        yield plain(column.children().get(0)) + "[]";
-      }
-      case STRUCT, MAP -> throw Refusal.nested(column);
+      case LIST, VECTOR, STRUCT, MAP ->
+          !JsonCells.isDocument(type)
+              ? plain(column.children().get(0)) + "[]"
+              // jsonb would turn -0 into 0.
+              : hasFloats(column) ? "json" : "jsonb";
     };
+  }
+
+  private static boolean hasFloats(ColumnSpec column) {
+    Kind kind = column.type().kind();
+    return kind == Kind.FLOAT32
+        || kind == Kind.FLOAT64
+        || column.children().stream().anyMatch(TargetTypes::hasFloats);
   }
 }

@@ -1,0 +1,124 @@
+package dev.tailrace.sink.postgres;
+
+import dev.tailrace.builder.Batch;
+import dev.tailrace.builder.Column;
+import dev.tailrace.builder.ColumnSpec;
+import dev.tailrace.builder.Kind;
+import dev.tailrace.builder.LogicalType;
+import dev.tailrace.pipeline.contract.Fault;
+import java.util.Set;
+import java.util.function.Predicate;
+import java.util.stream.IntStream;
+import org.apache.arrow.memory.ArrowBuf;
+
+/**
+ * Throws {@link Fault.Unfit} for text that Postgres would refuse or change. A message names the
+ * column, and never shows a value.
+ */
+final class Storable {
+  private static final Set<LogicalType> ADDRESSES =
+      Set.of(LogicalType.IPV4, LogicalType.IPV6, LogicalType.CIDR, LogicalType.MAC);
+  private static final String FIX =
+      " Mend it at the source and run `tailrace resync`, or drop the column and restart.";
+
+  private Storable() {}
+
+  /** A column's own name, and those of its fields. */
+  static void checkNames(ColumnSpec column) {
+    if (namedWithNul(column)) {
+      throw new Fault.Unfit(
+          "column \""
+              + column.name().replace("\0", "\\0")
+              + "\" has U+0000 in its name or in a field's, which Postgres cannot store."
+              + FIX);
+    }
+  }
+
+  private static boolean namedWithNul(ColumnSpec column) {
+    return column.name().indexOf(0) >= 0
+        || column.children().stream().anyMatch(Storable::namedWithNul);
+  }
+
+  /** All cells, and the old keys. */
+  static void check(Batch batch) {
+    batch.columns().forEach(Storable::check);
+    if (!batch.before().isEmpty()) {
+      for (int column : batch.schema().identity()) {
+        check(batch.before().get(column));
+      }
+    }
+  }
+
+  private static void check(Column column) {
+    ColumnSpec spec = column.spec();
+    // The type json would take it as an escape, and then fail each query that looks into the value.
+    if (hasZeroByte(column) && anyString(column, 0, column.size(), text -> text.indexOf(0) >= 0)) {
+      throw new Fault.Unfit(
+          "column \""
+              + spec.name()
+              + "\" has a string with U+0000, which Postgres cannot store."
+              + FIX);
+    }
+    LogicalType logical =
+        LogicalType.of(spec.type().kind() == Kind.LIST ? spec.children().get(0) : spec);
+    if (logical != null
+        && ADDRESSES.contains(logical)
+        && spec.nativeType() == null
+        && anyString(column, 0, column.size(), text -> !printsAs(logical, text))) {
+      throw new Fault.Unfit(
+          "column \""
+              + spec.name()
+              + "\" has a value that is no "
+              + logical.tag()
+              + " as Postgres prints one, and that Postgres would refuse or change."
+              + FIX);
+    }
+  }
+
+  private static boolean printsAs(LogicalType logical, String text) {
+    try {
+      return logical.parse(text).equals(text);
+    } catch (IllegalArgumentException invalid) {
+      return false;
+    }
+  }
+
+  /** A quick look at all strings at once, which also sees bytes that belong to no present cell. */
+  private static boolean hasZeroByte(Column column) {
+    if (column.type().kind() != Kind.STRING || column.size() == 0) {
+      return column.children().stream().anyMatch(Storable::hasZeroByte);
+    }
+    ArrowBuf bytes = column.values();
+    long end = column.offset(column.size());
+    long at = column.offset(0);
+    for (; at + Long.BYTES <= end; at += Long.BYTES) {
+      long word = bytes.getLong(at);
+      if (((word - 0x0101010101010101L) & ~word & 0x8080808080808080L) != 0) {
+        return true;
+      }
+    }
+    for (; at < end; at++) {
+      if (bytes.getByte(at) == 0) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  private static boolean anyString(Column column, int from, int to, Predicate<String> test) {
+    return IntStream.range(from, to)
+        .filter(column::isPresent)
+        .anyMatch(
+            row ->
+                switch (column.type().kind()) {
+                  case STRING -> test.test(column.getString(row));
+                  case LIST, MAP ->
+                      anyString(
+                          column.elements(), column.offset(row), column.offset(row + 1), test);
+                  case STRUCT ->
+                      column.children().stream()
+                          .anyMatch(field -> anyString(field, row, row + 1, test));
+                  default -> false;
+                });
+  }
+}
