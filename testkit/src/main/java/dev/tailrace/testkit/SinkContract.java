@@ -18,6 +18,7 @@ import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
 import dev.tailrace.pipeline.changelog.ChangeRows;
 import dev.tailrace.pipeline.contract.Connector;
+import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Fragment;
 import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Outcome;
@@ -33,6 +34,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Random;
+import java.util.function.IntFunction;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.arrow.memory.RootAllocator;
 import org.jspecify.annotations.Nullable;
@@ -66,6 +69,16 @@ public abstract class SinkContract {
    * rows.
    */
   protected abstract Optional<List<Map<String, @Nullable String>>> read() throws Exception;
+
+  /**
+   * The table's rows by column name, as {@link Canonical} takes them; none if the sink has no
+   * engine to read them with. A changelog's rows from before the position {@code since} may be left
+   * out.
+   */
+  protected Optional<List<Map<?, ?>>> readValues(TableSchema columns, String since)
+      throws Exception {
+    return Optional.empty();
+  }
 
   @BeforeEach
   void start(@TempDir Path temporary) {
@@ -140,6 +153,9 @@ public abstract class SinkContract {
             Batch.fromRows(
                 table, schema, rows.subList(from, Math.min(end, from + 700)), allocator)) {
           write(log == null ? batch.retain() : log.reads(batch, commit, from + 1L), writer);
+        } catch (Fault e) {
+          writer.abort();
+          throw e;
         }
       }
       fragments.addAll(writer.finish());
@@ -312,6 +328,76 @@ public abstract class SinkContract {
                                   .toList()))
                       .isEqualTo(RandomTable.sorted(before)));
     }
+  }
+
+  /** Each copy gives the columns other types, so a changelog has to widen too. */
+  @ParameterizedTest
+  @ValueSource(booleans = {true, false})
+  void holdsValuesThatAreNestedInAnyWay(boolean keyed) throws Exception {
+    for (int seed = 0; seed < Integer.getInteger("nested.seeds", 4); seed++) {
+      NestedTable table = new NestedTable(2L * seed + (keyed ? 1 : 0), keyed, 60);
+      List<List<@Nullable Object>> logged = new ArrayList<>(table.rows());
+      commit(stageCopy(table.schema(), table.rows()));
+      String since = new Tick(tick).label();
+      for (int round = 0; round < 2; round++) {
+        List<RandomTable.Change> changes = Stream.generate(table::change).limit(40).toList();
+        changes.forEach(change -> logged.add(change.row()));
+        commit(stageChanges(List.of(changes.subList(0, 25), changes.subList(25, 40))));
+      }
+      assertValues(mode() == Mode.MIRROR ? table.rows() : logged, since);
+    }
+  }
+
+  /** Engines work on a few thousand rows at a time, and then start in the middle of a batch. */
+  @Test
+  void holdsALargeWindowOfNestedValues() throws Exception {
+    NestedTable table = new NestedTable(100, true, 0);
+    commit(stageCopy(table.schema(), List.of()));
+    List<RandomTable.Change> changes = new ArrayList<>();
+    for (int round = 0; round < 2; round++) {
+      List<RandomTable.Change> window =
+          Stream.<RandomTable.Change>generate(round == 0 ? table::insert : table::change)
+              .limit(round == 0 ? 2500 : 4000)
+              .toList();
+      changes.addAll(window);
+      commit(stageChanges(List.of(window)));
+    }
+    assertValues(
+        mode() == Mode.MIRROR
+            ? table.rows()
+            : changes.stream().map(RandomTable.Change::row).toList(),
+        "");
+  }
+
+  /** Of a changelog, the cells of each row from a position on, except for truncates. */
+  protected void assertValues(List<? extends List<?>> expected, String since) throws Exception {
+    TableSchema schema = requireNonNull(stamp).shape().schema();
+    List<ColumnSpec> columns = new ArrayList<>(schema.columns());
+    if (mode() == Mode.CHANGELOG) {
+      columns.addAll(ChangeRows.ADDED.columns().subList(ChangeRows.OP, ChangeRows.SEQ));
+    }
+    Optional<List<Map<?, ?>>> read = readValues(new TableSchema(columns, List.of()), since);
+    if (read.isPresent()) {
+      assertThat(
+              read.get().stream()
+                  .filter(
+                      row ->
+                          mode() == Mode.MIRROR
+                              || (!"truncate".equals(row.get("_op"))
+                                  && String.valueOf(row.get("_position")).compareTo(since) >= 0))
+                  .map(row -> canonical(schema, i -> row.get(schema.column(i).name())))
+                  .sorted()
+                  .toList())
+          .as("rows of %s", schema.columns().stream().map(ColumnSpec::type).toList())
+          .isEqualTo(expected.stream().map(row -> canonical(schema, row::get)).sorted().toList());
+    }
+  }
+
+  private static String canonical(TableSchema schema, IntFunction<@Nullable Object> cells) {
+    return IntStream.range(0, schema.size())
+        .mapToObj(i -> Canonical.of(schema.column(i), cells.apply(i)))
+        .toList()
+        .toString();
   }
 
   @Test

@@ -3,9 +3,13 @@ package dev.tailrace.testkit;
 import static java.util.Objects.requireNonNull;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.tailrace.builder.ColumnSpec;
+import dev.tailrace.builder.DataType;
+import dev.tailrace.builder.Kind;
 import dev.tailrace.builder.Operation;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
+import dev.tailrace.builder.Values;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Outcome;
@@ -13,6 +17,7 @@ import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.store.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -56,6 +61,41 @@ public abstract class SqlSinkContract extends SinkContract {
 
   protected static RandomTable.Change update(long id, int n, Object body) {
     return new RandomTable.Change(Operation.UPDATE, null, List.of(id, n, body));
+  }
+
+  @Test
+  void holdsAValueAsDeepAsMongoDbAllows() {
+    DataType type = DataType.of(Kind.STRING);
+    Object value = "innermost";
+    for (int depth = 0; depth < 100; depth++) {
+      type =
+          depth % 2 == 0
+              ? DataType.listOf(type)
+              : DataType.structOf(List.of(ColumnSpec.of("f", type)));
+      value = depth % 2 == 0 ? List.of(value) : Map.of("f", value);
+    }
+    commit(
+        stageCopy(
+            new TableSchema(
+                List.of(SCHEMA.column(0), SCHEMA.column(1), ColumnSpec.of("body", type)),
+                List.of(0)),
+            List.of(List.of(1L, 0, value))));
+    commit(stageChanges(List.of(List.of(update(1, 1, Values.Mark.UNCHANGED)))));
+    assertThat(rows().orElseThrow().toString()).containsOnlyOnce("innermost");
+  }
+
+  @Test
+  void theTwoZerosStayApartInsideANestedValue() throws Exception {
+    DataType type = DataType.structOf(List.of(ColumnSpec.of("d", Kind.FLOAT64)));
+    List<@Nullable Object> plus = Arrays.asList(Map.of("d", 0d));
+    List<@Nullable Object> minus = Arrays.asList(Map.of("d", -0d));
+    commit(
+        stageCopy(
+            new TableSchema(List.of(ColumnSpec.of("s", type)), List.of()),
+            List.of(plus, minus, plus)));
+    commit(stageChanges(List.of(List.of(new RandomTable.Change(Operation.DELETE, null, minus)))));
+    assertValues(
+        mode() == Mode.MIRROR ? List.of(plus, plus) : List.of(plus, minus, plus, minus), "");
   }
 
   @Test

@@ -4,18 +4,22 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tailrace.builder.ColumnSpec;
 import dev.tailrace.builder.DamagedBatchException;
+import dev.tailrace.builder.DataType;
 import dev.tailrace.builder.Kind;
+import dev.tailrace.builder.LogicalType;
 import dev.tailrace.builder.Operation;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
 import dev.tailrace.builder.Values;
 import dev.tailrace.pipeline.contract.Connector;
+import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Outcome;
 import dev.tailrace.pipeline.contract.Sink;
 import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.store.Sql;
 import dev.tailrace.pipeline.store.Stash;
+import dev.tailrace.testkit.DuckValues;
 import dev.tailrace.testkit.RandomTable;
 import dev.tailrace.testkit.SqlSinkContract;
 import java.io.IOException;
@@ -26,6 +30,8 @@ import java.sql.DriverManager;
 import java.sql.SQLException;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Map;
+import java.util.Optional;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Nested;
 import org.junit.jupiter.api.Test;
@@ -48,6 +54,54 @@ class DuckDbSinkTest {
       Connection connection = DriverManager.getConnection("jdbc:duckdb:");
       Sql.execute(connection, "attach " + Sql.literal(file().toString()) + " as db; use db");
       return connection;
+    }
+
+    @Override
+    protected Optional<List<Map<?, ?>>> readValues(TableSchema columns, String since)
+        throws SQLException {
+      try (Connection connection = connect()) {
+        return Optional.of(DuckValues.read(connection, columns, "public.t"));
+      }
+    }
+
+    static TableSchema listOfStructs(String... fields) {
+      DataType struct =
+          DataType.structOf(
+              Stream.of(fields).map(name -> ColumnSpec.of(name, LogicalType.JSON)).toList());
+      return new TableSchema(List.of(ColumnSpec.of("doc", DataType.listOf(struct))), List.of());
+    }
+
+    @Test
+    void fieldsThatDuckDbCannotNameAreRefusedNamingTheColumn() {
+      for (TableSchema schema :
+          List.of(listOfStructs("a", "A"), listOfStructs(""), listOfStructs("a\0"))) {
+        assertThat(refusalOfCopy(TABLE, schema))
+            .isInstanceOf(Fault.Unfit.class)
+            .hasMessageContaining("column \"doc\"");
+      }
+    }
+
+    @Test
+    void aMapWithBothZerosAsKeysIsRefused() {
+      DataType real = DataType.of(Kind.FLOAT64);
+      TableSchema schema =
+          new TableSchema(List.of(ColumnSpec.of("m", DataType.mapOf(real, real))), List.of());
+      assertThat(refusal(stageCopy(schema, List.of(List.of(Map.of(0d, 1d, -0d, 2d))))))
+          .isInstanceOf(Fault.Unfit.class);
+    }
+
+    @Test
+    void aFieldThatChangesOnlyItsCaseIsAnotherType() {
+      for (String name : List.of("a", "A")) {
+        List<Object> row = List.of(List.of(Map.of(name, "1")));
+        commit(stageCopy(listOfStructs(name), List.of(row)));
+        commit(stageChanges(List.of(List.of(new RandomTable.Change(Operation.INSERT, null, row)))));
+      }
+      assertThat(rows().orElseThrow())
+          .map(row -> row.get("doc"))
+          .filteredOn(doc -> doc != null)
+          .hasSize(2)
+          .allMatch(doc -> doc.contains("A"));
     }
   }
 

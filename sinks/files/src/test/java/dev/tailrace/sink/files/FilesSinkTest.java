@@ -5,9 +5,14 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tailrace.builder.ArrowData;
 import dev.tailrace.builder.Batch;
+import dev.tailrace.builder.Column;
+import dev.tailrace.builder.ColumnSpec;
+import dev.tailrace.builder.Kind;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
+import dev.tailrace.builder.Values;
 import dev.tailrace.pipeline.changelog.ChangeRows;
+import dev.tailrace.pipeline.changelog.JsonCells;
 import dev.tailrace.pipeline.config.ByteSize;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Fault;
@@ -15,6 +20,8 @@ import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Outcome;
 import dev.tailrace.pipeline.contract.Sink;
 import dev.tailrace.pipeline.contract.TableCommit;
+import dev.tailrace.testkit.Canonical;
+import dev.tailrace.testkit.DuckValues;
 import dev.tailrace.testkit.RandomTable;
 import dev.tailrace.testkit.Replay;
 import dev.tailrace.testkit.SinkContract;
@@ -28,10 +35,12 @@ import java.sql.DriverManager;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Random;
+import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
@@ -78,12 +87,7 @@ class FilesSinkTest {
               switch (format) {
                 case ARROW -> arrow(file);
                 case PARQUET -> Replay.text(duck, "from read_parquet('" + file + "')");
-                case CSV ->
-                    Replay.text(
-                        duck,
-                        "from read_csv('"
-                            + file
-                            + "', header = true, all_varchar = true, allow_quoted_nulls = false, delim = ',', quote = '\"', escape = '\"')");
+                case CSV -> csv(duck, file);
                 case JSONL ->
                     Replay.text(
                         duck,
@@ -94,6 +98,91 @@ class FilesSinkTest {
         }
       }
       return Optional.of(rows);
+    }
+
+    private static List<Map<String, String>> csv(Connection duck, Path file) throws SQLException {
+      return Replay.text(
+          duck,
+          "from read_csv('"
+              + file
+              + "', header = true, all_varchar = true, allow_quoted_nulls = false, delim = ',', quote = '\"', escape = '\"')");
+    }
+
+    @Override
+    protected Optional<List<Map<?, ?>>> readValues(TableSchema columns, String since)
+        throws IOException, SQLException {
+      List<Map<?, ?>> rows = new ArrayList<>();
+      try (Connection duck = DriverManager.getConnection("jdbc:duckdb:")) {
+        for (Path file : glob()) {
+          if (file.getFileName().toString().compareTo(since) >= 0) {
+            rows.addAll(
+                switch (format) {
+                  case ARROW -> arrowValues(file);
+                  case PARQUET -> DuckValues.read(duck, columns, "read_parquet('" + file + "')");
+                  case JSONL ->
+                      Files.readAllLines(file).stream()
+                          .<Map<?, ?>>map(line -> (Map<?, ?>) Canonical.json(line))
+                          .toList();
+                  case CSV -> csvValues(duck, file, columns);
+                });
+          }
+        }
+      }
+      return Optional.of(rows);
+    }
+
+    private List<Map<?, ?>> csvValues(Connection duck, Path file, TableSchema columns)
+        throws SQLException {
+      List<Map<?, ?>> rows = new ArrayList<>();
+      for (Map<String, String> texts : csv(duck, file)) {
+        Map<String, Object> row = new HashMap<>(texts);
+        for (ColumnSpec column : columns.columns()) {
+          String text = texts.get(column.name());
+          if (text != null && column.type().kind().isNested()) {
+            row.put(
+                column.name(),
+                JsonCells.isDocument(column.type())
+                    ? Canonical.json(text)
+                    : elements(column, text));
+          }
+        }
+        rows.add(row);
+      }
+      return rows;
+    }
+
+    /** Of an array as Postgres prints it, or of a vector. */
+    private static List<String> elements(ColumnSpec column, String text) {
+      boolean bool = column.type().element().kind() == Kind.BOOLEAN;
+      return Pattern.compile("(?s)\"((?:[^\"\\\\]|\\\\.)*)\"|[^,]+")
+          .matcher(text.substring(1, text.length() - 1))
+          .results()
+          .map(
+              found ->
+                  found.group(1) != null
+                      ? found.group(1).replaceAll("\\\\(.)", "$1")
+                      : found.group().equals("NULL")
+                          ? null
+                          : bool ? String.valueOf(found.group().equals("t")) : found.group())
+          .toList();
+    }
+
+    private List<Map<?, ?>> arrowValues(Path file) throws IOException {
+      List<Map<?, ?>> rows = new ArrayList<>();
+      try (ArrowFileReader reader = new ArrowFileReader(Files.newByteChannel(file), allocator)) {
+        while (reader.loadNextBatch()) {
+          try (Batch batch = ArrowData.wrap(TABLE, reader.getVectorSchemaRoot(), allocator)) {
+            for (int row = 0; row < batch.rows(); row++) {
+              Map<String, Object> cells = new HashMap<>();
+              for (Column column : batch.columns()) {
+                cells.put(column.spec().name(), Values.read(column, row));
+              }
+              rows.add(cells);
+            }
+          }
+        }
+      }
+      return rows;
     }
 
     private List<Map<String, String>> arrow(Path file) throws IOException {

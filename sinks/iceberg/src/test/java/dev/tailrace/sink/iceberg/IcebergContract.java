@@ -1,11 +1,13 @@
 package dev.tailrace.sink.iceberg;
 
+import dev.tailrace.builder.TableSchema;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Sink;
 import dev.tailrace.testkit.SinkContract;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -15,6 +17,7 @@ import org.apache.hadoop.conf.Configuration;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.catalog.TableIdentifier;
 import org.apache.iceberg.data.IcebergGenerics;
+import org.apache.iceberg.data.Record;
 import org.apache.iceberg.hadoop.HadoopFileIO;
 import org.apache.iceberg.io.CloseableIterable;
 import org.apache.iceberg.jdbc.JdbcCatalog;
@@ -56,6 +59,32 @@ abstract class IcebergContract extends SinkContract {
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
+  }
+
+  @Override
+  protected Optional<List<Map<?, ?>>> readValues(TableSchema columns, String since) {
+    return Optional.of(
+        all(IcebergGenerics.read(table()).build()).stream()
+            .<Map<?, ?>>map(row -> (Map<?, ?>) withMaps(row))
+            .toList());
+  }
+
+  /** With a map by field name in the place of each record. */
+  private static Object withMaps(Object value) {
+    Map<Object, Object> parts = new LinkedHashMap<>();
+    if (value instanceof Record record) {
+      record
+          .struct()
+          .fields()
+          .forEach(field -> parts.put(field.name(), withMaps(record.getField(field.name()))));
+    } else if (value instanceof Map<?, ?> map) {
+      map.forEach((key, mapped) -> parts.put(withMaps(key), withMaps(mapped)));
+    } else {
+      return value instanceof List<?> list
+          ? list.stream().map(IcebergContract::withMaps).toList()
+          : value;
+    }
+    return parts;
   }
 
   @Override

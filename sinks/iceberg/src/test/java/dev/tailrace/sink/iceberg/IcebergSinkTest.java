@@ -4,6 +4,8 @@ import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.tailrace.builder.ArrowData;
+import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.ColumnSpec;
 import dev.tailrace.builder.DataType;
 import dev.tailrace.builder.Kind;
@@ -16,6 +18,8 @@ import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Outcome;
 import dev.tailrace.pipeline.contract.Sink;
 import dev.tailrace.pipeline.contract.TableCommit;
+import dev.tailrace.pipeline.contract.TableWriter;
+import dev.tailrace.testkit.NestedTable;
 import dev.tailrace.testkit.RandomTable;
 import java.io.IOException;
 import java.math.BigDecimal;
@@ -36,17 +40,22 @@ import java.util.Comparator;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Random;
 import java.util.UUID;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
+import org.apache.arrow.vector.IntVector;
+import org.apache.arrow.vector.VectorSchemaRoot;
+import org.apache.arrow.vector.complex.StructVector;
 import org.apache.commons.io.file.PathUtils;
 import org.apache.iceberg.DataFile;
 import org.apache.iceberg.FileContent;
 import org.apache.iceberg.FileScanTask;
 import org.apache.iceberg.RewriteFiles;
+import org.apache.iceberg.Schema;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.data.IcebergGenerics;
@@ -147,6 +156,118 @@ class IcebergSinkTest extends IcebergContract {
               task.deletes().forEach(rewrite::deleteFile);
             });
     rewrite.commit();
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {true, false})
+  void nestedCellsAreReadBackFromManyRowGroupsAndFromAnotherEnginesFiles(boolean keyed)
+      throws Exception {
+    NestedTable source = new NestedTable(99, keyed, 1600);
+    commit(stageCopy(source.schema(), source.rows()));
+    commit(stageChanges(List.of(Stream.generate(source::change).limit(100).toList())));
+    compact();
+    commit(stageChanges(List.of(Stream.generate(source::change).limit(100).toList())));
+    assertValues(source.rows(), "");
+  }
+
+  @Test
+  void longListsFillManyPagesAndAreReadBack() throws Exception {
+    DataType type = DataType.listOf(DataType.listOf(DataType.of(Kind.INT64)));
+    TableSchema schema = new TableSchema(List.of(ColumnSpec.of("l", type)), List.of());
+    List<List<Object>> rows =
+        LongStream.range(0, 8)
+            .mapToObj(
+                n ->
+                    List.<Object>of(
+                        List.of(List.of(), LongStream.range(n, 50_000).boxed().toList())))
+            .toList();
+    commit(stageCopy(schema, rows));
+    commit(
+        stageChanges(
+            List.of(List.of(new RandomTable.Change(Operation.DELETE, null, rows.get(7))))));
+    assertValues(rows.subList(0, 7), "");
+  }
+
+  private static ColumnSpec struct(String name, ColumnSpec... fields) {
+    return ColumnSpec.of(name, DataType.structOf(List.of(fields)));
+  }
+
+  @Test
+  void aNestedColumnKeepsAllItsIdsWhileItKeepsItsType() {
+    ColumnSpec inner = struct("inner", ColumnSpec.of("v", DataType.vector(2)));
+    ColumnSpec same = ColumnSpec.of("same", DataType.mapOf(inner.type(), inner.type()));
+    commit(stageCopy(new TableSchema(List.of(struct("s", inner), same), List.of()), List.of()));
+    Schema before = table().schema();
+    commit(
+        stageCopy(
+            new TableSchema(List.of(same, struct("s", inner.named("Inner"))), List.of()),
+            List.of()));
+    assertThat(table().schema().findField("same")).isEqualTo(before.findField("same"));
+    assertThat(table().schema().findField("s").fieldId()).isGreaterThan(before.highestFieldId());
+  }
+
+  @Test
+  void aStructsFieldsHaveMetricsAndWhatRepeatsHasOnlyASize() {
+    ColumnSpec column =
+        struct("s", ColumnSpec.of("d", Kind.FLOAT64), ColumnSpec.of("v", DataType.vector(1)));
+    List<List<Object>> rows =
+        Stream.of(
+                null,
+                Map.of(),
+                Map.of("d", 2d, "v", List.of(Float.NaN)),
+                Map.of("d", Double.NaN),
+                Map.of("d", 5d))
+            .map(cell -> Collections.<Object>singletonList(cell))
+            .toList();
+    commit(stageCopy(new TableSchema(List.of(column), List.of()), List.of()));
+    commit(
+        stageChanges(
+            List.of(
+                rows.stream()
+                    .map(row -> new RandomTable.Change(Operation.INSERT, null, row))
+                    .toList())));
+    DataFile file = all(table().newScan().includeColumnStats().planFiles()).get(0).file();
+    int id = table().schema().findField("s.d").fieldId();
+    assertThat(file.valueCounts()).isEqualTo(Map.of(id, 5L));
+    assertThat(file.nullValueCounts()).isEqualTo(Map.of(id, 2L));
+    assertThat(file.nanValueCounts()).isEqualTo(Map.of(id, 1L));
+    assertThat(file.lowerBounds())
+        .isEqualTo(Map.of(id, Conversions.toByteBuffer(Types.DoubleType.get(), 2d)));
+    assertThat(file.upperBounds())
+        .isEqualTo(Map.of(id, Conversions.toByteBuffer(Types.DoubleType.get(), 5d)));
+    assertThat(file.columnSizes())
+        .containsOnlyKeys(id, table().schema().findField("s.v.element").fieldId());
+    assertThat(rows(Expressions.equal("s.d", 5d))).hasSize(1);
+  }
+
+  @Test
+  void twoFieldsWithOneDottedPathAreRefused() {
+    ColumnSpec c = ColumnSpec.of("c", Kind.INT32);
+    TableSchema schema =
+        new TableSchema(List.of(struct("a", c.named("b.c"), struct("b", c))), List.of());
+    assertThatThrownBy(() -> stageCopy(schema, List.of()))
+        .isInstanceOf(Fault.Unfit.class)
+        .hasMessageContaining("a.b.c");
+  }
+
+  @Test
+  void valuesThatArrowKeepsBeneathANullAreNotWritten() throws Exception {
+    TableSchema schema =
+        new TableSchema(List.of(struct("s", ColumnSpec.of("n", Kind.INT32))), List.of());
+    TableCommit empty = stageCopy(schema, List.of());
+    TableWriter writer = sink().copyWriter(TABLE, schema, "hidden");
+    try (VectorSchemaRoot root = VectorSchemaRoot.create(ArrowData.schema(schema), allocator)) {
+      StructVector struct = (StructVector) root.getVector(0);
+      struct.getChild("n", IntVector.class).setSafe(0, 1);
+      struct.getChild("n", IntVector.class).setSafe(1, 2);
+      struct.setIndexDefined(1);
+      root.setRowCount(2);
+      try (Batch batch = ArrowData.wrap(TABLE, root, allocator)) {
+        writer.apply(batch).check(batch);
+      }
+    }
+    commit(new TableCommit(null, empty.next(), List.of(new TableCommit.Replace(writer.finish()))));
+    assertValues(List.of(Collections.singletonList(null), List.of(Map.of("n", 2))), "");
   }
 
   private static Object randomValue(DataType type, Random random, int distinct) {

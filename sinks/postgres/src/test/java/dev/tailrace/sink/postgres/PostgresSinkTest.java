@@ -1,22 +1,28 @@
 package dev.tailrace.sink.postgres;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tailrace.builder.Batch;
+import dev.tailrace.builder.Builder;
 import dev.tailrace.builder.ColumnSpec;
 import dev.tailrace.builder.DataType;
 import dev.tailrace.builder.Kind;
 import dev.tailrace.builder.LogicalType;
 import dev.tailrace.builder.NativeType;
 import dev.tailrace.builder.Operation;
+import dev.tailrace.builder.Part;
 import dev.tailrace.builder.TableSchema;
 import dev.tailrace.builder.Values;
 import dev.tailrace.pgwire.PostgresUrl;
+import dev.tailrace.pipeline.changelog.JsonCells;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Sink;
+import dev.tailrace.pipeline.contract.TableWriter;
 import dev.tailrace.pipeline.store.Sql;
+import dev.tailrace.testkit.Canonical;
 import dev.tailrace.testkit.RandomTable;
 import dev.tailrace.testkit.Replay;
 import dev.tailrace.testkit.SqlSinkContract;
@@ -26,6 +32,7 @@ import java.math.BigInteger;
 import java.nio.ByteBuffer;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.time.Duration;
 import java.time.Instant;
 import java.time.LocalDate;
 import java.time.LocalTime;
@@ -36,10 +43,12 @@ import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Random;
 import java.util.UUID;
 import java.util.function.IntFunction;
 import java.util.function.Supplier;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Nested;
@@ -59,6 +68,76 @@ class PostgresSinkTest {
     @Override
     protected Connection connect() throws SQLException {
       return db.connect();
+    }
+
+    @Override
+    protected Optional<List<Map<?, ?>>> readValues(TableSchema columns, String since)
+        throws SQLException {
+      // A nested key may be text.
+      String cells =
+          columns.columns().stream()
+              .map(
+                  column ->
+                      Sql.name(column.name())
+                          + (JsonCells.isDocument(column.type()) ? "::json" : ""))
+              .collect(Collectors.joining(", "));
+      try (Connection connection = connect()) {
+        Sql.execute(connection, "set timezone = 'UTC'");
+        return Optional.of(
+            Sql.query(
+                connection,
+                "select to_json(r) from (select " + cells + " from public.t) r",
+                row -> (Map<?, ?>) Canonical.json(row.getString(1))));
+      }
+    }
+
+    List<String> types() {
+      return db.column(
+          "select format_type(atttypid, atttypmod) from pg_attribute where attrelid = 't'::regclass and attnum > 0 and attname !~ '^[_.]' order by attnum");
+    }
+
+    /** Both a copy and a change with this row pause the table, and leave it as it was. */
+    void assertUnfit(TableSchema schema, List<Object> row, String message) {
+      assertThatThrownBy(
+              () -> {
+                throw refusal(stageCopy(schema, List.of(row)));
+              })
+          .isInstanceOf(Fault.Unfit.class)
+          .hasMessageContaining(message);
+      commit(stageCopy(schema, List.of()));
+      assertThat(
+              refusal(
+                  stageChanges(
+                      List.of(List.of(new RandomTable.Change(Operation.INSERT, null, row))))))
+          .isInstanceOf(Fault.Unfit.class)
+          .hasMessageContaining(message);
+      assertRows(List.of());
+    }
+
+    @Test
+    void aNulAtAnyDepthPausesTheTableNamingTheColumn() {
+      DataType text = DataType.of(Kind.STRING);
+      Map.of(
+              text,
+              "a long text with \0 in the middle",
+              DataType.listOf(text),
+              List.of("a", "\0"),
+              DataType.mapOf(text, DataType.vector(1)),
+              Map.of("k\0", List.of(1f)),
+              DataType.structOf(List.of(ColumnSpec.of("f", text))),
+              Map.of("f", "\0"))
+          .forEach(
+              (type, value) ->
+                  assertUnfit(
+                      new TableSchema(List.of(ColumnSpec.of("odd", type)), List.of()),
+                      List.of(value),
+                      "column \"odd\" has a string with U+0000"));
+      DataType named = DataType.structOf(List.of(ColumnSpec.of("f\0", text)));
+      assertThat(
+              refusalOfCopy(
+                  TABLE, new TableSchema(List.of(ColumnSpec.of("odd", named)), List.of())))
+          .isInstanceOf(Fault.Unfit.class)
+          .hasMessageContaining("column \"odd\" has U+0000");
     }
 
     @AfterEach
@@ -162,6 +241,111 @@ class PostgresSinkTest {
           .isInstanceOf(Fault.Unfit.class)
           .hasMessageContaining("view public.v");
       assertThat(db.column("select body from v")).containsExactly("new");
+    }
+
+    @Test
+    void aKeyTooLongToIndexPausesTheTable() {
+      TableSchema schema = new TableSchema(List.of(ColumnSpec.of("id", Kind.STRING)), List.of(0));
+      // The server has one limit for a third of a page, and one for a whole page.
+      for (int bits : new int[] {20_000, 100_000}) {
+        assertUnfit(
+            schema,
+            List.of(new BigInteger(bits, new Random(1)).toString(36)),
+            "key is longer than Postgres can index");
+      }
+    }
+
+    @Test
+    void aNulInAnUpdateThatLeavesACellOutPausesTheTable() {
+      TableSchema schema =
+          new TableSchema(
+              List.of(SCHEMA.column(0), ColumnSpec.of("n", Kind.STRING), SCHEMA.column(2)),
+              List.of(0));
+      commit(stageCopy(schema, List.of(List.of(1L, "a", "b"))));
+      RandomTable.Change change =
+          new RandomTable.Change(Operation.UPDATE, null, List.of(1L, "\0", Values.Mark.UNCHANGED));
+      assertThat(refusal(stageChanges(List.of(List.of(change)))))
+          .isInstanceOf(Fault.Unfit.class)
+          .hasMessageContaining("column \"n\"");
+    }
+
+    @Test
+    void aDocumentIsJsonbUnlessItHasFloats() {
+      DataType floats = DataType.listOf(DataType.vector(1));
+      List<ColumnSpec> columns =
+          List.of(
+              ColumnSpec.of("a", floats),
+              ColumnSpec.of("b", floats),
+              ColumnSpec.of("c", DataType.listOf(DataType.listOf(DataType.decimal(38, 3)))),
+              ColumnSpec.of("d", DataType.vector(1)));
+      commit(stageCopy(new TableSchema(columns, List.of(0)), List.of()));
+      assertThat(types()).containsExactly("text", "json", "jsonb", "real[]");
+      commit(stageCopy(new TableSchema(columns, List.of(2)), List.of()));
+      assertThat(types()).containsExactly("json", "json", "jsonb", "real[]");
+    }
+
+    @Test
+    void addressesAndDurationsGetTheirOwnTypesAndComeBackAsTheyWere() throws SQLException {
+      Random random = new Random(1);
+      List<ColumnSpec> columns =
+          Stream.of(
+                  LogicalType.DURATION,
+                  LogicalType.IPV4,
+                  LogicalType.IPV6,
+                  LogicalType.CIDR,
+                  LogicalType.MAC)
+              .map(logical -> ColumnSpec.of(logical.tag(), logical))
+              .toList();
+      List<Long> micros = List.of(Long.MAX_VALUE, Long.MIN_VALUE, -1L, 0L, 93_784_500_000L);
+      List<List<Object>> rows = new ArrayList<>();
+      for (int i = 0; i < 300; i++) {
+        String ipv6 =
+            Stream.generate(() -> List.of("0", "0", "0", "0", "1", "ffff").get(random.nextInt(6)))
+                .limit(8)
+                .collect(Collectors.joining(":"));
+        rows.add(
+            List.of(
+                Duration.of(
+                    i < micros.size() ? micros.get(i) : random.nextLong(), ChronoUnit.MICROS),
+                "192.0.2." + i % 256,
+                ipv6,
+                i % 2 == 0 ? ipv6 : "10.0.0.0/" + (8 + i % 25),
+                "08:00:2B:01:02:%02x".formatted(i % 256)));
+      }
+      // A duration alone goes in as binary, and with the others as text.
+      for (int width : new int[] {1, 5}) {
+        TableSchema schema = new TableSchema(columns.subList(0, width), List.of());
+        List<List<Object>> cut = rows.stream().map(row -> row.subList(0, width)).toList();
+        commit(stageCopy(schema, cut));
+        try (Batch batch = Batch.fromRows(TABLE, schema, cut, allocator)) {
+          assertThat(read().orElseThrow()).containsExactlyInAnyOrderElementsOf(Replay.text(batch));
+        }
+        commit(
+            stageChanges(
+                List.of(
+                    cut.stream()
+                        .map(row -> new RandomTable.Change(Operation.DELETE, null, row))
+                        .toList())));
+        assertRows(List.of());
+      }
+      assertThat(types()).containsExactly("interval", "inet", "inet", "cidr", "macaddr");
+    }
+
+    @Test
+    void anAddressThatPostgresWouldChangePausesTheTable() {
+      TableSchema schema =
+          new TableSchema(List.of(ColumnSpec.of("ip", LogicalType.IPV4)), List.of());
+      TableWriter writer = sink().copyWriter(TABLE, schema, "odd");
+      try (Builder out = Builder.unbounded(TABLE, Part.STREAM, schema, allocator)) {
+        out.writeString("192.0.2.1/32");
+        out.endRow();
+        try (Batch batch = out.take()) {
+          assertThatThrownBy(() -> writer.apply(batch))
+              .isInstanceOf(Fault.Unfit.class)
+              .hasMessageContaining("column \"ip\"");
+        }
+      }
+      writer.abort();
     }
 
     @Test
