@@ -28,6 +28,10 @@
       <artifactId>jmh-core</artifactId>
       <version>${jmh.version}</version>
     </dependency>
+    <dependency>
+      <groupId>dev.tailrace</groupId>
+      <artifactId>tailrace-servers</artifactId>
+    </dependency>
   </dependencies>
 
   <build>

@@ -10,6 +10,13 @@
   <artifactId>tailrace-daemon</artifactId>
   <description>The command line, config loading and the admin endpoint.</description>
 
+  <!-- Suites whose servers must be installed. The profile of each name turns its own on. -->
+  <properties>
+    <without.mariadb>mariadb</without.mariadb>
+    <without.mysql>mysql</without.mysql>
+    <without.mongodb>mongodb</without.mongodb>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>dev.tailrace</groupId>
@@ -114,6 +121,36 @@
       <artifactId>awaitility</artifactId>
       <scope>test</scope>
     </dependency>
+    <dependency>
+      <groupId>dev.tailrace</groupId>
+      <artifactId>tailrace-source-mysql</artifactId>
+      <scope>runtime</scope>
+    </dependency>
+    <dependency>
+      <groupId>dev.tailrace</groupId>
+      <artifactId>tailrace-source-kafka</artifactId>
+      <scope>runtime</scope>
+    </dependency>
+    <dependency>
+      <groupId>dev.tailrace</groupId>
+      <artifactId>tailrace-sink-kafka</artifactId>
+      <scope>runtime</scope>
+    </dependency>
+    <dependency>
+      <groupId>dev.tailrace</groupId>
+      <artifactId>tailrace-source-debezium</artifactId>
+      <scope>runtime</scope>
+    </dependency>
+    <dependency>
+      <groupId>dev.tailrace</groupId>
+      <artifactId>tailrace-source-query</artifactId>
+      <scope>runtime</scope>
+    </dependency>
+    <dependency>
+      <groupId>dev.tailrace</groupId>
+      <artifactId>tailrace-servers</artifactId>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 
   <build>
@@ -126,8 +163,30 @@
         <configuration>
           <!-- The pipelines' logs go to target/surefire-reports. -->
           <redirectTestOutputToFile>true</redirectTestOutputToFile>
+          <excludedGroups>${without.mariadb},${without.mysql},${without.mongodb}</excludedGroups>
         </configuration>
       </plugin>
     </plugins>
   </build>
+
+  <profiles>
+    <profile>
+      <id>mariadb</id>
+      <properties>
+        <without.mariadb>nothing</without.mariadb>
+      </properties>
+    </profile>
+    <profile>
+      <id>mysql</id>
+      <properties>
+        <without.mysql>nothing</without.mysql>
+      </properties>
+    </profile>
+    <profile>
+      <id>mongodb</id>
+      <properties>
+        <without.mongodb>nothing</without.mongodb>
+      </properties>
+    </profile>
+  </profiles>
 </project>

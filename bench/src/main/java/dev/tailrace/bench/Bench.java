@@ -4,6 +4,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.Callable;
+import java.util.stream.Stream;
 import picocli.CommandLine;
 
 @CommandLine.Command(
@@ -14,6 +15,7 @@ public final class Bench implements Callable<Integer> {
   enum Job {
     READ,
     POSTGRES,
+    MARIADB,
     LATENCY,
     COMPACT
   }
@@ -21,8 +23,9 @@ public final class Bench implements Callable<Integer> {
   @CommandLine.Option(
       names = "--jobs",
       split = ",",
-      description = "Any of: read (into discard and Iceberg), postgres, latency, compact (JMH).",
-      defaultValue = "read,postgres,latency")
+      description =
+          "Any of: read (into discard and Iceberg), postgres, mariadb, latency, compact (JMH).",
+      defaultValue = "read,postgres,mariadb,latency")
   Set<Job> jobs = Set.of();
 
   @CommandLine.Option(names = "--rows", description = "Rows to copy.")
@@ -57,6 +60,9 @@ public final class Bench implements Callable<Integer> {
     if (jobs.contains(Job.READ) || jobs.contains(Job.POSTGRES)) {
       throughput();
     }
+    if (jobs.contains(Job.MARIADB)) {
+      mariaDb();
+    }
     if (jobs.contains(Job.LATENCY)) {
       try (Lab lab = new Lab("track_commit_timestamp = on")) {
         new Latency(lab).run();
@@ -73,15 +79,12 @@ public final class Bench implements Callable<Integer> {
    * backlog.
    */
   private void throughput() throws Exception {
-    try (Lab lab = new Lab("max_replication_slots = " + (5 * rounds + 4))) {
+    try (Lab lab = new Lab("max_replication_slots = " + (6 * rounds + 4))) {
       List<Race> races = new ArrayList<>();
       if (jobs.contains(Job.READ)) {
         races.add(
             new Race(
-                List.of(
-                    new ClientTools(lab),
-                    new TailraceRun(lab, "discard", round -> "{type: discard}"),
-                    new TailraceRun(lab, "iceberg", round -> "{type: iceberg, warehouse: lake}"))));
+                Stream.concat(Stream.of(new ClientTools(lab)), readers(lab).stream()).toList()));
       }
       if (jobs.contains(Job.POSTGRES)) {
         races.add(new Race(List.of(new Subscriber(lab), new IntoPostgres(lab))));
@@ -92,13 +95,41 @@ public final class Bench implements Callable<Integer> {
         race.copy(rounds);
       }
       lab.load("backlog.sql", "changes=" + changes);
+      lab.source()
+          .execute(
+              Lab.DATABASE,
+              "insert into orders select * from make_orders(%1$d, %1$d)"
+                  .formatted(Workload.LAST_ID));
       for (Race race : races) {
         race.backlog(rounds);
       }
-      System.out.printf(
-          "%nPostgres %s, %d cores, median of %d. A program's times are less its run with nothing to do.%n",
-          lab.query("show server_version"), Runtime.getRuntime().availableProcessors(), rounds);
+      printHeading("Postgres " + lab.query("show server_version"));
       races.forEach(race -> race.print(rows, changes));
     }
+  }
+
+  private void mariaDb() throws Exception {
+    try (MariaDbLab lab = new MariaDbLab()) {
+      Race race = new Race(readers(lab));
+      lab.load("orders.sql", "rows=" + rows);
+      race.copy(rounds);
+      lab.load("backlog.sql", "changes=" + changes);
+      race.backlog(rounds);
+      printHeading(lab.version());
+      race.print(rows, changes);
+    }
+  }
+
+  private static List<Race.Contestant> readers(Workload source) {
+    return List.of(
+        new DebeziumRun(source),
+        new TailraceRun(source, "discard", round -> "{type: discard}"),
+        new TailraceRun(source, "iceberg", round -> "{type: iceberg, warehouse: lake}"));
+  }
+
+  private void printHeading(String server) {
+    System.out.printf(
+        "%n%s, %d cores, median of %d. A program's times are less its run with nothing to do.%n",
+        server, Runtime.getRuntime().availableProcessors(), rounds);
   }
 }

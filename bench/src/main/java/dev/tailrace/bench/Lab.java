@@ -15,7 +15,7 @@ import org.apache.commons.io.file.PathUtils;
 import org.jspecify.annotations.Nullable;
 
 /** A source server, a second one for sinks, and a scratch folder. */
-final class Lab implements AutoCloseable {
+final class Lab implements Workload, AutoCloseable {
   static final String DATABASE = "postgres";
   static final Path HOME = Path.of(System.getProperty("tailrace.home", "."));
   static final String TAILRACE = HOME.resolve("bin/tailrace").toString();
@@ -43,7 +43,8 @@ final class Lab implements AutoCloseable {
     }
   }
 
-  Path scratch() {
+  @Override
+  public Path scratch() {
     return scratch;
   }
 
@@ -87,12 +88,20 @@ final class Lab implements AutoCloseable {
     source.execute(DATABASE, "checkpoint");
   }
 
-  /** Writes the config of a pipeline with one sink. */
-  Path config(String name, String sink) throws IOException {
-    return Files.writeString(
-        Files.createDirectories(scratch.resolve(name)).resolve("bench.yaml"),
-        "name: %s\nsource: {type: postgres, url: '%s'}\nsinks: {sink: %s}\n"
-            .formatted(name, source.url(DATABASE), sink));
+  @Override
+  public String sourceConfig() {
+    return "{type: postgres, url: '" + source.url(DATABASE) + "'}";
+  }
+
+  @Override
+  public String debeziumConfig(int round) {
+    return "connector.class=io.debezium.connector.postgresql.PostgresConnector\nplugin.name=pgoutput\npublication.name=peer\nslot.name=debezium%d\ndatabase.user=%s\ndatabase.port=%d\ndatabase.password=%s\ndatabase.dbname=%s\n"
+        .formatted(round, LocalPostgres.USER, source.port(), source.password(), DATABASE);
+  }
+
+  @Override
+  public String rows() {
+    return query("select count(*) from orders");
   }
 
   /** Makes a database in the target with empty tables like some of the source's, keys included. */

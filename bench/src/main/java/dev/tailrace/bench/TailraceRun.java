@@ -11,14 +11,14 @@ import java.util.function.IntFunction;
 
 /** {@code bin/tailrace run --once} into one sink, with default settings. */
 final class TailraceRun implements Race.Contestant {
-  private final Lab lab;
+  private final Workload source;
   private final String type;
   private final IntFunction<String> sink;
   private final Map<Integer, Measure> idle = new HashMap<>();
 
   /** The function gives a round's sink, as the config has it. */
-  TailraceRun(Lab lab, String type, IntFunction<String> sink) {
-    this.lab = lab;
+  TailraceRun(Workload source, String type, IntFunction<String> sink) {
+    this.source = source;
     this.type = type;
     this.sink = sink;
   }
@@ -42,8 +42,8 @@ final class TailraceRun implements Race.Contestant {
 
   /** A time counts only if the sink then has as many rows as the table. */
   private Measure run(int round) throws IOException, InterruptedException {
-    String file = lab.config(type + round, sink.apply(round)).toString();
-    Measure measure = Measure.of(lab.scratch(), List.of(Lab.TAILRACE, "run", "--once", file));
+    String file = source.config(type + round, sink.apply(round)).toString();
+    Measure measure = Measure.of(source.scratch(), List.of(Lab.TAILRACE, "run", "--once", file));
     String status =
         new String(
             new ProcessBuilder(Lab.TAILRACE, "status", "--json", file)
@@ -51,7 +51,7 @@ final class TailraceRun implements Race.Contestant {
                 .getInputStream()
                 .readAllBytes(),
             UTF_8);
-    if (!status.contains("\"rows\":" + lab.query("select count(*) from orders") + ",")) {
+    if (!status.contains("\"rows\":" + source.rows() + ",")) {
       throw new IOException("the mirror's row count is not the table's: " + status);
     }
     return measure;

@@ -17,7 +17,7 @@ import java.util.stream.IntStream;
  * Network addresses in the forms that Postgres prints. Bad text is an {@link
  * IllegalArgumentException}.
  */
-final class Addresses {
+public final class Addresses {
   // A leading zero is octal to some programs and decimal to others.
   private static final Pattern NUMBER = Pattern.compile("0|[1-9]\\d{0,4}");
   private static final Pattern IPV6 =
@@ -88,7 +88,7 @@ final class Addresses {
     return print(address) + "/" + prefix;
   }
 
-  static String print(byte[] address) {
+  public static String print(byte[] address) {
     if (address.length == 4) {
       return IntStream.range(0, 4)
           .mapToObj(i -> String.valueOf(address[i] & 0xff))

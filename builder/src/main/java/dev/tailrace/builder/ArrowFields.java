@@ -19,6 +19,7 @@ import org.apache.arrow.vector.types.pojo.FieldType;
 final class ArrowFields {
   private static final String LOGICAL = "tailrace.logical";
   private static final String NATIVE = "tailrace.native";
+  private static final String ENGINE = NATIVE + ".engine";
   private static final String BASE = NATIVE + ".base";
   private static final String STRUCTURE = NATIVE + ".structure";
   private static final String LABELS = NATIVE + ".labels";
@@ -31,6 +32,7 @@ final class ArrowFields {
     NativeType original = spec.nativeType();
     if (original != null) {
       metadata.put(NATIVE, original.spelling());
+      metadata.put(ENGINE, original.engine());
       metadata.compute(BASE, (key, none) -> original.base());
       metadata.compute(STRUCTURE, (key, none) -> original.structure());
       List<String> labels = original.labels();
@@ -94,6 +96,7 @@ final class ArrowFields {
         spelling == null
             ? null
             : new NativeType(
+                metadata.getOrDefault(ENGINE, ""),
                 spelling,
                 metadata.get(BASE),
                 labels == null

@@ -3,6 +3,7 @@ package dev.tailrace.builder;
 import java.util.Arrays;
 import java.util.BitSet;
 import java.util.Objects;
+import java.util.function.Predicate;
 
 /**
  * The operation, commit and ordinal of each row in a batch of changes. They are stored as runs:
@@ -62,9 +63,13 @@ public final class Changes {
   }
 
   public int count(Operation operation) {
+    return count(operation::equals);
+  }
+
+  public int count(Predicate<Operation> chosen) {
     int rows = 0;
     for (int run = 0; run < runs(); run++) {
-      rows += operations[run] == operation ? runEnd(run) - runStart(run) : 0;
+      rows += chosen.test(operations[run]) ? runEnd(run) - runStart(run) : 0;
     }
     return rows;
   }

@@ -14,7 +14,7 @@ public record Decimal128(long high, long low) {
           .mapToObj(digits -> of(BigInteger.TEN.pow(digits)))
           .toList();
 
-  private static Decimal128 of(BigInteger unscaled) {
+  public static Decimal128 of(BigInteger unscaled) {
     return new Decimal128(unscaled.shiftRight(Long.SIZE).longValue(), unscaled.longValue());
   }
 

@@ -9,10 +9,10 @@ import java.util.List;
 /**
  * A float as Postgres prints it: the fewest digits that are nearer to it than to any other float.
  */
-final class FloatText {
+public final class FloatText {
   private FloatText() {}
 
-  static String of(float value) {
+  public static String of(float value) {
     float size = Math.abs(value);
     return (!Float.isFinite(value) || value == 0)
         ? special(value)
@@ -24,7 +24,7 @@ final class FloatText {
                 : new BigDecimal(NumberOutput.toString(size, true)));
   }
 
-  static String of(double value) {
+  public static String of(double value) {
     double size = Math.abs(value);
     return (!Double.isFinite(value) || value == 0)
         ? special(value)

@@ -13,13 +13,18 @@ import org.jspecify.annotations.Nullable;
  *     made otherwise
  */
 public record NativeType(
+    String engine,
     String spelling,
     @Nullable String base,
     @Nullable List<String> labels,
     @Nullable String structure)
     implements Serializable {
+  public static final String POSTGRES = "postgres";
+  public static final String MYSQL = "mysql";
+
+  /** One of Postgres's. */
   public NativeType(String spelling, @Nullable String base, @Nullable List<String> labels) {
-    this(spelling, base, labels, null);
+    this(POSTGRES, spelling, base, labels, null);
   }
 
   public static NativeType of(String spelling) {
@@ -28,6 +33,6 @@ public record NativeType(
 
   /** The type without the aliases, and so without their constraints. */
   public NativeType resolved() {
-    return base == null ? this : new NativeType(base, null, labels, structure);
+    return base == null ? this : new NativeType(engine, base, null, labels, structure);
   }
 }

@@ -1,5 +1,7 @@
 package dev.tailrace.builder;
 
+import java.util.Map;
+
 /**
  * A point in a source's log. Positions are only partly ordered, so nothing may sort them. A
  * position names its source and holds no secret.
@@ -19,4 +21,19 @@ public interface Position {
    * changes that it holds.
    */
   String label();
+
+  /** The part of this position that concerns one table, for a source that keeps a log for each. */
+  default Position forTable(TableId table) {
+    return this;
+  }
+
+  /** The earliest position that covers both this and {@code other}. */
+  default Position join(Position other) {
+    return (other.covers(this) && !covers(other)) ? other : this;
+  }
+
+  /** Its parts under the names that its engine has for them, each a Long or a String. */
+  default Map<String, Object> details() {
+    return Map.of();
+  }
 }

@@ -27,6 +27,10 @@ public interface RowWriter {
   /** The halves of a two's complement integer at the column's scale, and within its precision. */
   void writeDecimal(long high, long low);
 
+  default void writeDecimal(Decimal128 value) {
+    writeDecimal(value.high(), value.low());
+  }
+
   void writeString(String value);
 
   /** Text that is already valid UTF-8. The bytes are copied. */

@@ -34,4 +34,8 @@ public record TableSchema(List<ColumnSpec> columns, List<Integer> key) implement
         ? IntStream.range(0, size()).toArray()
         : key.stream().mapToInt(Integer::intValue).toArray();
   }
+
+  public List<String> names() {
+    return columns.stream().map(ColumnSpec::name).toList();
+  }
 }

@@ -119,7 +119,11 @@ public final class Values {
     }
   }
 
-  private static void write(ColumnSpec spec, @Nullable Object value, RowWriter out) {
+  /**
+   * Writes one cell. It throws a {@link RuntimeException} for a value that the column cannot hold
+   * exactly.
+   */
+  public static void write(ColumnSpec spec, @Nullable Object value, RowWriter out) {
     LogicalType logical = LogicalType.of(spec);
     if (value == null) {
       out.writeNull();
@@ -140,11 +144,8 @@ public final class Values {
       case INT64 -> out.writeLong(number(value).longValueExact());
       case FLOAT32 -> out.writeFloat((Float) value);
       case FLOAT64 -> out.writeDouble((Double) value);
-      case DECIMAL -> {
-        Decimal128 decimal = Decimal128.of(number(value), spec.type());
-        out.writeDecimal(decimal.high(), decimal.low());
-      }
-      case STRING -> out.writeString((String) value);
+      case DECIMAL -> out.writeDecimal(Decimal128.of(number(value), spec.type()));
+      case STRING -> out.writeString(Utf8.requireWhole((String) value));
       case BYTES -> {
         byte[] bytes = new byte[((ByteBuffer) value).remaining()];
         ((ByteBuffer) value).duplicate().get(bytes);
@@ -200,6 +201,10 @@ public final class Values {
     if (length.toNanosPart() % 1000 != 0) {
       throw new ArithmeticException("the value is finer than a microsecond");
     }
-    return length.dividedBy(ChronoUnit.MICROS.getDuration());
+    // Counted towards zero, so that the most negative length does not overflow on the way.
+    int borrowed = length.isNegative() ? 1 : 0;
+    return Math.addExact(
+        Math.multiplyExact(length.toSeconds() + borrowed, 1_000_000),
+        length.toNanosPart() / 1000 - borrowed * 1_000_000L);
   }
 }

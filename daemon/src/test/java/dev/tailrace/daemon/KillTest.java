@@ -3,7 +3,6 @@ package dev.tailrace.daemon;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tailrace.daemon.demo.Lake;
-import dev.tailrace.pipeline.state.TableState;
 import dev.tailrace.testkit.Replay;
 import java.nio.ByteBuffer;
 import java.time.LocalDateTime;
@@ -55,19 +54,7 @@ class KillTest extends EverySinkTest {
           rig.eventually(() -> assertThat(rig.log()).contains("pgbench_accounts in lake: copying"));
         } else if (kill % 6 != 1) {
           // The others fall in a recovery, or in what is left of a copy.
-          rig.eventually(
-              () ->
-                  assertThat(rig.folder.resolve(".tailrace/" + db.name() + "/admin.json"))
-                      .exists());
-          rig.eventually(
-              () ->
-                  assertThat(rig.status())
-                      .matches(
-                          status ->
-                              status.running()
-                                  && !status.tables().isEmpty()
-                                  && status.tables().stream()
-                                      .allMatch(table -> table.state() == TableState.STREAMING)));
+          rig.awaitStreaming();
         }
         Thread.sleep(
             aimAtCopy

@@ -1,13 +1,17 @@
 package dev.tailrace.daemon;
 
+import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
+import com.fasterxml.jackson.databind.JsonNode;
+import dev.tailrace.builder.TableId;
 import dev.tailrace.daemon.cli.Main;
 import dev.tailrace.daemon.demo.Lake;
 import dev.tailrace.pipeline.contract.Json;
 import dev.tailrace.pipeline.runtime.Status;
 import dev.tailrace.pipeline.state.TableState;
+import dev.tailrace.pipeline.store.LocalFiles;
 import dev.tailrace.testkit.TestDatabase;
 import java.io.IOException;
 import java.io.PrintWriter;
@@ -17,10 +21,13 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import java.util.stream.StreamSupport;
+import org.apache.iceberg.data.IcebergGenerics;
 import org.awaitility.core.ThrowingRunnable;
 
 /**
@@ -29,6 +36,8 @@ import org.awaitility.core.ThrowingRunnable;
  */
 final class Rig implements AutoCloseable {
   static final Path HOME = Path.of(System.getProperty("tailrace.home"));
+
+  private static final int PATIENCE_SECONDS = Integer.getInteger("tailrace.patience", 120);
 
   record Result(int code, String out, String err) {}
 
@@ -52,11 +61,20 @@ final class Rig implements AutoCloseable {
 
   /** Writes the config, with more keys for the source, and more lines after the sink's. */
   void configure(String source, String more) {
+    configureSource("{type: postgres, url: '%s', %s}".formatted(url, source), more);
+  }
+
+  /** The same for any source. */
+  void configureSource(String source, String more) {
+    write(source, "  lake: {type: iceberg, warehouse: ./lake}\n" + more);
+  }
+
+  void write(String source, String sinks) {
     try {
       Files.writeString(
           file,
-          "name: %s\ncommit_interval: 200ms\nsource: {type: postgres, url: '%s', %s}\nsinks:\n  lake: {type: iceberg, warehouse: ./lake}\n%s\n"
-              .formatted(db.name(), url, source, more));
+          "name: %s\ncommit_interval: 200ms\nsource: %s\nsinks:\n%s\n"
+              .formatted(db.name(), source, sinks));
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
@@ -89,7 +107,7 @@ final class Rig implements AutoCloseable {
   }
 
   Result tryOnce() {
-    return cli("run", "--once", "--timeout", "2m");
+    return cli("run", "--once", "--timeout", PATIENCE_SECONDS + "s");
   }
 
   Result ok(Result result) {
@@ -109,7 +127,7 @@ final class Rig implements AutoCloseable {
 
   Status.Table status(String table) {
     return status().tables().stream()
-        .filter(row -> row.table().equals("public." + table) && row.sink().equals("lake"))
+        .filter(row -> row.table().endsWith("." + table) && row.sink().equals("lake"))
         .findFirst()
         .orElseThrow(() -> new AssertionError("no status for " + table));
   }
@@ -167,9 +185,10 @@ final class Rig implements AutoCloseable {
   void eventually(ThrowingRunnable assertion) {
     try {
       await()
-          .atMost(Duration.ofSeconds(60))
+          .atMost(Duration.ofSeconds(PATIENCE_SECONDS))
           .pollInterval(Duration.ofMillis(100))
           .pollInSameThread()
+          .ignoreExceptions()
           .untilAsserted(assertion);
     } catch (RuntimeException e) {
       throw new AssertionError(e.getMessage() + "\n" + log(), e);
@@ -235,5 +254,69 @@ final class Rig implements AutoCloseable {
   public void close() {
     processes.forEach(process -> process.destroyForcibly().onExit().join());
     await().ignoreExceptions().untilAsserted(db::close);
+  }
+
+  /** A mirror's rows, sorted, each as its cells with spaces between them. */
+  List<String> plainRows(String schema, String table) {
+    return plainRows(schema, table, Integer.MAX_VALUE);
+  }
+
+  List<String> plainRows(String schema, String table, int columns) {
+    try (Lake lake = lake()) {
+      var mirror = lake.table(schema, table);
+      return Lake.rows(IcebergGenerics.read(mirror)).stream()
+          .map(
+              row ->
+                  IntStream.range(0, Math.min(columns, mirror.schema().columns().size()))
+                      .mapToObj(i -> String.valueOf(row.get(i)))
+                      .collect(joining(" ")))
+          .sorted()
+          .toList();
+    }
+  }
+
+  /** The rows of a changelog in JSON Lines, in source order. */
+  List<JsonNode> changelog(String path, String schema, String table) {
+    try (Stream<Path> files =
+        Files.walk(LocalFiles.folder(folder.resolve(path), new TableId(schema, table)))) {
+      List<JsonNode> rows = new ArrayList<>();
+      for (Path part : files.filter(name -> name.toString().endsWith(".jsonl")).toList()) {
+        Files.readAllLines(part).forEach(line -> rows.add(Json.tree(line)));
+      }
+      rows.sort(
+          Comparator.<JsonNode, String>comparing(row -> row.get("_position").asText())
+              .thenComparingLong(row -> row.get("_seq").asLong()));
+      return rows;
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  /** Runs once, and expects that this table alone is paused. Returns why. */
+  String pauseOf(String table) {
+    Result result = tryOnce();
+    assertThat(result.code()).as("%s", result).isEqualTo(1);
+    assertThat(status().tables().stream().filter(row -> row.state() == TableState.PAUSED))
+        .as("%s", result)
+        .isNotEmpty()
+        .allMatch(row -> row.table().endsWith("." + table));
+    return status().tables().stream()
+        .filter(row -> row.state() == TableState.PAUSED)
+        .findFirst()
+        .orElseThrow()
+        .reason();
+  }
+
+  /** Waits until the daemon has every table streaming. */
+  void awaitStreaming() {
+    eventually(
+        () -> {
+          assertThat(folder.resolve(".tailrace/" + db.name() + "/admin.json")).exists();
+          Status status = status();
+          assertThat(status.running()).isTrue();
+          assertThat(status.tables())
+              .isNotEmpty()
+              .allMatch(table -> table.state() == TableState.STREAMING);
+        });
   }
 }

@@ -101,6 +101,10 @@ public final class LocalPostgres implements AutoCloseable {
     return port;
   }
 
+  public String password() {
+    return password;
+  }
+
   public String url(String database) {
     return "postgresql://%s:%s@127.0.0.1:%d/%s".formatted(USER, password, port, database);
   }

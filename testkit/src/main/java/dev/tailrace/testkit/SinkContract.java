@@ -24,6 +24,7 @@ import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Outcome;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Sink;
+import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.contract.Stamp;
 import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.contract.TableWriter;
@@ -98,12 +99,14 @@ public abstract class SinkContract {
 
   /** Buffers are tiny, so that small tables take the paths of large ones. */
   protected Connector.Context context(String pipeline) {
-    return new Connector.Context(pipeline, folder.resolve("state"), allocator, 2048, 2);
+    return new Connector.Context(pipeline, folder.resolve("state"), allocator, 2048, 2, folder);
   }
 
   protected Sink create(String pipeline) {
     return create(
-        new Connector.Feed(mode(), Tick::of, (database, table) -> false), context(pipeline));
+        new Connector.Feed(
+            mode(), new Source.Engine("test", null), Tick::of, (database, table) -> false),
+        context(pipeline));
   }
 
   protected Optional<String> restart() {
@@ -190,7 +193,9 @@ public abstract class SinkContract {
           }
           try (Batch changes = builder.take();
               Batch written =
-                  log == null ? Fold.of(List.of(changes), allocator) : log.changes(changes)) {
+                  log == null
+                      ? Fold.of(List.of(changes), false, allocator)
+                      : log.changes(changes)) {
             if (written.rows() > 0) {
               write(written.retain(), writer);
             }

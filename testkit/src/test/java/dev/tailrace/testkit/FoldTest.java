@@ -48,7 +48,7 @@ class FoldTest {
             window::add)) {
       changes.forEach(change -> change.write(schema, new Commit(new Tick(1), 0), 0, builder));
       builder.flush();
-      return Fold.of(window, allocator);
+      return Fold.of(window, false, allocator);
     } finally {
       window.forEach(Batch::close);
     }

@@ -32,6 +32,9 @@ final class StatusText {
             table ->
                 out.println(
                     about(table, " still has data that the rules now hide: " + table.olderData())));
+    status.tables().stream()
+        .filter(table -> table.leftOut() != null)
+        .forEach(table -> out.println(about(table, " was not sent " + table.leftOut() + ".")));
     printHeld(status, out);
   }
 
@@ -82,7 +85,7 @@ final class StatusText {
 
   private static String rows(Status.Table table) {
     return table.copiedRows() == null
-        ? String.format(Locale.ROOT, "%,d", table.rows())
+        ? (table.rows() == null ? "-" : String.format(Locale.ROOT, "%,d", table.rows()))
         : String.format(Locale.ROOT, "%,d of ~%,d", table.copiedRows(), table.estimatedRows());
   }
 

@@ -4,6 +4,7 @@ import dev.tailrace.builder.BatchLimits;
 import dev.tailrace.pipeline.config.Rules;
 import dev.tailrace.pipeline.config.TableSelection;
 import dev.tailrace.pipeline.contract.Connector;
+import dev.tailrace.pipeline.contract.Intake;
 import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.runtime.Destination;
@@ -26,6 +27,7 @@ public record Config(
     Rules rules,
     BatchLimits batch,
     Path stateDir,
+    Path plugins,
     long memory) {
   public record SourceSpec<C>(Connector.OfSource<C> connector, C config) {
     public Source create(Planner planner, Connector.Context context) {
@@ -37,14 +39,18 @@ public record Config(
       Connector.OfSink<C> connector,
       C config,
       Mode mode,
+      Intake intake,
       TableSelection tables,
       Duration commitInterval) {
     public Destination create(String name, Source source, Connector.Context context) {
       return new Destination(
           name,
           connector.create(
-              config, new Connector.Feed(mode, source::position, source::reads), context),
+              config,
+              new Connector.Feed(mode, source.engine(), source::position, source::reads),
+              context),
           mode,
+          intake,
           tables,
           commitInterval);
     }

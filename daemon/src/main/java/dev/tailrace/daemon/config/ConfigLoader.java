@@ -9,10 +9,12 @@ import dev.tailrace.pipeline.config.TablePattern;
 import dev.tailrace.pipeline.config.TableSelection;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Intake;
 import dev.tailrace.pipeline.contract.Mode;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
@@ -45,6 +47,7 @@ public final class ConfigLoader {
       @Nullable BatchKeys batch,
       @Nullable Duration commitInterval,
       @Nullable Path stateDir,
+      @Nullable Path plugins,
       @Nullable Memory memory) {}
 
   record Name(String text) {
@@ -66,10 +69,15 @@ public final class ConfigLoader {
     }
   }
 
+  enum Copy {
+    NEVER
+  }
+
   /** Those that every sink has. */
   record SinkKeys(
       String type,
       @Nullable Mode mode,
+      @Nullable Copy copy,
       @Nullable List<TablePattern> tables,
       @Nullable List<TablePattern> exclude,
       @Nullable Duration commitInterval) {
@@ -105,22 +113,33 @@ public final class ConfigLoader {
             (pattern, node) -> rules.add(RuleKeys.read(yaml, pattern, node, root.maskSecret())));
     Connector.OfSource<?> source =
         connector(yaml, root.source(), "source", Connector.OfSource.class);
+    Map<String, Config.SinkSpec<?>> sinks = sinks(yaml, root);
     return new Config(
         file,
         name,
-        source(yaml, root.source(), source),
-        sinks(yaml, root),
+        source(yaml, root.source(), source, sinks.values()),
+        sinks,
         new Rules(rules, root.maskSecret(), root.newColumns(), root.newTables()),
         root.batch() == null ? BatchLimits.DEFAULT : root.batch().limits(),
         Objects.requireNonNullElse(
             root.stateDir(), yaml.folder().resolve(".tailrace").resolve(name)),
+        Objects.requireNonNullElse(root.plugins(), yaml.folder().resolve("plugins")),
         (root.memory() == null ? DEFAULT_MEMORY : root.memory().size()).bytes());
   }
 
   private static <C> Config.SourceSpec<C> source(
-      YamlFile yaml, Node node, Connector.OfSource<C> connector) {
-    return new Config.SourceSpec<>(
-        connector, yaml.bind(node, "source", connector.configType(), Set.of("type")));
+      YamlFile yaml,
+      Node node,
+      Connector.OfSource<C> connector,
+      Collection<Config.SinkSpec<?>> sinks) {
+    C config = yaml.bind(node, "source", connector.configType(), Set.of("type"));
+    if (connector.takesOver(config)
+        && sinks.stream().noneMatch(sink -> sink.intake().copies() == Intake.Copies.NEVER)) {
+      throw yaml.mistake(
+          node,
+          "source.start_from is for changelogs that get no copy. Give the sink that takes over 'copy: never'.");
+    }
+    return new Config.SourceSpec<>(connector, config);
   }
 
   private static <C> Config.SinkSpec<C> sink(
@@ -144,10 +163,19 @@ public final class ConfigLoader {
               + connector.modes().get(0)
               + ". Leave 'mode' out.");
     }
+    Intake intake = connector.intake(config);
+    if (keys.copy() != null
+        && (mode == Mode.MIRROR || (intake.asLogged() && intake.copies() == Intake.Copies.ALL))) {
+      throw yaml.mistake(
+          node,
+          where
+              + ": only a changelog that feeds no mirror can do without copies. Leave 'copy' out.");
+    }
     return new Config.SinkSpec<>(
         connector,
         config,
         mode,
+        keys.copy() == null ? intake : intake.withoutCopies(),
         TableSelection.of(keys.tables(), keys.exclude()),
         Objects.requireNonNullElse(
             keys.commitInterval(),

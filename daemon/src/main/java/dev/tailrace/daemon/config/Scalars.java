@@ -50,9 +50,9 @@ public final class Scalars {
   private static Object choice(String text, Object[] choices) {
     List<String> names =
         Arrays.stream(choices)
-            .map(choice -> ((Enum<?>) choice).name().toLowerCase(Locale.ROOT))
+            .map(choice -> ((Enum<?>) choice).name().toLowerCase(Locale.ROOT).replace('_', '-'))
             .toList();
-    int index = names.indexOf(text.strip().toLowerCase(Locale.ROOT));
+    int index = names.indexOf(text.strip().toLowerCase(Locale.ROOT).replace('_', '-'));
     if (index < 0) {
       throw new IllegalArgumentException(
           "'"

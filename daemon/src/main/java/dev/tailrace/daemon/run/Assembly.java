@@ -39,7 +39,8 @@ public final class Assembly implements AutoCloseable {
                 config.stateDir().resolve(folder),
                 budget.allocator(),
                 bufferBytes,
-                PARALLELISM);
+                PARALLELISM,
+                config.plugins());
     planner = LineageFile.planner(config.rules(), config.stateDir());
     source = config.source().create(planner, context.apply("source"));
     config

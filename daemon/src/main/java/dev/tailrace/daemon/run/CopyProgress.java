@@ -4,6 +4,7 @@ import dev.tailrace.pipeline.runtime.Status;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.Objects;
 import me.tongfei.progressbar.ConsoleProgressBarConsumer;
 import me.tongfei.progressbar.ProgressBar;
 import me.tongfei.progressbar.ProgressBarBuilder;
@@ -40,7 +41,12 @@ public final class CopyProgress implements AutoCloseable {
             key,
             new long[] {table.copiedRows(), Math.max(table.copiedRows(), table.estimatedRows())});
       } else {
-        tables.computeIfPresent(key, (same, old) -> new long[] {table.rows(), table.rows()});
+        tables.computeIfPresent(
+            key,
+            (same, old) -> {
+              long rows = Objects.requireNonNullElse(table.rows(), old[0]);
+              return new long[] {rows, rows};
+            });
       }
     }
     long done = tables.values().stream().mapToLong(rows -> rows[0]).sum();

@@ -15,10 +15,6 @@ import org.postgresql.PGProperty;
 
 /** Sessions on one database, all with the same settings, and the meaning of their errors. */
 public final class Connections implements AutoCloseable {
-  @FunctionalInterface
-  public interface Work<T> {
-    T run(Connection connection) throws SQLException;
-  }
 
   /** A sender that is at work answers within half of its timeout, which is set below. */
   public static final int SILENCE_SECONDS = 40;
@@ -114,7 +110,7 @@ public final class Connections implements AutoCloseable {
     return pool().getConnection();
   }
 
-  public <T> T with(Work<T> work) {
+  public <T> T with(Sql.Work<T> work) {
     try (Connection connection = borrow()) {
       return work.run(connection);
     } catch (SQLException e) {

@@ -5,7 +5,7 @@ import static java.util.Objects.requireNonNull;
 
 import com.fasterxml.jackson.annotation.JsonCreator;
 import dev.tailrace.pipeline.config.Nearest;
-import java.net.URLDecoder;
+import dev.tailrace.pipeline.config.UrlText;
 import java.net.URLEncoder;
 import java.util.Arrays;
 import java.util.LinkedHashMap;
@@ -31,7 +31,7 @@ public final class PostgresUrl {
   private static final String HOST = "(?:\\[[0-9a-fA-F:.]+]|[\\w.%-]*)(?::\\d{1,5})?";
   private static final Pattern ADDRESS =
       Pattern.compile("(?s)(" + HOST + "(?:," + HOST + ")*)(?:/([^?@/]*))?(?:\\?(\\w+=.*)?)?");
-  private static final Pattern LONE_PERCENT = Pattern.compile("%(?![0-9a-fA-F]{2})");
+
   private static final Map<String, String> LIBPQ_NAMES =
       Map.of(
           "connect_timeout",
@@ -82,10 +82,10 @@ public final class PostgresUrl {
     Map<String, String> parameters = new LinkedHashMap<>();
     String[] login = rest.substring(0, Math.max(at, 0)).split(":", 2);
     if (!login[0].isEmpty()) {
-      parameters.put("user", unescape(login[0]));
+      parameters.put("user", UrlText.unescape(login[0]));
     }
     if (login.length == 2) {
-      parameters.put("password", unescape(login[1]));
+      parameters.put("password", UrlText.unescape(login[1]));
     }
     Pattern.compile("&")
         .splitAsStream(Objects.requireNonNullElse(address.group(3), ""))
@@ -100,9 +100,11 @@ public final class PostgresUrl {
               // Only in JDBC's form is a plus a space.
               parameters.put(
                   parts[0],
-                  unescape(scheme.group(1) == null ? parts[1] : parts[1].replace('+', ' ')));
+                  UrlText.unescape(
+                      scheme.group(1) == null ? parts[1] : parts[1].replace('+', ' ')));
             });
-    String host = Objects.requireNonNullElse(parameters.remove("host"), unescape(address.group(1)));
+    String host =
+        Objects.requireNonNullElse(parameters.remove("host"), UrlText.unescape(address.group(1)));
     String port = parameters.remove("port");
     if (host.startsWith("/")) {
       throw new IllegalArgumentException(
@@ -115,7 +117,7 @@ public final class PostgresUrl {
     String name =
         Objects.requireNonNullElse(
             parameters.remove("dbname"),
-            unescape(Objects.requireNonNullElse(address.group(2), "")));
+            UrlText.unescape(Objects.requireNonNullElse(address.group(2), "")));
     if (name.matches("(?s).*[&;]\\w+=.*")) {
       throw new IllegalArgumentException(
           "the URL's parameters must start with ? after the database's name");
@@ -149,12 +151,6 @@ public final class PostgresUrl {
     }
   }
 
-  private static String unescape(String text) {
-    return LONE_PERCENT.matcher(text).find()
-        ? text
-        : URLDecoder.decode(text.replace("+", "%2B"), UTF_8);
-  }
-
   private static IllegalArgumentException malformed() {
     return new IllegalArgumentException(
         "this is not a Postgres URL; write it like postgresql://user:password@host:5432/database");
@@ -163,6 +159,10 @@ public final class PostgresUrl {
   /** For the driver, which takes the rest from {@link #properties}. */
   public String jdbc() {
     return "jdbc:postgresql://" + hosts + "/" + URLEncoder.encode(database, UTF_8);
+  }
+
+  public String database() {
+    return database;
   }
 
   public Properties properties() {

@@ -121,7 +121,8 @@ public final class ChangeRows {
     List<Column> gaps = batch.columns().stream().filter(Column::hasUnchanged).toList();
     try (Builder out = Builder.unbounded(table, Part.STREAM, ADDED, allocator)) {
       for (int run = 0; run < changes.runs(); run++) {
-        Operation operation = changes.runOperation(run);
+        Operation operation =
+            changes.runOperation(run).adds() ? changes.runOperation(run) : Operation.DELETE;
         byte[] name = operation.name().toLowerCase(Locale.ROOT).getBytes(UTF_8);
         Commit commit = changes.runCommit(run);
         byte[] label = label(commit.position(), era).getBytes(UTF_8);

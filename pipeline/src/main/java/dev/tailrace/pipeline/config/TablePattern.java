@@ -76,6 +76,11 @@ public final class TablePattern {
     return !name.wild() && (schema == null || !schema.wild());
   }
 
+  /** The table that this spells. */
+  public TableId id(String defaultSchema) {
+    return new TableId(schema == null ? defaultSchema : schema.text(), name.text());
+  }
+
   /**
    * The tables that match. A table spelled just as typed hides those that differ only in case.
    *

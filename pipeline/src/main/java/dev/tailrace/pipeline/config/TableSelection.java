@@ -1,11 +1,14 @@
 package dev.tailrace.pipeline.config;
 
 import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.contract.Survey;
 import java.util.Collection;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Objects;
 import java.util.Set;
+import java.util.SortedSet;
+import java.util.TreeSet;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -16,6 +19,8 @@ import org.jspecify.annotations.Nullable;
  */
 public record TableSelection(@Nullable List<TablePattern> tables, List<TablePattern> exclude) {
   public static final TableSelection ALL = new TableSelection(null, List.of());
+
+  private static final TablePattern EVERY_TABLE = new TablePattern("*.*");
 
   public TableSelection {
     if (tables != null && tables.isEmpty()) {
@@ -29,12 +34,60 @@ public record TableSelection(@Nullable List<TablePattern> tables, List<TablePatt
     return new TableSelection(tables, Objects.requireNonNullElse(exclude, List.of()));
   }
 
+  /** With no {@code tables}, only those of one schema, unless its name is empty. */
+  public TableSelection within(String schema) {
+    return (tables != null || schema.isEmpty())
+        ? this
+        : new TableSelection(
+            List.of(new TablePattern('"' + schema.replace("\"", "\"\"") + "\".*")), exclude);
+  }
+
   public Set<TableId> select(Collection<TableId> all, String defaultSchema) {
     Set<TableId> selected = new HashSet<>(tables == null ? all : List.of());
     Objects.requireNonNullElse(tables, List.<TablePattern>of())
         .forEach(pattern -> selected.addAll(pattern.select(all, defaultSchema)));
     exclude.forEach(pattern -> pattern.select(all, defaultSchema).forEach(selected::remove));
     return selected;
+  }
+
+  public boolean selects(TableId table, String defaultSchema) {
+    return select(List.of(table), defaultSchema).contains(table);
+  }
+
+  /** Whether the config has the table's very name, and not just a pattern for it. */
+  public boolean names(TableId table, String defaultSchema) {
+    return tables != null
+        && tables.stream()
+            .anyMatch(
+                pattern ->
+                    pattern.isName() && !pattern.select(List.of(table), defaultSchema).isEmpty());
+  }
+
+  /**
+   * A source's choice among all its tables. The survey hears of names and patterns that match none.
+   */
+  public SortedSet<TableId> survey(Collection<TableId> all, String defaultSchema, Survey survey) {
+    for (TablePattern pattern : exclude) {
+      if (pattern.isName() && pattern.select(all, defaultSchema).isEmpty()) {
+        // A misspelt name would let out the table that was meant. Once the pipeline has run, it may
+        // have been dropped.
+        String message =
+            "source.exclude: "
+                + pattern.noMatch(all)
+                + " For a table that is yet to come, use a pattern.";
+        survey.missing().add(new Survey.Missing(EVERY_TABLE, message));
+        survey.notices().add(message);
+      }
+    }
+    for (TablePattern pattern : Objects.requireNonNullElse(tables, List.of(EVERY_TABLE))) {
+      boolean matches = !pattern.select(all, defaultSchema).isEmpty();
+      if (!matches && pattern.isName()) {
+        survey.missing().add(new Survey.Missing(pattern, "source.tables: " + pattern.noMatch(all)));
+      } else if (!matches) {
+        survey.notices().add("No table matches '" + pattern + "' yet.");
+      }
+    }
+    return new TreeSet<>(select(all, defaultSchema));
   }
 
   /** The names, as opposed to patterns, that no table has. */

@@ -15,13 +15,13 @@ public interface ChangeStream extends AutoCloseable {
   boolean poll();
 
   /** Keeps the connection up while nothing is being polled. */
-  void keepAlive();
+  default void keepAlive() {}
 
   /** Returns once {@link Source#discover} sees every transaction that was polled. */
-  void settle();
+  default void settle() {}
 
   /** Lets the source discard its log up to this position. */
-  void acknowledge(Position position);
+  default void acknowledge(Position position) {}
 
   @Override
   void close();

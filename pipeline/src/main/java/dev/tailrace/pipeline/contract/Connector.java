@@ -26,6 +26,11 @@ public sealed interface Connector<C> {
 
   non-sealed interface OfSource<C> extends Connector<C> {
     Source create(C config, Planner planner, Context context);
+
+    /** Whether the config has it {@link Source#takeOver take over} from another program. */
+    default boolean takesOver(C config) {
+      return false;
+    }
   }
 
   non-sealed interface OfSink<C> extends Connector<C> {
@@ -34,6 +39,11 @@ public sealed interface Connector<C> {
     /** The modes that it has, the default first. */
     default List<Mode> modes() {
       return List.of(Mode.MIRROR, Mode.CHANGELOG);
+    }
+
+    /** How it takes a changelog. */
+    default Intake intake(C config) {
+      return Intake.ROWS;
     }
 
     /** For a config that sets none. */
@@ -60,13 +70,15 @@ public sealed interface Connector<C> {
    *     time
    * @param bufferBytes how much each writer may hold before it puts data on disk
    * @param parallelism how many ranges of a copy are read at once
+   * @param plugins a folder of the user's jars, which may not exist
    */
   record Context(
       String pipeline,
       Path stateDir,
       BufferAllocator allocator,
       long bufferBytes,
-      int parallelism) {}
+      int parallelism,
+      Path plugins) {}
 
   /**
    * What a sink is fed.
@@ -75,5 +87,8 @@ public sealed interface Connector<C> {
    * @param isSource see {@link Source#reads}
    */
   record Feed(
-      Mode mode, Function<byte[], Position> positions, BiPredicate<String, TableId> isSource) {}
+      Mode mode,
+      Source.Engine engine,
+      Function<byte[], Position> positions,
+      BiPredicate<String, TableId> isSource) {}
 }

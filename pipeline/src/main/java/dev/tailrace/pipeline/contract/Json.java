@@ -50,4 +50,13 @@ public final class Json {
   public static String text(Position position) {
     return HexFormat.of().formatHex(position.bytes());
   }
+
+  /** For text that is known to be JSON. */
+  public static JsonNode tree(String text) {
+    try {
+      return MAPPER.readTree(text);
+    } catch (JsonProcessingException e) {
+      throw new IllegalArgumentException(e);
+    }
+  }
 }

@@ -13,6 +13,8 @@ import org.jspecify.annotations.Nullable;
  * @param schema as the sinks get it
  * @param definition the source's own account of the table, which only the source reads
  * @param logsOldRows whether the log has all of an old row, and not just its key
+ * @param upserts whether a change may find its row there already, or missing; such a table has a
+ *     key, and its mirror converges
  * @param mapping null if the sinks get the rows as the source writes them
  */
 public record Shape(
@@ -20,11 +22,20 @@ public record Shape(
     TableSchema schema,
     String definition,
     boolean logsOldRows,
+    boolean upserts,
     @Nullable Mapping mapping)
     implements Serializable {
   /** A table that no rule applies to, and whose log identifies old rows and no more. */
   public static Shape of(TableId table, TableSchema schema, String definition) {
-    return new Shape(table, schema, definition, schema.key().isEmpty(), null);
+    return new Shape(table, schema, definition, schema.key().isEmpty(), false, null);
+  }
+
+  /**
+   * The same table, where a change to a key replaces whatever row has it. With no key, rows are
+   * only added.
+   */
+  public Shape withUpserts() {
+    return new Shape(table, schema, definition, logsOldRows, !schema.key().isEmpty(), mapping);
   }
 
   /** The schema that the source writes. */

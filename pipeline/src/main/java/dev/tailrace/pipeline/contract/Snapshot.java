@@ -18,6 +18,11 @@ public interface Snapshot extends AutoCloseable {
   @Override
   void close();
 
+  /** What {@link #plan} throws for a table that the source no longer serves. */
+  static Fault gone() {
+    return new Fault.Stale("it changed or went away before its copy");
+  }
+
   /** At least one range, which together hold each row once. */
   record Plan(Shape shape, List<Range> ranges, long estimatedRows) {}
 }

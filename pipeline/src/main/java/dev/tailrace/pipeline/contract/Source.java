@@ -6,14 +6,15 @@ import dev.tailrace.builder.TableId;
 import java.util.Collection;
 import java.util.List;
 import java.util.Optional;
+import java.util.OptionalLong;
 import java.util.Set;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A database to copy and follow. Nothing connects until a method needs to. {@link #describe},
- * {@link #snapshot} and {@link #read} run on the copy's threads, beside the rest. Errors are {@link
- * Fault}s.
+ * A database, or a log of one, to copy and follow. Nothing connects until a method needs to. {@link
+ * #describe}, {@link #snapshot} and {@link #read} run on the copy's threads, beside the rest.
+ * Errors are {@link Fault}s.
  */
 public interface Source extends AutoCloseable {
   /** Throws unless the server is ready to be followed. Changes nothing. */
@@ -32,7 +33,7 @@ public interface Source extends AutoCloseable {
   Survey discover();
 
   /** Stops logging the tables that a survey refuses or lacks. */
-  void logOnly(Survey survey);
+  default void logOnly(Survey survey) {}
 
   /** Where a table lives whose name is typed with no schema. */
   String defaultSchema();
@@ -46,25 +47,70 @@ public interface Source extends AutoCloseable {
    *
    * @param database names a database in a way that a source and a sink of one engine agree on
    */
-  boolean reads(String database, TableId table);
+  default boolean reads(String database, TableId table) {
+    return false;
+  }
+
+  /** It does not connect. */
+  Engine engine();
 
   /** What the log has of a table between two of its shapes. It does not connect. */
-  Continuity continuity(Shape earlier, Shape later);
+  default Continuity continuity(Shape earlier, Shape later) {
+    return Continuity.WHOLE;
+  }
+
+  /**
+   * Whether a copy is an earlier state that the log brings up to date, and so may be older than a
+   * mirror.
+   */
+  default boolean copiesFromLog() {
+    return false;
+  }
+
+  /**
+   * Why a new copy might lack rows that a sink has in this shape, if it might. Then it waits for
+   * {@code resync}.
+   */
+  default Optional<String> copyMayLose(Shape stored) {
+    return Optional.empty();
+  }
 
   /** One table's shape now, or none if it is gone or refused. */
-  Optional<Shape> describe(TableId table);
+  default Optional<Shape> describe(TableId table) {
+    return Optional.ofNullable(discover().shapes().get(table));
+  }
 
   /** A position that covers every commit so far, and that a stream will reach. */
   Position now();
 
-  /** The log that the source keeps for this pipeline, or none before the first snapshot. */
+  /**
+   * The same for one who waits for it, so that a source which looks for changes only at times must
+   * look now.
+   */
+  default Position catchUp() {
+    return now();
+  }
+
+  /**
+   * Where another program stopped reading, if the config names that and a stream can still start
+   * there.
+   */
+  default Optional<Position> takeOver() {
+    return Optional.empty();
+  }
+
+  /** The log that a stream reads, or none if the first snapshot is yet to make it. */
   Optional<Log> log();
 
   /** How many bytes of log a mirror that stands still may hold back. */
-  long logBudget();
+  default long logBudget() {
+    return Long.MAX_VALUE;
+  }
 
   /** What a snapshot in the making is waiting for, in words for the user. */
-  Optional<String> waitingFor();
+  default Optional<String> waitingFor() {
+    return Optional.empty();
+  }
 
   /** Starts logging the tables, and fixes one state of them. May wait long for other sessions. */
   Snapshot snapshot(Set<TableId> tables);
@@ -83,13 +129,35 @@ public interface Source extends AutoCloseable {
    * Follows every logged table from now on, as a {@link Past} does, beside any stream of the
    * pipeline. It leaves nothing at the source once it is closed.
    */
-  ChangeStream watch(Inlet inlet, Consumer<Shape> reshaped);
+  default ChangeStream watch(Inlet inlet, Consumer<Shape> reshaped) {
+    Position now = now();
+    Collection<Shape> shapes = discover().shapes().values();
+    shapes.forEach(reshaped);
+    return stream(now, shapes.stream().map(shape -> new Follow(shape, now, null)).toList(), inlet);
+  }
 
   /** Removes all that the pipeline made at the source, and says what that was. */
-  List<String> remove();
+  default List<String> remove() {
+    return List.of();
+  }
 
   @Override
   void close();
+
+  /** What {@link #position} throws for bytes that it cannot read. */
+  static Fault foreignPosition(String kind) {
+    return new Fault.Fatal(
+        "A sink holds a position that is not from "
+            + kind
+            + ", or is from a later Tailrace. Use that source or release, or point the sink at a new place.");
+  }
+
+  /** What {@link #checkHistory} throws. */
+  static Fault otherHistory(String cause) {
+    return new Fault.Fatal(
+        cause
+            + " The mirrors are kept as they are, since they may hold the only copy of some rows. Correct source.url, or run `tailrace resync FILE --all` to replace them with what this database holds.");
+  }
 
   /**
    * A table to follow. Transactions that {@code from} covers may have another shape, and are passed
@@ -101,9 +169,24 @@ public interface Source extends AutoCloseable {
    * Has a table followed by its name, in whatever shapes the log has it, and no further than a
    * position.
    *
+   * @param then its shape at that position, or null if it is gone
    * @param reshaped told of each shape after the rows before it were sent, and before its own
    */
-  record Past(Position until, Consumer<Shape> reshaped) {}
+  record Past(Position until, @Nullable Shape then, Consumer<Shape> reshaped) {}
+
+  /**
+   * What kind of source this is, as Debezium would name its connector.
+   *
+   * @param database what holds the schemas; null where a table's schema is its database
+   */
+  record Engine(String name, @Nullable String database) {}
+
+  /**
+   * Log that the source keeps for this pipeline's sake.
+   *
+   * @param name what holds it, in words for the user
+   */
+  record Hold(String name, long bytes) {}
 
   enum Continuity {
     /** Every change. */
@@ -116,15 +199,17 @@ public interface Source extends AutoCloseable {
 
   /** The retained log at one moment. */
   interface Log {
-    /** What holds the log, in words for the user. */
-    String name();
 
     /** The earliest position that a stream can start from; none if the log was lost. */
     Optional<Position> oldest();
 
-    long heldBytes();
+    default Optional<Hold> hold() {
+      return Optional.empty();
+    }
 
-    /** The bytes of log that were written after a position. */
-    long bytesAfter(Position position);
+    /** The bytes of log that were written after a position, if the source can tell. */
+    default OptionalLong bytesAfter(Position position) {
+      return OptionalLong.empty();
+    }
   }
 }

@@ -1,7 +1,9 @@
 package dev.tailrace.pipeline.contract;
 
 import dev.tailrace.builder.Position;
+import java.util.HexFormat;
 import java.util.List;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -9,6 +11,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param position see {@link Json#text}
  * @param era null for a mirror; for a changelog, how often its source's positions have started anew
+ * @param rows or {@link #UNCOUNTED}
  */
 public record Stamp(
     int version,
@@ -16,8 +19,15 @@ public record Stamp(
     Shape shape,
     long rows,
     @Nullable Integer era,
-    @Nullable Exposure exposure) {
+    @Nullable Exposure exposure,
+    @Nullable Omissions omissions) {
+  /** The rows of a mirror that takes upserts, since nobody knows which of them added one. */
+  public static final long UNCOUNTED = -1;
+
   private static final int VERSION = 1;
+
+  /** The last that a changelog was not sent since its last copy, each by its source position. */
+  public record Omissions(@Nullable String copy, @Nullable String truncate) {}
 
   /**
    * The sink once got data that the rules now hide.
@@ -32,12 +42,21 @@ public record Stamp(
       long rows,
       @Nullable Integer era,
       @Nullable Exposure exposure) {
-    return new Stamp(VERSION, Json.text(position), shape, rows, era, exposure);
+    return new Stamp(VERSION, Json.text(position), shape, rows, era, exposure, null);
   }
 
   /** The same table after a commit of changes. */
   public Stamp at(Position later, long rowsThen, @Nullable Exposure exposureThen) {
-    return of(later, shape, rowsThen, era, exposureThen);
+    return of(later, shape, rowsThen, era, exposureThen).with(omissions);
+  }
+
+  public Stamp with(@Nullable Omissions others) {
+    return new Stamp(version, position, shape, rows, era, exposure, others);
+  }
+
+  /** The position, as its source reads it. */
+  public Position position(Function<byte[], Position> positions) {
+    return positions.apply(HexFormat.of().parseHex(position));
   }
 
   public Mode mode() {

@@ -14,7 +14,7 @@ public interface TableWriter {
    *
    * <p>In a window, each update and delete removes one row that has its old key and was there
    * before the window; an update's unchanged cells come from that row. Then the inserts and updates
-   * add their rows. Deletes come last in the batch.
+   * add their rows. Deletes come last in the batch, those too whose row may be missing.
    *
    * @throws Fault.Stale if a row to remove is not there
    */

@@ -13,6 +13,7 @@ import dev.tailrace.builder.RowWriter;
 import dev.tailrace.builder.TableSchema;
 import dev.tailrace.builder.keys.KeyTable;
 import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.TableWriter;
 import java.util.Arrays;
 import java.util.BitSet;
@@ -34,6 +35,7 @@ public final class Fold {
   private final List<Batch> window;
   private final TableSchema schema;
   private final int[] identity;
+  private final boolean upserts;
   private final KeyTable keys = new KeyTable();
 
   // By change, numbered through the window: where it is, and the change before it in its line.
@@ -53,7 +55,8 @@ public final class Fold {
   // By key: a live line that has it. A change brings two keys at most.
   private final int[] liveLine;
 
-  private Fold(List<Batch> window) {
+  private Fold(List<Batch> window, boolean upserts) {
+    this.upserts = upserts;
     int changes = window.stream().mapToInt(Batch::rows).sum();
     this.window = window;
     this.schema = window.get(0).schema();
@@ -72,10 +75,11 @@ public final class Fold {
    * Folds batches of changes to one table. The caller keeps them, and owns the result, whose
    * commits and ordinals mean nothing.
    *
+   * @param upserts see {@link Shape#upserts}
    * @throws Fault.Stale if the changes contradict one another
    */
-  public static Batch of(List<Batch> window, BufferAllocator allocator) {
-    Fold fold = new Fold(window);
+  public static Batch of(List<Batch> window, boolean upserts, BufferAllocator allocator) {
+    Fold fold = new Fold(window, upserts);
     int change = 0;
     for (int index = 0; index < window.size(); index++) {
       Batch batch = window.get(index);
@@ -89,7 +93,7 @@ public final class Fold {
         }
       }
     }
-    return fold.netEffect(allocator);
+    return upserts ? fold.replacements(allocator) : fold.netEffect(allocator);
   }
 
   private void follow(int change, Operation operation, Batch batch, int row, boolean hasBefore) {
@@ -127,7 +131,10 @@ public final class Fold {
   }
 
   private void makeLive(int line, int key) {
-    if (liveLine[key] != NONE && !schema.key().isEmpty()) {
+    if (liveLine[key] != NONE && upserts) {
+      deleted.set(liveLine[key]);
+      liveLine[key] = NONE;
+    } else if (liveLine[key] != NONE && !schema.key().isEmpty()) {
       throw new Fault.Stale("the log gave two rows one key");
     }
     sameKey[line] = liveLine[key];
@@ -174,6 +181,78 @@ public final class Fold {
     }
   }
 
+  /**
+   * Every key that was touched loses its row, and every line that is left adds one. Only a line
+   * with unchanged cells needs its old row.
+   */
+  private Batch replacements(BufferAllocator allocator) {
+    Batch newest = window.get(window.size() - 1);
+    Commit commit = requireNonNull(newest.changes()).commit(newest.rows() - 1);
+    BitSet removed = new BitSet();
+    try (Builder out = Builder.unbounded(newest.table(), Part.STREAM, schema, allocator)) {
+      long ordinal = 0;
+      for (int line = deleted.nextClearBit(0);
+          line < lines;
+          line = deleted.nextClearBit(line + 1)) {
+        boolean partial = isPartial(line);
+        if (partial) {
+          int row = rowOf[first[line]];
+          removed.set(
+              keys.numberOfRow(window.get(batchOf[first[line]]).oldKeyColumns(row), identity, row));
+          out.beginBefore();
+          writeOldRow(line, out);
+          out.endBefore();
+        }
+        writeNewRow(line, out);
+        out.endRow(partial ? Operation.UPDATE : Operation.INSERT, commit, ordinal++);
+      }
+      for (Batch batch : window) {
+        for (int row = 0; row < batch.rows(); row++) {
+          for (int side = 0; side < 2; side++) {
+            List<Column> cells = side == 0 ? batch.columns() : batch.oldKeyColumns(row);
+            int key = keys.numberOfRow(cells, identity, row);
+            if (!removed.get(key)) {
+              removed.set(key);
+              writeKey(cells, row, out);
+              out.endRow(Operation.DELETE_IF_PRESENT, commit, ordinal++);
+            }
+          }
+        }
+      }
+      return out.take();
+    }
+  }
+
+  private void writeKey(List<Column> cells, int row, RowWriter out) {
+    for (int index = 0; index < cells.size(); index++) {
+      if (schema.key().contains(index)) {
+        out.writeCell(cells.get(index), row);
+      } else {
+        out.writeNull();
+      }
+    }
+  }
+
+  private boolean isPartial(int line) {
+    for (int index = 0; index < schema.size(); index++) {
+      int change = lastLogged(line, index);
+      if (window.get(batchOf[change]).column(index).isUnchanged(rowOf[change])) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  /** The line's last change that has the column's value, or else its first. */
+  private int lastLogged(int line, int column) {
+    int change = last[line];
+    while (window.get(batchOf[change]).column(column).isUnchanged(rowOf[change])
+        && previous[change] != NONE) {
+      change = previous[change];
+    }
+    return change;
+  }
+
   private void writeOldRow(int line, RowWriter out) {
     int row = rowOf[first[line]];
     out.writeCells(window.get(batchOf[first[line]]).oldKeyColumns(row), row);
@@ -184,8 +263,8 @@ public final class Fold {
     for (int index = 0; index < newest.size(); index++) {
       int change = last[line];
       Column column = newest.get(index);
-      while (column.isUnchanged(rowOf[change]) && previous[change] != NONE) {
-        change = previous[change];
+      if (column.isUnchanged(rowOf[change])) {
+        change = lastLogged(line, index);
         column = window.get(batchOf[change]).column(index);
       }
       if (column.isUnchanged(rowOf[change]) && inserted.get(line)) {

@@ -14,9 +14,11 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -44,8 +46,8 @@ final class Copier implements Step, AutoCloseable {
   }
 
   /** Not to be called again before {@link Event.SnapshotClosed}. */
-  void submit(Map<TableId, List<CopyTarget>> tables) {
-    tasks.add(() -> begin(tables));
+  void submit(Map<TableId, List<CopyTarget>> tables, Function<Set<TableId>, Snapshot> maker) {
+    tasks.add(() -> begin(tables, maker));
   }
 
   @Override
@@ -62,11 +64,12 @@ final class Copier implements Step, AutoCloseable {
     tasks.await(most);
   }
 
-  private void begin(Map<TableId, List<CopyTarget>> tables) {
+  private void begin(
+      Map<TableId, List<CopyTarget>> tables, Function<Set<TableId>, Snapshot> maker) {
     tablesLeft.set(tables.size());
     Snapshot opened;
     try {
-      opened = source.snapshot(tables.keySet());
+      opened = maker.apply(tables.keySet());
     } catch (RuntimeException e) {
       tables.values().forEach(targets -> abandon(targets, e));
       return;
@@ -106,7 +109,9 @@ final class Copier implements Step, AutoCloseable {
       if (copy.wanted()) {
         // Asked for here, so that a range with no rows is drained too.
         inlet.writer(copy.shape().table(), range.part(), copy.shape().input());
-        source.read(range, inlet);
+        if (copy.targets().stream().anyMatch(CopyTarget::getsRows)) {
+          source.read(range, inlet);
+        }
         inlet.drain(copy.position());
       }
     } catch (RuntimeException e) {

@@ -4,19 +4,23 @@ import static java.util.Objects.requireNonNull;
 
 import dev.tailrace.builder.Position;
 import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.contract.EmptySnapshot;
 import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Intake;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.contract.Stamp;
 import dev.tailrace.pipeline.state.ErrorPolicy;
 import dev.tailrace.pipeline.state.Mirror;
 import dev.tailrace.pipeline.state.Mirrors;
+import dev.tailrace.pipeline.state.TableLifecycle;
 import dev.tailrace.pipeline.state.TableState;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -39,6 +43,8 @@ final class CopySchedule {
   private final ErrorPolicy errors;
   private final Map<Mirror, CopyTarget> running = new HashMap<>();
   private final Map<Mirror, Order.Publish> bridges = new TreeMap<>();
+  // Copies that were made by themselves from a log, which would give the same again.
+  private final Map<Mirror, Shape> replayed = new HashMap<>();
   private boolean snapshotOpen;
   private boolean waitsForCommits;
   private @Nullable RuntimeException failure;
@@ -124,27 +130,76 @@ final class CopySchedule {
     if (wanted.isEmpty()) {
       return;
     }
-    Position now = source.now();
+    // Changelogs that go on where another program stopped start by themselves, and first.
+    List<Mirror> heirs = wanted.stream().filter(this::startsWithoutCopy).toList();
+    Position inherited = heirs.isEmpty() ? null : source.takeOver().orElse(null);
+    Position now = inherited == null ? source.now() : inherited;
     Map<TableId, List<CopyTarget>> tables = new TreeMap<>();
-    for (Mirror mirror : wanted) {
+    for (Mirror mirror : inherited == null ? wanted : heirs) {
       Shape shape = mirrors.surveyed(mirror.table());
-      if (shape == null ? !mirrors.owesChanges(mirror) : !leavesNoGap(mirror, shape)) {
+      if (shape == null
+          ? !mirrors.owesChanges(mirror)
+          : !(losesNoRows(mirror, shape) && leavesNoGap(mirror, shape))) {
         continue;
       }
       CopyTarget target =
-          new CopyTarget(mirror, links.of(mirror).destination, mirrors.stamp(mirror));
+          new CopyTarget(
+              mirror,
+              links.of(mirror).destination,
+              mirrors.stamp(mirror),
+              mirrors.lifecycle(mirror).resync());
       running.put(mirror, target);
       mirrors.copyStarted(mirror, now);
       if (shape == null) {
-        bridges.put(mirror, new Order.Publish(target, now, true));
+        bridges.put(mirror, new Order.Publish(target, now.forTable(mirror.table()), true));
       } else {
         tables.computeIfAbsent(mirror.table(), table -> new ArrayList<>()).add(target);
       }
     }
     if (!tables.isEmpty()) {
       snapshotOpen = true;
-      copier.submit(tables);
+      copier.submit(
+          tables,
+          inherited == null
+              ? source::snapshot
+              : any -> new EmptySnapshot(inherited, source::describe));
     }
+  }
+
+  private boolean startsWithoutCopy(Mirror mirror) {
+    return mirrors.stamp(mirror) == null
+        && links.of(mirror).destination.intake().copies() == Intake.Copies.NEVER;
+  }
+
+  /**
+   * Pauses a table whose sink may have the only copy of some rows, unless the user has asked for a
+   * new one.
+   */
+  private boolean losesNoRows(Mirror mirror, Shape shape) {
+    Stamp stamp = mirrors.stamp(mirror);
+    TableLifecycle lifecycle = mirrors.lifecycle(mirror);
+    boolean replaces =
+        stamp != null
+            && !lifecycle.resync()
+            && links.of(mirror).destination.intake().copies().sends(false);
+    Optional<String> loss =
+        replaces ? source.copyMayLose(requireNonNull(stamp).shape()) : Optional.empty();
+    if (replaces
+        && loss.isEmpty()
+        && source.copiesFromLog()
+        && shape.equals(replayed.put(mirror, shape))) {
+      loss = Optional.of("reading its log again has not helped");
+    }
+    loss.ifPresent(
+        why ->
+            mirrors.awaitResync(
+                mirror,
+                "it needs a new copy ("
+                    + lifecycle.reason()
+                    + "), but "
+                    + why
+                    + ". `tailrace resync` replaces it with what the source has."));
+    return loss.isEmpty();
   }
 
   /**
@@ -196,7 +251,7 @@ final class CopySchedule {
     // The server may have been swapped since the copy was asked for.
     Position at = taken.commit().position();
     Position complete = mirrors.ledger().complete(mirror);
-    if (complete != null && !at.covers(complete)) {
+    if (complete != null && !at.covers(complete) && !source.copiesFromLog()) {
       target.discard();
       fail(target, new Fault.Transient("the copy of " + mirror + " is older than the mirror"));
     } else if (mirrors.owesChanges(mirror)) {

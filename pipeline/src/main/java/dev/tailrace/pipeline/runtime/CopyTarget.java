@@ -4,6 +4,8 @@ import static java.util.Objects.requireNonNull;
 
 import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.Commit;
+import dev.tailrace.builder.Position;
+import dev.tailrace.builder.TableSchema;
 import dev.tailrace.pipeline.changelog.ChangeRows;
 import dev.tailrace.pipeline.contract.Fragment;
 import dev.tailrace.pipeline.contract.Mode;
@@ -15,7 +17,6 @@ import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.contract.TableWriter;
 import dev.tailrace.pipeline.state.Mirror;
 import java.util.ArrayList;
-import java.util.HexFormat;
 import java.util.List;
 import java.util.UUID;
 import java.util.concurrent.atomic.AtomicLong;
@@ -33,6 +34,7 @@ final class CopyTarget {
   private final Mirror mirror;
   private final Destination destination;
   private final @Nullable Stamp previous;
+  private final boolean getsRows;
   private final String name = UUID.randomUUID().toString().replace("-", "");
   private final List<Fragment> fragments = new ArrayList<>();
   private final AtomicLong rows = new AtomicLong();
@@ -41,7 +43,8 @@ final class CopyTarget {
   private volatile long estimatedRows;
   private volatile boolean cancelled;
 
-  CopyTarget(Mirror mirror, Destination destination, @Nullable Stamp previous) {
+  CopyTarget(Mirror mirror, Destination destination, @Nullable Stamp previous, boolean asked) {
+    this.getsRows = destination.intake().copies().sends(previous == null || asked);
     this.mirror = mirror;
     this.destination = destination;
     this.previous = previous;
@@ -51,21 +54,27 @@ final class CopyTarget {
     return mirror;
   }
 
+  /** If not, the copy only gives a changelog its new shape and position. */
+  boolean getsRows() {
+    return getsRows;
+  }
+
   /** Comes before any writer. */
   void begin(Snapshot.Plan plan, Commit snapshot, Source source, BufferAllocator allocator) {
     int era = 0;
+    Position at = snapshot.position().forTable(mirror.table());
     if (previous != null && previous.era() != null) {
-      boolean later =
-          snapshot
-                  .position()
-                  .label()
-                  .compareTo(source.position(HexFormat.of().parseHex(previous.position())).label())
-              > 0;
-      era = previous.era() + (later ? 0 : 1);
+      Position earlier = previous.position(source::position);
+      // Going back in the log would send the table again.
+      boolean stays = !getsRows && source.copiesFromLog() && earlier.covers(at);
+      era = previous.era() + ((stays || at.label().compareTo(earlier.label()) > 0) ? 0 : 1);
+      at = stays ? earlier : at;
     }
     changelog =
-        destination.mode() == Mode.CHANGELOG ? new ChangeRows(plan.shape(), era, allocator) : null;
-    taken = new Taken(plan.shape(), snapshot, era);
+        (destination.mode() == Mode.CHANGELOG && !destination.intake().asLogged())
+            ? new ChangeRows(plan.shape(), era, allocator)
+            : null;
+    taken = new Taken(plan.shape(), new Commit(at, snapshot.timeMicros()), era);
     estimatedRows = plan.estimatedRows();
   }
 
@@ -78,13 +87,12 @@ final class CopyTarget {
   }
 
   TableWriter writer() {
+    return destination.sink().copyWriter(mirror.table(), schema(), name);
+  }
+
+  private TableSchema schema() {
     ChangeRows layout = changelog;
-    return destination
-        .sink()
-        .copyWriter(
-            mirror.table(),
-            layout == null ? requireNonNull(taken).shape().schema() : layout.schema(),
-            name);
+    return layout == null ? requireNonNull(taken).shape().schema() : layout.schema();
   }
 
   /** The caller keeps the batch. */
@@ -125,10 +133,9 @@ final class CopyTarget {
   }
 
   synchronized TableCommit.Step step() {
-    ChangeRows layout = changelog;
-    return layout == null
+    return destination.mode() == Mode.MIRROR
         ? new TableCommit.Replace(List.copyOf(fragments))
-        : new TableCommit.Append(layout.schema(), List.copyOf(fragments));
+        : new TableCommit.Append(schema(), List.copyOf(fragments));
   }
 
   /** Only for a copy that was never sent to a commit. */

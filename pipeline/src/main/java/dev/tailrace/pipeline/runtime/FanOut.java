@@ -92,7 +92,14 @@ final class FanOut {
           new Source.Follow(
               shape,
               ledger.start(group).orElseThrow(),
-              bridge == null ? null : new Source.Past(bridge.position(), this::reshape)));
+              bridge == null
+                  ? null
+                  : new Source.Past(
+                      bridge.position(),
+                      Optional.ofNullable(bridge.copy().taken())
+                          .map(CopyTarget.Taken::shape)
+                          .orElse(null),
+                      this::reshape)));
     }
     return follows;
   }

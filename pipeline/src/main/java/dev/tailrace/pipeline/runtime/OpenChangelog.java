@@ -3,8 +3,11 @@ package dev.tailrace.pipeline.runtime;
 import static java.util.Objects.requireNonNull;
 
 import dev.tailrace.builder.Batch;
+import dev.tailrace.builder.Origin;
 import dev.tailrace.builder.Signal;
+import dev.tailrace.builder.TableSchema;
 import dev.tailrace.pipeline.changelog.ChangeRows;
+import dev.tailrace.pipeline.contract.Intake;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Sink;
 import dev.tailrace.pipeline.contract.Stamp;
@@ -14,16 +17,21 @@ import java.util.List;
 import org.apache.arrow.memory.BufferAllocator;
 import org.jspecify.annotations.Nullable;
 
-/** Makes each change a row. On the way to a new copy, the changes may come in several shapes. */
+/**
+ * Writes each change, as a row unless the sink takes it as it was logged. On the way to a new copy,
+ * the changes may come in several shapes.
+ */
 final class OpenChangelog extends OpenTable {
   private final List<TableCommit.Step> steps = new ArrayList<>();
+  private final Intake intake;
+  private final BufferAllocator allocator;
   private Shape shape;
   private int era;
   private @Nullable ChangeRows layout;
-  private final BufferAllocator allocator;
 
-  OpenChangelog(Sink sink, Stamp stamp, BufferAllocator allocator) {
+  OpenChangelog(Sink sink, Intake intake, Stamp stamp, BufferAllocator allocator) {
     super(sink, stamp);
+    this.intake = intake;
     this.allocator = allocator;
     this.shape = stamp.shape();
     this.era = requireNonNull(stamp.era());
@@ -32,16 +40,40 @@ final class OpenChangelog extends OpenTable {
   @Override
   void add(Batch batch, Shape of) {
     reshape(of, era);
-    append(
-        batch.signal() instanceof Signal.Truncate truncate
-            ? layout().truncate(truncate.commit(), truncate.ordinal())
-            : layout().changes(batch));
+    if (!(batch.signal() instanceof Signal.Truncate truncate)) {
+      append(intake.asLogged() ? batch.retain() : layout().changes(batch));
+    } else if (intake.truncates()) {
+      truncate(truncate);
+    } else {
+      omissions =
+          new Stamp.Omissions(
+              omissions == null ? null : omissions.copy(), truncate.commit().position().toString());
+      steps.add(new TableCommit.Append(schema(), List.of()));
+    }
   }
 
-  /** Writes the truncate that comes before the rows of a new copy. */
-  void startOver(CopyTarget.Taken copy) {
+  /**
+   * Writes the truncate that comes before the rows of a new copy, or notes that they are left out.
+   */
+  void startOver(CopyTarget.Taken copy, boolean getsRows) {
     reshape(copy.shape(), copy.era());
-    append(layout().truncate(copy.commit(), 0));
+    if (!getsRows) {
+      omissions =
+          new Stamp.Omissions(
+              copy.commit().position().toString(), omissions == null ? null : omissions.truncate());
+      return;
+    }
+    omissions = null;
+    if (intake.truncates()) {
+      truncate(new Signal.Truncate(copy.commit(), 0));
+    }
+  }
+
+  private void truncate(Signal.Truncate truncate) {
+    append(
+        intake.asLogged()
+            ? Batch.control(Origin.of(shape.table()), truncate)
+            : layout().truncate(truncate.commit(), truncate.ordinal()));
   }
 
   private void reshape(Shape next, int nextEra) {
@@ -60,16 +92,19 @@ final class OpenChangelog extends OpenTable {
     return layout;
   }
 
+  private TableSchema schema() {
+    return intake.asLogged() ? shape.schema() : layout().schema();
+  }
+
   private void append(Batch batch) {
     try (batch) {
-      write(batch, batch.schema());
-      rows += batch.rows();
+      write(batch, schema());
+      rows += batch.signal() == null ? batch.rows() : 1;
     }
   }
 
   private void endStep() {
-    finishWriter()
-        .ifPresent(fragments -> steps.add(new TableCommit.Append(layout().schema(), fragments)));
+    finishWriter().ifPresent(fragments -> steps.add(new TableCommit.Append(schema(), fragments)));
   }
 
   @Override

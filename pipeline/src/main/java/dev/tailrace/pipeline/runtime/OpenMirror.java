@@ -27,7 +27,10 @@ final class OpenMirror extends OpenTable {
       rows = 0;
     } else if (changes != null) {
       write(batch, shape.schema());
-      rows += changes.count(Operation.INSERT) - changes.count(Operation.DELETE);
+      rows =
+          shape.upserts()
+              ? Stamp.UNCOUNTED
+              : rows + changes.count(Operation.INSERT) - changes.count(Operation.DELETE);
     }
   }
 

@@ -19,11 +19,15 @@ abstract sealed class OpenTable permits OpenMirror, OpenChangelog {
   /** The table's rows once all this is committed. */
   long rows;
 
+  /** What it was not sent, by then. */
+  Stamp.@Nullable Omissions omissions;
+
   private @Nullable TableWriter writer;
 
   OpenTable(Sink sink, Stamp stamp) {
     this.sink = sink;
     this.rows = stamp.rows();
+    this.omissions = stamp.omissions();
   }
 
   /** Takes a window or a truncate. The caller keeps the batch. */

@@ -4,6 +4,7 @@ import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Shape;
+import dev.tailrace.pipeline.contract.Stamp;
 import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.state.ErrorPolicy;
 import java.util.HashSet;
@@ -15,6 +16,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.function.BiConsumer;
 import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
 
 /**
  * All uncommitted changes of one sink. A fault of one table throws away its changes, and spares the
@@ -28,8 +30,8 @@ final class OpenTables {
   private final Set<TableId> bridging = new HashSet<>();
   private final Map<TableId, OpenTable> open = new LinkedHashMap<>();
 
-  /** The steps that bring a table up to date, and its rows then. */
-  record Finished(List<TableCommit.Step> steps, long rows) {}
+  /** The steps that bring a table up to date, and its rows and omissions then. */
+  record Finished(List<TableCommit.Step> steps, long rows, Stamp.@Nullable Omissions omissions) {}
 
   OpenTables(Function<TableId, OpenTable> opener, BiConsumer<TableId, RuntimeException> failures) {
     this.opener = opener;
@@ -84,7 +86,7 @@ final class OpenTables {
 
   /** Finishes one table, and throws any fault. */
   Finished finish(TableId table) {
-    Finished finished = new Finished(of(table).finish(), of(table).rows);
+    Finished finished = new Finished(of(table).finish(), of(table).rows, of(table).omissions);
     open.remove(table);
     return finished;
   }

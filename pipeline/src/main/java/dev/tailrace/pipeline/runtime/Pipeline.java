@@ -14,6 +14,7 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.ArrayBlockingQueue;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CompletableFuture;
@@ -83,7 +84,7 @@ public final class Pipeline implements Step, AutoCloseable {
         new Mirrors(
             source::position, sink -> links.named(sink).destination.mode(), this::interrupt);
     for (Destination sink : sinks) {
-      SinkWorker worker = new SinkWorker(sink, budget, events::add);
+      SinkWorker worker = new SinkWorker(sink, source::position, budget, events::add);
       links.add(
           new SinkLink(
               sink,
@@ -250,7 +251,7 @@ public final class Pipeline implements Step, AutoCloseable {
     }
     watch.step(now, reader.streaming());
     if (draining && drainTarget == null) {
-      drainTarget = source.now();
+      drainTarget = source.catchUp();
       reader.aimAt(drainTarget);
       watch.refresh(now);
     }
@@ -401,12 +402,13 @@ public final class Pipeline implements Step, AutoCloseable {
     Map<String, String> errors = new LinkedHashMap<>();
 
     links.all().forEach(link -> errors.compute(link.name, (key, none) -> link.lastError()));
+    Optional<Source.Hold> hold = Optional.ofNullable(log).flatMap(Source.Log::hold);
     return new Status(
         Status.VERSION,
         settings.name(),
         running,
-        log == null ? null : log.name(),
-        log == null ? null : log.heldBytes(),
+        hold.map(Source.Hold::name).orElse(null),
+        hold.map(Source.Hold::bytes).orElse(null),
         (running && lacksLineage() && !links.anyLoading())
             ? "every sink to be read once, since one may know what the rules have kept back"
             : watch.waitingFor(),

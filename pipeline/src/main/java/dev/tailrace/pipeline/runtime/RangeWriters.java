@@ -63,7 +63,7 @@ final class RangeWriters implements Receiver, AutoCloseable {
     if (batch.signal() != null) {
       target.add(writer.finish());
       writers.remove(target);
-    } else if (batch.rows() > 0) {
+    } else if (batch.rows() > 0 && target.getsRows()) {
       target.write(batch, writer);
     }
   }

@@ -2,9 +2,11 @@ package dev.tailrace.pipeline.runtime;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.tailrace.builder.Position;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.changelog.ChangeRows;
 import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Intake;
 import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Outcome;
 import dev.tailrace.pipeline.contract.Sink;
@@ -26,6 +28,7 @@ import java.util.TreeMap;
 import java.util.TreeSet;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
+import java.util.function.Function;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -37,6 +40,8 @@ final class SinkWorker implements Step, AutoCloseable {
   private final String name;
   private final Sink sink;
   private final Mode mode;
+  private final Intake intake;
+  private final Function<byte[], Position> positions;
   private final Budget budget;
   private final Consumer<Event> events;
   private final Orders inbox;
@@ -47,10 +52,16 @@ final class SinkWorker implements Step, AutoCloseable {
   private volatile boolean obeying;
   private final AtomicLong obeyed = new AtomicLong();
 
-  SinkWorker(Destination destination, Budget budget, Consumer<Event> events) {
+  SinkWorker(
+      Destination destination,
+      Function<byte[], Position> positions,
+      Budget budget,
+      Consumer<Event> events) {
     this.name = destination.name();
     this.sink = destination.sink();
     this.mode = destination.mode();
+    this.intake = destination.intake();
+    this.positions = positions;
     this.budget = budget;
     this.events = events;
     this.inbox = new Orders(budget);
@@ -65,7 +76,7 @@ final class SinkWorker implements Step, AutoCloseable {
     Stamp stamp = requireNonNull(stamps.get(table));
     return mode == Mode.MIRROR
         ? new OpenMirror(sink, stamp)
-        : new OpenChangelog(sink, stamp, budget.allocator());
+        : new OpenChangelog(sink, intake, stamp, budget.allocator());
   }
 
   /** Any thread may call this. */
@@ -173,10 +184,14 @@ final class SinkWorker implements Step, AutoCloseable {
           (table, finished) -> {
             Stamp stamp = requireNonNull(stamps.get(table));
             if (!finished.steps().isEmpty()) {
+              // A stream may be behind the table in one part of a log, and ahead of it in another.
+              Position at = order.barrier().forTable(table).join(stamp.position(positions));
               commits.add(
                   new TableCommit(
                       stamp,
-                      stamp.at(order.barrier(), finished.rows(), exposures.get(table)),
+                      stamp
+                          .at(at, finished.rows(), exposures.get(table))
+                          .with(finished.omissions()),
                       finished.steps()));
             }
           });
@@ -246,24 +261,27 @@ final class SinkWorker implements Step, AutoCloseable {
     Stamp.Exposure exposure = (old == null || taken == null) ? null : exposure(old, taken);
     boolean continues = old != null && mode == Mode.CHANGELOG;
     if (continues && taken != null) {
-      ((OpenChangelog) tables.of(table)).startOver(taken);
+      ((OpenChangelog) tables.of(table)).startOver(taken, order.copy().getsRows());
     }
     OpenTables.Finished earlier =
-        continues ? tables.finish(table) : new OpenTables.Finished(List.of(), 0);
+        continues ? tables.finish(table) : new OpenTables.Finished(List.of(), 0, null);
     if (taken == null) {
       return new TableCommit(
           old,
-          requireNonNull(old).at(order.position(), earlier.rows(), exposures.get(table)),
+          requireNonNull(old)
+              .at(order.position(), earlier.rows(), exposures.get(table))
+              .with(earlier.omissions()),
           earlier.steps());
     }
     return new TableCommit(
         old,
         Stamp.of(
-            order.position(),
-            taken.shape(),
-            earlier.rows() + order.copy().rows(),
-            mode == Mode.MIRROR ? null : taken.era(),
-            exposure),
+                order.position(),
+                taken.shape(),
+                earlier.rows() + order.copy().rows(),
+                mode == Mode.MIRROR ? null : taken.era(),
+                exposure)
+            .with(earlier.omissions()),
         Stream.concat(earlier.steps().stream(), Stream.of(order.copy().step())).toList());
   }
 

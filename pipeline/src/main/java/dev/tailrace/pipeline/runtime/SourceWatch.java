@@ -180,7 +180,9 @@ final class SourceWatch {
 
   /** What does not fit a source that has never been followed with it is a mistake in the config. */
   private void refuseMistakes(Survey found, Set<TableId> known) {
-    if (planner.needsLineage() && mirrors.all().isEmpty() && source.log().isPresent()) {
+    if (planner.needsLineage()
+        && mirrors.all().isEmpty()
+        && source.log().flatMap(Source.Log::hold).isPresent()) {
       throw new Fault.Fatal(
           "This pipeline has run before, but neither its sinks nor its state folder tell which columns and tables its rules kept back, or under what earlier names. Bring one of them back. Or check the rules against the source as it is now, and run `tailrace remove` to start anew: all that they do not hide is then let through.");
     }
@@ -252,7 +254,7 @@ final class SourceWatch {
     if (found == null
         || held == null
         || (!paused && link.available())
-        || found.bytesAfter(held) <= source.logBudget()) {
+        || found.bytesAfter(held).orElse(0) <= source.logBudget()) {
       overBudget.remove(mirror);
     } else if (!mirrors.isChangelog(mirror)) {
       LOG.warn(

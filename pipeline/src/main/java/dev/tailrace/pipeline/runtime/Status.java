@@ -1,5 +1,7 @@
 package dev.tailrace.pipeline.runtime;
 
+import static java.util.stream.Collectors.joining;
+
 import dev.tailrace.builder.Position;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Source;
@@ -13,7 +15,9 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.OptionalLong;
 import java.util.function.Function;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -41,23 +45,25 @@ public record Status(
   /**
    * One mirror.
    *
-   * @param rows as of its last commit
+   * @param rows as of its last commit; absent for a mirror that takes upserts
    * @param position how far it is complete
    * @param lagBytes the log that the source has written since; absent if it will be copied instead
    * @param reason why it is paused, gone or being copied
    * @param olderData what the rules now hide and the sink still has, and where
+   * @param leftOut what a changelog was not sent
    */
   public record Table(
       String table,
       String sink,
       TableState state,
-      long rows,
+      @Nullable Long rows,
       @Nullable String position,
       @Nullable Long lagBytes,
       @Nullable Long copiedRows,
       @Nullable Long estimatedRows,
       @Nullable String reason,
-      @Nullable String olderData) {}
+      @Nullable String olderData,
+      @Nullable String leftOut) {}
 
   /** A table, or one column of it. */
   public record Held(String table, @Nullable String column) {
@@ -88,17 +94,18 @@ public record Status(
       Function<Shape, List<String>> wouldHide) {
     Stamp stamp = mirrors.stamp(mirror);
     Position complete = mirrors.ledger().complete(mirror);
-    Long lag =
-        log == null || complete == null || mirrors.ledger().held(mirror) == null
-            ? null
+    OptionalLong lag =
+        (log == null || complete == null || mirrors.ledger().held(mirror) == null)
+            ? OptionalLong.empty()
             : log.bytesAfter(complete);
+    long rows = stamp == null ? 0 : stamp.rows();
     return new Table(
         mirror.table().toString(),
         mirror.sink(),
         mirrors.state(mirror),
-        stamp == null ? 0 : stamp.rows(),
+        rows == Stamp.UNCOUNTED ? null : rows,
         complete == null ? null : complete.toString(),
-        lag,
+        lag.isPresent() ? lag.getAsLong() : null,
         copy == null ? null : copy.rows(),
         copy == null ? null : copy.estimatedRows(),
         mirrors.lifecycle(mirror).reason(),
@@ -111,7 +118,20 @@ public record Status(
                     : Optional.ofNullable(mirrors.surveyed(mirror.table()))
                         .map(now -> Exposures.between(stamp.shape(), now))
                         .orElse(List.of()),
-                olderRows));
+                olderRows),
+        (stamp == null || stamp.omissions() == null) ? null : leftOut(stamp.omissions()));
+  }
+
+  private static String leftOut(Stamp.Omissions omissions) {
+    return Stream.concat(
+            Stream.ofNullable(omissions.truncate()).map(at -> "a truncate at " + at),
+            Stream.ofNullable(omissions.copy())
+                .map(
+                    at ->
+                        "a new copy at "
+                            + at
+                            + ", when the table had changed in a way that its log may not show"))
+        .collect(joining(", and "));
   }
 
   private static @Nullable String olderData(

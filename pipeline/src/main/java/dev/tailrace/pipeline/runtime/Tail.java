@@ -109,6 +109,9 @@ public final class Tail implements Receiver, AutoCloseable {
     if (batch.signal() instanceof Signal.Barrier) {
       // So that the slot holds no log while the command runs.
       stream.acknowledge(requireNonNull(batch.origin().position()));
+    } else if (transform != null && batch.signal() instanceof Signal.NewShape shape) {
+      LOG.warn(
+          "{} is no longer shown: {}. Run this command again.", batch.table(), shape.description());
     } else if (transform != null) {
       try (Batch changes = transform.apply(batch, allocator)) {
         ChangeRows layout = new ChangeRows(transform.shape(), 0, allocator);

@@ -123,7 +123,7 @@ final class Windows implements Step, AutoCloseable {
               worker.send(
                   new Order.Write(
                       mode == Mode.MIRROR
-                          ? Fold.of(window.batches, budget.allocator())
+                          ? Fold.of(window.batches, window.shape.upserts(), budget.allocator())
                           : Batch.concat(window.batches, budget.allocator()),
                       window.shape)));
       drop(table);

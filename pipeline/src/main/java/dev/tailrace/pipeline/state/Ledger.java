@@ -76,7 +76,7 @@ public final class Ledger {
    * A copy begins. Its snapshot will cover {@code now}, so the log before that is of no use to it.
    */
   public void reserve(Mirror mirror, Position now) {
-    entry(mirror).reserved = now;
+    entry(mirror).reserved = now.forTable(mirror.table());
   }
 
   /** No copy of the mirror can be committed any more. */
@@ -93,15 +93,19 @@ public final class Ledger {
     entry.reserved = null;
   }
 
-  /** The sink has committed all that the mirror was sent up to a barrier. */
-  public void reached(Mirror mirror, Position barrier, boolean wroteRows) {
+  /**
+   * The sink has committed all that the mirror was sent up to a barrier.
+   *
+   * @param committed the table's new position, if it had changes
+   */
+  public void reached(Mirror mirror, Position barrier, @Nullable Position committed) {
     Entry entry = entry(mirror);
-    if (entry.complete != null && barrier.covers(entry.complete)) {
-      entry.complete = barrier;
+    if (entry.complete != null) {
+      entry.complete = barrier.forTable(mirror.table()).join(entry.complete);
     }
-    if (wroteRows) {
-      entry.committed = barrier;
-      durable(mirror, barrier);
+    if (committed != null) {
+      entry.committed = committed;
+      durable(mirror, committed);
     }
   }
 
@@ -166,7 +170,7 @@ public final class Ledger {
   /** Whether the mirror already has the transaction at this position. */
   public boolean skips(Mirror mirror, Position position) {
     Position complete = complete(mirror);
-    return complete != null && complete.covers(position);
+    return complete != null && complete.covers(position.forTable(mirror.table()));
   }
 
   /** How much of what was streamed the source may forget. */

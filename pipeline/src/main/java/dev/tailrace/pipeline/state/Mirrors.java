@@ -142,7 +142,7 @@ public final class Mirrors {
     }
     stamps.compute(mirror, (key, old) -> stamp);
     Position recorded = ledger.committed(mirror);
-    Position own = stamp == null ? null : position(stamp.position());
+    Position own = stamp == null ? null : stamp.position(positions);
     String altered = stored.map(Sink.Stored::altered).orElse(null);
     if (!ledger.recover(mirror, own)) {
       gap(mirror, "the sink's table was dropped or rolled back");
@@ -255,6 +255,11 @@ public final class Mirrors {
             : lifecycle.outdated(why));
   }
 
+  /** Nothing but {@code resync} lets the table go on. */
+  public void awaitResync(Mirror mirror, String why) {
+    letGo(mirror, lifecycle(mirror).paused(TableLifecycle.Pause.GAP, why));
+  }
+
   /** Applies an error that {@link ErrorPolicy#concernsTable concerns one table}. */
   public void fail(Mirror mirror, RuntimeException error) {
     String why = String.valueOf(error.getMessage());
@@ -348,7 +353,7 @@ public final class Mirrors {
     if (written != null) {
       stamps.put(mirror, written);
     }
-    ledger.reached(mirror, barrier, written != null);
+    ledger.reached(mirror, barrier, written == null ? null : written.position(positions));
     if (caughtUp && ledger.attached().contains(mirror)) {
       lifecycle(mirror).caughtUp();
     }

@@ -15,7 +15,7 @@ public final class TableLifecycle {
     FAULT,
     /** It lasts while the source refuses the table, or the rules do not fit it. */
     REFUSED,
-    /** A changelog has lost changes. Only {@code resync} ends it. */
+    /** A changelog has lost changes, or a new copy would lose rows. Only {@code resync} ends it. */
     GAP
   }
 

@@ -16,6 +16,16 @@ public final class Sql {
     T read(ResultSet row) throws SQLException;
   }
 
+  @FunctionalInterface
+  public interface Work<T> {
+    T run(Connection connection) throws SQLException;
+  }
+
+  @FunctionalInterface
+  public interface Visitor {
+    void visit(ResultSet row) throws SQLException;
+  }
+
   private Sql() {}
 
   public static void execute(Connection connection, String sql) throws SQLException {
@@ -35,6 +45,19 @@ public final class Sql {
       }
       return result;
     }
+  }
+
+  public static void each(Connection connection, String sql, Visitor visitor, Object... parameters)
+      throws SQLException {
+    var unused =
+        query(
+            connection,
+            sql,
+            row -> {
+              visitor.visit(row);
+              return true;
+            },
+            parameters);
   }
 
   /** Returns how many rows it changed. */

@@ -1,9 +1,12 @@
 package dev.tailrace.pipeline.transform;
 
+import static java.util.stream.Collectors.toMap;
+
 import dev.tailrace.pipeline.config.Rules;
 import dev.tailrace.pipeline.contract.Fault;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.Comparator;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
@@ -28,6 +31,9 @@ final class ColumnHistory {
       List<Lineage.Column> former,
       boolean admitsAll,
       TableRules rules) {
+    if (table.numbers().isEmpty() && !table.columns().isEmpty()) {
+      return byName(table, own, admitsAll, rules);
+    }
     List<Lineage.Column> known = Stream.concat(own.stream(), former.stream()).toList();
     Map<Integer, Lineage.Column> columns = new TreeMap<>();
     // A dropped column stays held, since the log may still have its values.
@@ -89,6 +95,53 @@ final class ColumnHistory {
               true));
     }
     return List.copyOf(columns.values());
+  }
+
+  /**
+   * For a source with no numbers, where a column keeps its number while it keeps its name. A new
+   * name may be that of a hidden column which is missing, so it takes that column's rules.
+   */
+  private static List<Lineage.Column> byName(
+      SourceTable table, List<Lineage.Column> own, boolean admitsAll, TableRules rules) {
+    List<String> everyName = own.stream().flatMap(column -> column.names().stream()).toList();
+    List<Lineage.Column> missing =
+        own.stream()
+            .filter(column -> column.live() && !table.columns().contains(column.name()))
+            .filter(
+                column ->
+                    column.held()
+                        || !rules.lists(column.names(), everyName)
+                        || rules.of(column.names()).stream().anyMatch(Rules.OfColumn::hides))
+            .toList();
+    Map<String, Integer> live =
+        own.stream()
+            .filter(Lineage.Column::live)
+            .collect(toMap(Lineage.Column::name, Lineage.Column::number, Math::max));
+    List<Lineage.Column> known = new ArrayList<>(own);
+    List<Integer> numbers = new ArrayList<>();
+    int last = own.stream().mapToInt(Lineage.Column::number).max().orElse(0);
+    for (String name : table.columns()) {
+      Integer number = live.get(name);
+      numbers.add(number == null ? ++last : number);
+      if (number == null && !missing.isEmpty()) {
+        known.add(
+            new Lineage.Column(
+                last,
+                missing.stream().flatMap(column -> column.names().stream()).distinct().toList(),
+                missing.stream().anyMatch(Lineage.Column::held),
+                true));
+      }
+    }
+    return after(
+            new SourceTable(
+                table.name(), table.id(), table.named(), table.columns(), numbers, List.of()),
+            known,
+            List.of(),
+            admitsAll,
+            rules)
+        .stream()
+        .sorted(Comparator.comparingInt(column -> numbers.indexOf(column.number())))
+        .toList();
   }
 
   /**

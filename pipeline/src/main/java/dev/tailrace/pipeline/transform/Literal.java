@@ -6,6 +6,7 @@ import dev.tailrace.builder.Column;
 import dev.tailrace.builder.ColumnSpec;
 import dev.tailrace.builder.LogicalType;
 import dev.tailrace.builder.NativeType;
+import dev.tailrace.pipeline.config.Moments;
 import dev.tailrace.pipeline.contract.Fault;
 import java.math.BigDecimal;
 import java.time.DateTimeException;
@@ -14,9 +15,6 @@ import java.time.Instant;
 import java.time.LocalDate;
 import java.time.LocalTime;
 import java.time.ZoneOffset;
-import java.time.format.DateTimeFormatter;
-import java.time.format.DateTimeFormatterBuilder;
-import java.time.format.ResolverStyle;
 import java.time.temporal.ChronoUnit;
 import java.time.temporal.TemporalAccessor;
 import java.time.temporal.TemporalQueries;
@@ -28,18 +26,6 @@ import org.apache.arrow.memory.util.ByteFunctionHelpers;
 /** A value from the config, read as a column's type. */
 @FunctionalInterface
 interface Literal {
-  /** A date, perhaps a time, and perhaps an offset. */
-  DateTimeFormatter MOMENT =
-      new DateTimeFormatterBuilder()
-          .parseCaseInsensitive()
-          .append(DateTimeFormatter.ISO_LOCAL_DATE)
-          .optionalStart()
-          .appendPattern("[ ]['T']")
-          .append(DateTimeFormatter.ISO_LOCAL_TIME)
-          .appendPattern("[ ][XXX][X]")
-          .optionalEnd()
-          .toFormatter(Locale.ROOT)
-          .withResolverStyle(ResolverStyle.STRICT);
 
   /** Negative, zero or positive as a present cell is below, at or above this value. */
   int compareCell(Column column, int row);
@@ -109,7 +95,7 @@ interface Literal {
   }
 
   private static long timestamp(String text, boolean utc) {
-    TemporalAccessor parts = MOMENT.parse(text);
+    TemporalAccessor parts = Moments.FORM.parse(text);
     ZoneOffset offset = parts.query(TemporalQueries.offset());
     if (offset != null && !utc) {
       throw new UnsupportedOperationException(
@@ -126,7 +112,9 @@ interface Literal {
 
   private static Literal string(ColumnSpec spec, String text, boolean ordered) {
     NativeType original =
-        spec.nativeType() == null ? NativeType.of("text") : spec.nativeType().resolved();
+        (spec.nativeType() == null || !spec.nativeType().engine().equals(NativeType.POSTGRES))
+            ? NativeType.of(Objects.requireNonNullElse(spec.logical(), "text"))
+            : spec.nativeType().resolved();
     if (original.spelling().matches("numeric(\\(.*\\))?")) {
       BigDecimal value = new BigDecimal(text.strip());
       return (column, row) -> {

@@ -8,7 +8,8 @@ import java.util.List;
  *
  * @param id what stays the same when it is renamed, and no other table of any database has
  * @param named whether the source's config has its very name, as opposed to a pattern for it
- * @param numbers for each column, what stays the same when it is renamed; they rise, from 1 or more
+ * @param numbers for each column, what stays the same when it is renamed; they rise, from 1 or
+ *     more. None if the source has nothing of the kind
  * @param parts the ids of other tables whose rows are this one's, such as its partitions
  */
 public record SourceTable(

@@ -68,7 +68,7 @@ public final class TablePlan {
    * @throws Fault.Unfit if the rules do not fit it
    */
   public Shape shape(TableSchema input, String definition, boolean logsOldRows) {
-    Shape plain = new Shape(table, input, definition, logsOldRows, null);
+    Shape plain = new Shape(table, input, definition, logsOldRows, false, null);
     if (columns.isEmpty()) {
       return plain;
     }
@@ -100,6 +100,7 @@ public final class TablePlan {
         schema,
         definition,
         logsOldRows,
+        false,
         new Mapping(
             withoutHiddenLabels(input, outputs),
             outputs,
@@ -121,7 +122,8 @@ public final class TablePlan {
                 column.name(),
                 column.type(),
                 column.logical(),
-                new NativeType(original.spelling(), original.base(), null)));
+                new NativeType(
+                    original.engine(), original.spelling(), original.base(), null, null)));
       }
     }
     return new TableSchema(columns, input.key());
@@ -239,7 +241,7 @@ public final class TablePlan {
                     throw new Fault.Unfit(
                         "`where` tests column \""
                             + columns.get(column).name()
-                            + "\", whose old values are not logged, so a row could not be seen to leave the filter. Put the column in the replica identity, as ALTER TABLE ... REPLICA IDENTITY FULL does.");
+                            + "\", whose old values are not logged, so a row could not be seen to leave the filter. Filter by the key instead. Or, in Postgres, put the column in the replica identity, as ALTER TABLE ... REPLICA IDENTITY FULL does.");
                   }
                   var unused = CellTest.of(input.column(column), condition);
                   filters.add(

@@ -70,7 +70,7 @@ class LedgerTest {
   @Test
   void anIdleTableHoldsTheLogUntilItsProgressIsStored() {
     ledger.recover(ONE, at(1));
-    ledger.reached(ONE, at(5), false);
+    ledger.reached(ONE, at(5), null);
     assertThat(ledger.acknowledgeable(at(5))).isEqualTo(at(1));
     ledger.durable(ONE, at(5));
     assertThat(ledger.acknowledgeable(at(5))).isEqualTo(at(5));

@@ -24,6 +24,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.OptionalLong;
 import java.util.Set;
 import java.util.function.Consumer;
 import java.util.function.LongConsumer;
@@ -35,10 +36,6 @@ final class ModelSource implements Source {
   private record Share(Shape shape, long tick, Part part, int parts) implements Range {}
 
   private record Slot(long confirmed, long now) implements Log {
-    @Override
-    public String name() {
-      return "the model's slot";
-    }
 
     @Override
     public Optional<Position> oldest() {
@@ -46,13 +43,13 @@ final class ModelSource implements Source {
     }
 
     @Override
-    public long heldBytes() {
-      return now - confirmed;
+    public Optional<Hold> hold() {
+      return Optional.of(new Hold("the model's slot", now - confirmed));
     }
 
     @Override
-    public long bytesAfter(Position position) {
-      return now - ((Tick) position).number();
+    public OptionalLong bytesAfter(Position position) {
+      return OptionalLong.of(now - ((Tick) position).number());
     }
   }
 
@@ -123,7 +120,8 @@ final class ModelSource implements Source {
         database.current().values().stream()
             .map(
                 table ->
-                    new Follow(table.shape(), now, new Past(new Tick(Long.MAX_VALUE), reshaped)))
+                    new Follow(
+                        table.shape(), now, new Past(new Tick(Long.MAX_VALUE), null, reshaped)))
             .toList(),
         inlet);
   }
@@ -294,5 +292,10 @@ final class ModelSource implements Source {
 
     @Override
     public void close() {}
+  }
+
+  @Override
+  public Engine engine() {
+    return new Engine("model", null);
   }
 }

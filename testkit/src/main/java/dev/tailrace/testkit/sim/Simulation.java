@@ -7,6 +7,7 @@ import dev.tailrace.builder.BatchLimits;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.config.Rules;
 import dev.tailrace.pipeline.config.TableSelection;
+import dev.tailrace.pipeline.contract.Intake;
 import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.runtime.Budget;
@@ -234,6 +235,7 @@ public final class Simulation {
                             sink.getKey(),
                             sink.getValue(),
                             sink.getValue().mode,
+                            Intake.ROWS,
                             TableSelection.ALL,
                             Duration.ofMillis(100 + random.nextInt(2000))))
                 .toList(),

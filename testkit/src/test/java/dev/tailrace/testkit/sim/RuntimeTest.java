@@ -6,6 +6,7 @@ import dev.tailrace.builder.BatchLimits;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.config.Rules;
 import dev.tailrace.pipeline.config.TableSelection;
+import dev.tailrace.pipeline.contract.Intake;
 import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.runtime.Budget;
 import dev.tailrace.pipeline.runtime.Command;
@@ -44,7 +45,12 @@ class RuntimeTest {
             new Planner(Rules.NONE, lineage -> {}),
             List.of(
                 new Destination(
-                    "sink", sink, Mode.MIRROR, TableSelection.ALL, Duration.ofHours(1))),
+                    "sink",
+                    sink,
+                    Mode.MIRROR,
+                    Intake.ROWS,
+                    TableSelection.ALL,
+                    Duration.ofHours(1))),
             budget,
             () -> now);
     run(300, true);

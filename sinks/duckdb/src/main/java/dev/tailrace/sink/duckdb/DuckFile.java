@@ -27,11 +27,6 @@ final class DuckFile implements AutoCloseable {
   private static final Duration LOCK_PATIENCE = Duration.ofSeconds(3);
   private static final String CATALOG = "tailrace_sink";
 
-  @FunctionalInterface
-  interface Work<T> {
-    T run(Connection connection) throws SQLException;
-  }
-
   private final Path path;
   private final Connector.Context context;
   private @Nullable Connection engine;
@@ -58,11 +53,11 @@ final class DuckFile implements AutoCloseable {
     return Files.exists(path);
   }
 
-  <T> T read(Work<T> work) {
+  <T> T read(Sql.Work<T> work) {
     return attached("read_only", work);
   }
 
-  <T> T write(Work<T> work) {
+  <T> T write(Sql.Work<T> work) {
     if (!exists()) {
       create();
     }
@@ -90,7 +85,7 @@ final class DuckFile implements AutoCloseable {
     }
   }
 
-  private <T> T attached(String access, Work<T> work) {
+  private <T> T attached(String access, Sql.Work<T> work) {
     try {
       attach(access);
       T result = work.run(engine());

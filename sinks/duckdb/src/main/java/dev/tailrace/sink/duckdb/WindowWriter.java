@@ -26,8 +26,8 @@ import org.apache.arrow.memory.BufferAllocator;
 
 /**
  * Applies a mirror's folded windows. Each goes into a temporary table: its cells, then whether the
- * row removes one and whether it adds one, its old key, and a mark for each column with unchanged
- * cells.
+ * row must remove one and whether it adds one, its old key, and a mark for each column with
+ * unchanged cells.
  */
 final class WindowWriter {
   private static final String WINDOW = "temp.main.tailrace_window";
@@ -59,7 +59,7 @@ final class WindowWriter {
           table.insert(window.schema(), Stream.of(window).map(Batch::retain).iterator());
         } else {
           new WindowWriter(connection, table.name(), window)
-              .apply(window.rows() - inserts, allocator);
+              .apply(requireNonNull(window.changes()).count(Operation::needsRow), allocator);
         }
       }
     }
@@ -80,6 +80,16 @@ final class WindowWriter {
               + " t where ("
               + each(gaps, " or ", i -> "w.u" + i)
               + ") and "
+              + sameKey());
+    }
+    if (requireNonNull(window.changes()).count(Operation.DELETE_IF_PRESENT) > 0) {
+      Sql.execute(
+          connection,
+          "delete from "
+              + target
+              + " t using "
+              + WINDOW
+              + " w where not w.removes and not w.adds and "
               + sameKey());
     }
     long removed =
@@ -193,8 +203,8 @@ final class WindowWriter {
             window.table(), Part.STREAM, new TableSchema(columns, List.of()), allocator)) {
       for (int row = 0; row < window.rows(); row++) {
         Operation operation = window.operation(row);
-        out.writeBoolean(operation != Operation.INSERT);
-        out.writeBoolean(operation != Operation.DELETE);
+        out.writeBoolean(operation.needsRow());
+        out.writeBoolean(operation.adds());
         for (int column : identity) {
           out.writeCell(window.oldKeyColumns(row).get(column), row);
         }

@@ -72,15 +72,15 @@ final class ChangeWriter implements TableWriter {
           committed != null ? committed : table.finder().open(table.scan(base), files, added);
       table.finder().search(files, committed, probes);
     }
-    if (probes.missing() > 0) {
+    if (probes.lacking() > 0) {
       throw new Fault.Stale(
-          "the log changes " + probes.missing() + " rows that the mirror does not have");
+          "the log changes " + probes.lacking() + " rows that the mirror does not have");
     }
     return probes;
   }
 
   private void addRows(Batch window, Probes replaced) throws IOException {
-    int rows = window.rows() - requireNonNull(window.changes()).count(Operation.DELETE);
+    int rows = requireNonNull(window.changes()).count(Operation::adds);
     if (rows == 0) {
       return;
     }

@@ -8,6 +8,7 @@ import dev.tailrace.builder.Operation;
 import dev.tailrace.builder.keys.KeyList;
 import dev.tailrace.builder.keys.KeyTable;
 import java.util.Arrays;
+import java.util.BitSet;
 import org.jspecify.annotations.Nullable;
 
 /** The rows that a window removes, by key, and where each has been found. */
@@ -21,6 +22,7 @@ final class Probes {
   private final int[] nextWaiting;
   private final @Nullable LiveFile[] files;
   private final int[] positions;
+  private final BitSet needed = new BitSet();
   private int missing;
 
   Probes(Batch window) {
@@ -40,6 +42,7 @@ final class Probes {
         nextWaiting[row] = waiting[key];
         waiting[key] = row;
         missing++;
+        needed.set(row, changes.runOperation(run).needsRow());
       }
     }
     keys = table.keys();
@@ -59,6 +62,11 @@ final class Probes {
     return missing;
   }
 
+  /** How many of the missing rows the table must have. */
+  int lacking() {
+    return needed.cardinality();
+  }
+
   boolean wants(int key) {
     return waiting[key] != NONE;
   }
@@ -69,6 +77,7 @@ final class Probes {
     files[row] = file;
     positions[row] = position;
     missing--;
+    needed.clear(row);
   }
 
   LiveFile fileOf(int row) {

@@ -59,7 +59,7 @@ final class PostgresSink implements Sink {
   }
 
   /** Whatever is wrong with a sink's server, the other sinks go on. */
-  private <T> T with(Connections.Work<T> work) {
+  private <T> T with(Sql.Work<T> work) {
     try (Connection connection = connections.borrow()) {
       return work.run(connection);
     } catch (SQLException e) {

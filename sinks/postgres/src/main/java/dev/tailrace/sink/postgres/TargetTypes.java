@@ -65,7 +65,7 @@ final class TargetTypes {
    */
   synchronized String of(TableSchema table, ColumnSpec column) throws SQLException {
     NativeType original = column.nativeType();
-    if (original == null) {
+    if (original == null || !original.engine().equals(NativeType.POSTGRES)) {
       // json has no equality, so no primary key can have it.
       return table.key().stream().map(table::column).anyMatch(column::equals)
           ? plain(column).replaceFirst("^json\\b", "text")

@@ -50,7 +50,13 @@ final class WindowWriter {
   }
 
   void write() throws SQLException {
-    int[] removed = inKeyOrder(row -> window.operation(row) != Operation.INSERT && !isPartial(row));
+    int[] doubtful = inKeyOrder(row -> window.operation(row) == Operation.DELETE_IF_PRESENT);
+    if (doubtful.length > 0) {
+      String sql = "delete from " + table + " t using " + matching(doubtful);
+      Sql.update(connection, sql, arrays.toArray());
+      arrays.clear();
+    }
+    int[] removed = inKeyOrder(row -> window.operation(row).needsRow() && !isPartial(row));
     if (removed.length > 0) {
       run(
           schema.key().isEmpty()
@@ -62,7 +68,7 @@ final class WindowWriter {
     if (partial.length > 0) {
       run(replacePartial(partial), partial);
     }
-    int[] added = inKeyOrder(row -> window.operation(row) != Operation.DELETE && !isPartial(row));
+    int[] added = inKeyOrder(row -> window.operation(row).adds() && !isPartial(row));
     if (added.length > 0) {
       RowCopy.all(connection, layout, window, Arrays.stream(added));
     }

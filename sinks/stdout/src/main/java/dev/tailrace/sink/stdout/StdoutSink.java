@@ -2,6 +2,7 @@ package dev.tailrace.sink.stdout;
 
 import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.Commit;
+import dev.tailrace.builder.Operation;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
 import dev.tailrace.pipeline.changelog.ChangePrinter;
@@ -20,12 +21,12 @@ import java.io.IOException;
 import java.nio.file.Path;
 import java.util.Collections;
 import java.util.HashMap;
-import java.util.HexFormat;
 import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.stream.IntStream;
 import org.apache.arrow.memory.BufferAllocator;
 
 /**
@@ -105,9 +106,7 @@ final class StdoutSink implements Sink {
   private Iterator<Batch> netChanges(TableCommit commit) {
     ChangeRows layout = new ChangeRows(commit.next().shape(), 0, allocator);
     Commit at =
-        new Commit(
-            feed.positions().apply(HexFormat.of().parseHex(commit.next().position())),
-            System.currentTimeMillis() * 1000);
+        new Commit(commit.next().position(feed.positions()), System.currentTimeMillis() * 1000);
     Iterator<Batch> batches = stash.read(commit.fragments());
     return new Iterator<>() {
       private boolean truncates =
@@ -128,9 +127,20 @@ final class StdoutSink implements Sink {
         }
         try (Batch batch = batches.next()) {
           read += batch.rows();
-          return batch.changes() == null
-              ? layout.reads(batch, at, read - batch.rows() + 1)
-              : layout.changes(batch);
+          if (batch.changes() == null) {
+            return layout.reads(batch, at, read - batch.rows() + 1);
+          }
+          // A window's deletes concern the rows before it.
+          int adds = batch.changes().count(Operation::adds);
+          try (Batch ordered =
+              batch
+                  .select(
+                      IntStream.range(0, batch.rows())
+                          .map(row -> (row + adds) % batch.rows())
+                          .toArray())
+                  .flatten(allocator)) {
+            return layout.changes(ordered);
+          }
         }
       }
     };

@@ -3,6 +3,7 @@ package dev.tailrace.source.postgres;
 import dev.tailrace.builder.Position;
 import dev.tailrace.pgwire.Connections;
 import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.store.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -51,7 +52,7 @@ final class History {
     Map<Integer, Long> timelineEnds = new HashMap<>(Map.of(end.server().timeline(), end.lsn()));
     List<PostgresPosition> positions = stored.stream().map(PostgresPosition.class::cast).toList();
     if (!positions.stream().allMatch(position -> position.server().sameDatabase(end.server()))) {
-      throw lost("This is not the database that the mirrors were copied from.");
+      throw Source.otherHistory("This is not the database that the mirrors were copied from.");
     }
     if (positions.stream()
         .anyMatch(position -> position.server().timeline() < end.server().timeline())) {
@@ -81,15 +82,9 @@ final class History {
   }
 
   static Fault wentBack(PostgresPosition position) {
-    return lost(
+    return Source.otherHistory(
         "The source has gone back in time: it lacks commits that the mirrors have, up to "
             + position
             + ". It may have been restored, or have failed over.");
-  }
-
-  private static Fault lost(String cause) {
-    return new Fault.Fatal(
-        cause
-            + " The mirrors are kept as they are, since they may hold the only copy of some rows. Correct source.url, or run `tailrace resync FILE --all` to replace them with what this database holds.");
   }
 }

@@ -12,17 +12,23 @@ import org.jspecify.annotations.Nullable;
  *
  * @param tables null for every user table
  * @param publication one that somebody else keeps; null to have Tailrace make its own
+ * @param startFrom the slot of a stopped connector
  */
 public record PostgresConfig(
     PostgresUrl url,
     @Nullable List<TablePattern> tables,
     @Nullable List<TablePattern> exclude,
     @Nullable ByteSize logBudget,
-    @Nullable String publication) {
+    @Nullable String publication,
+    @Nullable String startFrom) {
   private static final long DEFAULT_LOG_BUDGET = 5L << 30;
 
   public PostgresConfig {
     var unused = TableSelection.of(tables, exclude);
+    if (startFrom != null && publication == null) {
+      throw new IllegalArgumentException(
+          "the log before now can be read only through a publication that was there then. Beside 'start_from', give the connector's, as in 'publication: dbz_publication'");
+    }
   }
 
   TableSelection selection() {

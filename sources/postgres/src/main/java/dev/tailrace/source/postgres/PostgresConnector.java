@@ -20,4 +20,9 @@ public final class PostgresConnector implements Connector.OfSource<PostgresConfi
   public Source create(PostgresConfig config, Planner planner, Context context) {
     return new PostgresSource(config, planner, context);
   }
+
+  @Override
+  public boolean takesOver(PostgresConfig config) {
+    return config.startFrom() != null;
+  }
 }

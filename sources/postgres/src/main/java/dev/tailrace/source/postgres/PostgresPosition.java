@@ -1,9 +1,10 @@
 package dev.tailrace.source.postgres;
 
 import dev.tailrace.builder.Position;
-import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Source;
 import java.nio.ByteBuffer;
 import java.util.HexFormat;
+import java.util.Map;
 import org.postgresql.replication.LogSequenceNumber;
 
 /**
@@ -32,8 +33,7 @@ record PostgresPosition(Server server, long lsn, Transaction witness) implements
   static PostgresPosition read(byte[] stored) {
     ByteBuffer in = ByteBuffer.wrap(stored);
     if (stored.length != SIZE || in.get() != VERSION) {
-      throw new Fault.Fatal(
-          "A sink holds a position that is not from Postgres, or is from a later Tailrace. Use that source or release, or point the sink at a new place.");
+      throw Source.foreignPosition("Postgres");
     }
     return new PostgresPosition(
         new Server(in.getLong(), in.getInt(), in.getInt()),
@@ -73,6 +73,13 @@ record PostgresPosition(Server server, long lsn, Transaction witness) implements
     return HexFormat.of().withUpperCase().toHexDigits((int) (lsn >>> 32))
         + "/"
         + HexFormat.of().withUpperCase().toHexDigits((int) lsn);
+  }
+
+  @Override
+  public Map<String, Object> details() {
+    return witness.lsn >= lsn
+        ? Map.of("lsn", lsn)
+        : Map.of("lsn", witness.lsn, "txId", Integer.toUnsignedLong(witness.xid));
   }
 
   /** Another point in the same log. */

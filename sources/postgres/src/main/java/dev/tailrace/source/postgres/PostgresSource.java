@@ -34,7 +34,7 @@ final class PostgresSource implements Source {
   private final Tables tables;
   private final SnapshotMaker snapshots;
   private final Witnesses witnesses;
-  private final long logBudget;
+  private final PostgresConfig config;
 
   PostgresSource(PostgresConfig config, Planner planner, Connector.Context context) {
     String name = "tailrace_" + context.pipeline().replace('-', '_');
@@ -49,7 +49,7 @@ final class PostgresSource implements Source {
     this.snapshots =
         new SnapshotMaker(connections, tables, publication, slot, context.parallelism());
     this.witnesses = new Witnesses(connections, slot, publication, context.allocator());
-    this.logBudget = config.logBudgetBytes();
+    this.config = config;
   }
 
   @Override
@@ -133,13 +133,23 @@ final class PostgresSource implements Source {
   }
 
   @Override
+  public Optional<Position> takeOver() {
+    return Optional.ofNullable(config.startFrom()).flatMap(slot::takeOver);
+  }
+
+  @Override
+  public Engine engine() {
+    return new Engine("postgresql", config.url().database());
+  }
+
+  @Override
   public Optional<Log> log() {
     return slot.state().map(Slot.State::requireAsynchronous);
   }
 
   @Override
   public long logBudget() {
-    return logBudget;
+    return config.logBudgetBytes();
   }
 
   @Override

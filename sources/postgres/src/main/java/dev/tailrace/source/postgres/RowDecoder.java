@@ -1,26 +1,14 @@
 package dev.tailrace.source.postgres;
 
-import static java.util.stream.Collectors.joining;
-
-import dev.tailrace.builder.Batch;
-import dev.tailrace.builder.Builder;
-import dev.tailrace.builder.ColumnSpec;
-import dev.tailrace.builder.Part;
-import dev.tailrace.builder.Printer;
 import dev.tailrace.builder.RowWriter;
 import dev.tailrace.builder.TableSchema;
 import dev.tailrace.pipeline.contract.Fault;
-import dev.tailrace.pipeline.contract.Json;
 import dev.tailrace.pipeline.contract.Shape;
-import dev.tailrace.pipeline.store.Sql;
+import dev.tailrace.pipeline.contract.UnfitValueException;
 import dev.tailrace.source.postgres.types.Decoder;
-import dev.tailrace.source.postgres.types.UnfitValueException;
 import java.util.Arrays;
-import java.util.List;
 import java.util.function.IntPredicate;
 import java.util.stream.IntStream;
-import org.apache.arrow.memory.BufferAllocator;
-import org.apache.arrow.memory.RootAllocator;
 
 /** Decodes one table's tuples into a writer, with one decoder chosen for each column. */
 final class RowDecoder {
@@ -65,50 +53,11 @@ final class RowDecoder {
         }
       }
     } catch (UnfitValueException e) {
-      throw unfit(tuple, column, e);
-    }
-  }
-
-  private Fault unfit(Tuple tuple, int column, UnfitValueException value) {
-    String name = shape.input().column(column).name();
-    List<Integer> key = shape.input().key();
-    String row =
-        key.isEmpty()
-            ? "a row"
-            : "the row with "
-                + key.stream()
-                    .map(index -> shape.input().column(index).name() + "=" + print(tuple, index))
-                    .collect(joining(", "));
-    String asText =
-        value.fitsAsText()
-            ? " Or add this to the config, and restart: tables: {%s: {columns: {%s: {as: text}}}}"
-                .formatted(Json.write(shape.table().toString()), Json.write(name))
-            : "";
-    return new Fault.Unfit(
-        "column %s of %s holds %s. Correct the value, and run `tailrace resync`.%s"
-            .formatted(
-                Sql.name(name),
-                row,
-                shape.shows(column) ? value.getMessage() : "a value that its type cannot carry",
-                asText));
-  }
-
-  private String print(Tuple tuple, int column) {
-    if (!shape.shows(column)) {
-      return "(hidden)";
-    }
-    ColumnSpec spec = shape.input().column(column);
-    try (BufferAllocator allocator = new RootAllocator();
-        Builder cell =
-            Builder.unbounded(
-                shape.table(), Part.STREAM, new TableSchema(List.of(spec), List.of()), allocator)) {
-      decoders[column].decode(tuple.wire, tuple.starts[column], tuple.lengths[column], cell);
-      cell.endRow();
-      try (Batch batch = cell.take()) {
-        return String.valueOf(Printer.text(batch.column(0), 0));
-      }
-    } catch (UnfitValueException e) {
-      return "(" + e.getMessage() + ")";
+      throw e.in(
+          shape,
+          column,
+          (cell, index) ->
+              decoders[index].decode(tuple.wire, tuple.starts[index], tuple.lengths[index], cell));
     }
   }
 }

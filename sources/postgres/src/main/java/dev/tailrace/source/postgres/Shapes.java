@@ -177,11 +177,16 @@ final class Shapes {
     PgType type = requireNonNull(known.get(oid));
     if (type.kind() == 'd') {
       NativeType base = nativeType(type.base(), type.baseSpelling(), known).resolved();
-      return new NativeType(spelling, base.spelling(), base.labels(), base.structure());
+      return new NativeType(
+          NativeType.POSTGRES, spelling, base.spelling(), base.labels(), base.structure());
     }
     if (type.element() == 0) {
       return new NativeType(
-          spelling, null, type.kind() == 'e' ? type.labels() : null, type.structure());
+          NativeType.POSTGRES,
+          spelling,
+          null,
+          type.kind() == 'e' ? type.labels() : null,
+          type.structure());
     }
     NativeType element = nativeType(type.element(), "", known);
     String base = element.base();
@@ -189,6 +194,10 @@ final class Shapes {
     return (base != null && base.endsWith("[]"))
         ? new NativeType(spelling, "text[]", null)
         : new NativeType(
-            spelling, base == null ? null : base + "[]", element.labels(), element.structure());
+            NativeType.POSTGRES,
+            spelling,
+            base == null ? null : base + "[]",
+            element.labels(),
+            element.structure());
   }
 }

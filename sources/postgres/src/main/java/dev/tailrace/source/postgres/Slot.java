@@ -7,6 +7,7 @@ import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.store.Sql;
 import java.time.Duration;
 import java.util.Optional;
+import java.util.OptionalLong;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Predicate;
 
@@ -37,23 +38,20 @@ final class Slot {
     }
 
     @Override
-    public String name() {
-      return "replication slot " + slot;
-    }
-
-    @Override
     public Optional<Position> oldest() {
       return (lost || confirmed == 0) ? Optional.empty() : Optional.of(end.at(confirmed));
     }
 
     @Override
-    public long heldBytes() {
-      return restart == 0 ? 0 : Math.max(0, end.lsn() - restart);
+    public Optional<Source.Hold> hold() {
+      return Optional.of(
+          new Source.Hold(
+              "replication slot " + slot, restart == 0 ? 0 : Math.max(0, end.lsn() - restart)));
     }
 
     @Override
-    public long bytesAfter(Position position) {
-      return Math.max(0, end.lsn() - ((PostgresPosition) position).lsn());
+    public OptionalLong bytesAfter(Position position) {
+      return OptionalLong.of(Math.max(0, end.lsn() - ((PostgresPosition) position).lsn()));
     }
   }
 
@@ -120,6 +118,43 @@ final class Slot {
               .formatted(name, state.get().user()));
     }
     return state;
+  }
+
+  /**
+   * Makes this slot a copy of another program's, unless it is there. Returns where that program
+   * stopped, while this slot can still start there.
+   */
+  Optional<Position> takeOver(String other) {
+    Slot theirs = new Slot(connections, other);
+    if (state().isEmpty()) {
+      State found =
+          theirs
+              .await(slot -> slot.user() == 0)
+              .filter(slot -> slot.oldest().isPresent())
+              .orElseThrow(
+                  () ->
+                      new Fault.Usage(
+                          "source.start_from: this database has no slot '"
+                              + other
+                              + "' that still holds its log. Give the stopped connector's slot.name."));
+      if (found.user() != 0) {
+        throw new Fault.Fatal(
+            "source.start_from: the slot " + other + " is in use. Stop its connector first.");
+      }
+      connections.with(
+          connection ->
+              Sql.one(
+                  connection,
+                  "select pg_copy_logical_replication_slot(?, ?, false, 'pgoutput')",
+                  row -> true,
+                  other,
+                  name));
+    }
+    Optional<Position> ours = state().flatMap(State::oldest);
+    return theirs
+        .state()
+        .flatMap(State::oldest)
+        .filter(stopped -> ours.filter(stopped::covers).isPresent());
   }
 
   /** Returns whether there was one. */

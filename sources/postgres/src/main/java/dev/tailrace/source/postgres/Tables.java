@@ -14,12 +14,10 @@ import dev.tailrace.pipeline.transform.SourceTable;
 import dev.tailrace.pipeline.transform.TablePlan;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.ArrayList;
 import java.util.Collection;
-import java.util.HashSet;
-import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
@@ -30,7 +28,6 @@ import java.util.stream.Stream;
 /** Turns the config's patterns and the catalog into shapes and refusals. */
 final class Tables {
   static final String DEFAULT_SCHEMA = "public";
-  private static final List<TablePattern> EVERY_TABLE = List.of(new TablePattern("*.*"));
 
   /** A survey, and the catalog's account of each table in it. */
   record Look(Survey survey, Map<TableId, Relation> relations) {}
@@ -60,8 +57,14 @@ final class Tables {
         CatalogReader.names(connection).stream()
             .collect(Collectors.toMap(CatalogReader.Name::id, name -> name));
     Survey survey = Survey.empty();
+    Set<TableId> named =
+        Stream.ofNullable(config.tables())
+            .flatMap(List::stream)
+            .filter(TablePattern::isName)
+            .flatMap(name -> name.select(names.keySet(), DEFAULT_SCHEMA).stream())
+            .collect(toSet());
     long[] oids =
-        select(names, survey).stream()
+        select(names, named, survey).stream()
             .filter(name -> filter.test(name.id()))
             .mapToLong(CatalogReader.Name::oid)
             .toArray();
@@ -69,12 +72,6 @@ final class Tables {
     Map<TableId, Relation> relations =
         contents.relations().stream().collect(Collectors.toMap(Relation::id, relation -> relation));
     String database = CatalogReader.database(connection);
-    Set<TableId> named =
-        Stream.ofNullable(config.tables())
-            .flatMap(List::stream)
-            .filter(TablePattern::isName)
-            .flatMap(name -> name.select(names.keySet(), DEFAULT_SCHEMA).stream())
-            .collect(toSet());
     for (Relation relation : new TreeMap<>(relations).values()) {
       TableId id = relation.id();
       TablePlan plan =
@@ -107,7 +104,7 @@ final class Tables {
   }
 
   boolean selects(TableId table) {
-    return !config.selection().select(List.of(table), DEFAULT_SCHEMA).isEmpty();
+    return config.selection().selects(table, DEFAULT_SCHEMA);
   }
 
   /**
@@ -139,50 +136,22 @@ final class Tables {
   }
 
   private Collection<CatalogReader.Name> select(
-      Map<TableId, CatalogReader.Name> names, Survey survey) {
-    Set<TableId> excluded = new HashSet<>();
-    for (TablePattern pattern : config.selection().exclude()) {
-      List<TableId> matches = pattern.select(names.keySet(), DEFAULT_SCHEMA);
-      excluded.addAll(matches);
-      if (matches.isEmpty() && pattern.isName()) {
-        // A misspelt name would let out the table that was meant. Once the pipeline has run, it may
-        // have been dropped.
-        String message =
-            "source.exclude: "
-                + pattern.noMatch(names.keySet())
-                + " For a table that is yet to come, use a pattern.";
-        survey.missing().add(new Survey.Missing(EVERY_TABLE.get(0), message));
-        survey.notices().add(message);
-      }
-    }
-    Set<CatalogReader.Name> selected = new LinkedHashSet<>();
-    for (TablePattern pattern : Objects.requireNonNullElse(config.tables(), EVERY_TABLE)) {
-      List<TableId> matches = pattern.select(names.keySet(), DEFAULT_SCHEMA);
-      if (matches.isEmpty() && pattern.isName()) {
+      Map<TableId, CatalogReader.Name> names, Set<TableId> named, Survey survey) {
+    List<CatalogReader.Name> selected = new ArrayList<>();
+    for (TableId id : config.selection().survey(names.keySet(), DEFAULT_SCHEMA, survey)) {
+      CatalogReader.Name name = requireNonNull(names.get(id));
+      Optional<String> unlogged = Refusals.unloggedKind(name.kind(), name.unlogged());
+      if (named.contains(id) || (unlogged.isEmpty() && !name.partition())) {
+        selected.add(name);
+      } else if (!name.partition()) {
         survey
-            .missing()
-            .add(new Survey.Missing(pattern, "source.tables: " + pattern.noMatch(names.keySet())));
-      } else if (matches.isEmpty()) {
-        survey.notices().add("No table matches '" + pattern + "' yet.");
-      }
-      for (TableId id : matches) {
-        CatalogReader.Name name = requireNonNull(names.get(id));
-        Optional<String> unlogged = Refusals.unloggedKind(name.kind(), name.unlogged());
-        if (excluded.contains(id) || (name.partition() && !pattern.isName())) {
-          continue;
-        }
-        if (unlogged.isEmpty() || pattern.isName()) {
-          selected.add(name);
-        } else {
-          survey
-              .notices()
-              .add(
-                  "Skipping "
-                      + id
-                      + ": it is "
-                      + unlogged.get()
-                      + ", and Postgres logs no changes for one.");
-        }
+            .notices()
+            .add(
+                "Skipping "
+                    + id
+                    + ": it is "
+                    + unlogged.orElseThrow()
+                    + ", and Postgres logs no changes for one.");
       }
     }
     return selected;

@@ -3,6 +3,7 @@ package dev.tailrace.source.postgres.types;
 import static java.nio.charset.StandardCharsets.US_ASCII;
 
 import dev.tailrace.builder.RowWriter;
+import dev.tailrace.pipeline.contract.UnfitValueException;
 import java.util.Arrays;
 
 /** Reads {@code {1,NULL,"a,b"}}, or a vector's {@code [1,2]}, into a list. */

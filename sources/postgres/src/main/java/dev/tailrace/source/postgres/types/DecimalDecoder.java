@@ -3,6 +3,7 @@ package dev.tailrace.source.postgres.types;
 import dev.tailrace.builder.DataType;
 import dev.tailrace.builder.RowWriter;
 import dev.tailrace.pgwire.Wire;
+import dev.tailrace.pipeline.contract.UnfitValueException;
 
 /** Reads a bounded numeric into 128 bits at the column's scale. It never rounds. */
 final class DecimalDecoder {

@@ -1,15 +1,13 @@
 package dev.tailrace.source.postgres.types;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
 import ch.randelshofer.fastdoubleparser.JavaDoubleParser;
 import ch.randelshofer.fastdoubleparser.JavaFloatParser;
 import dev.tailrace.builder.DataType;
 import dev.tailrace.builder.RowWriter;
-import java.nio.ByteBuffer;
-import java.nio.charset.CharacterCodingException;
-import java.nio.charset.CharsetDecoder;
+import dev.tailrace.builder.Utf8;
+import dev.tailrace.pipeline.contract.UnfitValueException;
 import java.util.HexFormat;
 import java.util.UUID;
 import org.jspecify.annotations.Nullable;
@@ -48,11 +46,9 @@ public final class TextDecoders {
 
   /** For a SQL_ASCII database, where the server vouches for no byte. */
   public static Decoder checkingUtf8(Decoder decoder) {
-    CharsetDecoder utf8 = UTF_8.newDecoder();
+
     return (wire, at, length, out) -> {
-      try {
-        utf8.decode(ByteBuffer.wrap(wire, at, length));
-      } catch (CharacterCodingException e) {
+      if (!Utf8.isValid(wire, at, length)) {
         throw new UnfitValueException("bytes that are not UTF-8", false);
       }
       decoder.decode(wire, at, length, out);

@@ -2,6 +2,7 @@ package dev.tailrace.source.postgres.types;
 
 import dev.tailrace.builder.RowWriter;
 import dev.tailrace.pgwire.Wire;
+import dev.tailrace.pipeline.contract.UnfitValueException;
 import java.time.LocalDate;
 
 /** Reads dates and times as the server prints them in ISO style and UTC. */

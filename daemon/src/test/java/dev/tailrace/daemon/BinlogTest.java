@@ -1,0 +1,315 @@
+package dev.tailrace.daemon;
+
+import static java.util.stream.Collectors.joining;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import dev.tailrace.daemon.demo.Lake;
+import dev.tailrace.pipeline.store.Sql;
+import dev.tailrace.servers.LocalMysql;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.List;
+import java.util.stream.Stream;
+import java.util.stream.StreamSupport;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
+
+/** What MySQL and MariaDB have in common. */
+abstract class BinlogTest extends RigTest {
+  private static final Path CASES = Rig.HOME.resolve("daemon/src/test/resources/mysql-cases");
+  private static final String TWO =
+      "create table t (id int primary key, v text); insert into t values (1, 'a'), (2, 'b'); create table other (id int primary key); insert into other values (1)";
+
+  abstract LocalMysql server();
+
+  @BeforeEach
+  void createDatabase() {
+    server().execute("", "create database " + db.name());
+    configure("", "");
+  }
+
+  void configure(String source, String more) {
+    rig.configureSource(
+        "{type: %s, url: '%s', %s}".formatted(server().type(), server().url(db.name()), source),
+        "  replica: {type: postgres, url: '" + db.url() + "'}\n" + SourceContract.ARCHIVE + more);
+  }
+
+  void sql(String... statements) {
+    server().execute(db.name(), statements);
+  }
+
+  void sync() {
+    rig.ok(rig.tryOnce());
+    MysqlComparison.assertMirrored(server(), rig);
+  }
+
+  long copiesOf(String table) {
+    try (Lake lake = rig.lake()) {
+      return StreamSupport.stream(lake.table(db.name(), table).snapshots().spliterator(), false)
+          .filter(snapshot -> snapshot.summary().containsKey("tailrace.copy"))
+          .count();
+    }
+  }
+
+  List<String> changes(String table, String... columns) {
+    return rig.changelog("archive", db.name(), table).stream()
+        .map(
+            row ->
+                Stream.concat(Stream.of("_op"), Stream.of(columns))
+                    .map(row::path)
+                    .filter(cell -> !cell.isNull() && !cell.isMissingNode())
+                    .map(JsonNode::asText)
+                    .collect(joining(" ")))
+        .toList();
+  }
+
+  static List<String> cases() throws IOException {
+    try (Stream<Path> files = Files.list(CASES)) {
+      return files.map(file -> file.getFileName().toString()).sorted().toList();
+    }
+  }
+
+  /** A line that starts with the name of one server and a colon is for it alone. */
+  private void play(String name, Runnable sync) throws IOException, SQLException {
+    try (Connection session = server().connect(db.name())) {
+      for (String line : Files.readAllLines(CASES.resolve(name))) {
+        if (line.equals("-- sync")) {
+          sync.run();
+        } else if (!line.startsWith("--") || line.startsWith("-- " + server().type() + ": ")) {
+          Sql.execute(session, line.replaceFirst("^-- \\w+: ", ""));
+        }
+      }
+    }
+    if (!name.startsWith("schema")) {
+      assertThat(MysqlComparison.tables(server(), db.name()))
+          .as("a new copy would hide any fault of the stream")
+          .allMatch(table -> copiesOf(table) == 1);
+    }
+  }
+
+  @ParameterizedTest
+  @MethodSource("cases")
+  void passesWithOneRunAtEachSync(String name) throws Exception {
+    play(name, this::sync);
+  }
+
+  @ParameterizedTest
+  @MethodSource("cases")
+  void passesWithOneDaemonThroughout(String name) throws Exception {
+    // Neither the values nor the SQL may depend on these.
+    rig.start("-Duser.timezone=Pacific/Chatham", "-Duser.language=tr");
+    play(
+        name,
+        () -> {
+          rig.awaitStreaming();
+          rig.eventually(() -> MysqlComparison.assertMirrored(server(), rig));
+        });
+  }
+
+  @Test
+  void aZeroDatePausesItsTableUntilItIsTextOrNull() {
+    sql(
+        TWO,
+        "create table dates (id int primary key, d date, at datetime(3), stamp timestamp null)");
+    sync();
+    sql(
+        "set sql_mode = 'ALLOW_INVALID_DATES'",
+        "insert into dates values (7, '0000-00-00', '2020-02-30 01:02:03.4', 0)");
+    assertThat(rig.pauseOf("dates")).contains("\"d\"", "id=7", "as: text", "zero_dates: nullify");
+    rig.ok(rig.cli("resync", "dates"));
+    assertThat(rig.pauseOf("dates")).contains("\"d\"", "id=7");
+    configure("zero_dates: nullify", "tables: {dates: {columns: {at: {as: text}}}}");
+    rig.ok(rig.cli("resync", "dates"));
+    rig.ok(rig.tryOnce());
+    sql(
+        "set sql_mode = 'ALLOW_INVALID_DATES'",
+        "insert into dates values (8, '2020-00-15', '0000-00-00', 0)");
+    rig.ok(rig.tryOnce());
+    assertThat(rig.plainRows(db.name(), "dates"))
+        .containsExactly(
+            "7 null 2020-02-30 01:02:03.400 null", "8 null 0000-00-00 00:00:00.000 null");
+  }
+
+  @Test
+  void aLogThatLacksRowsOrColumnsIsRefusedAtTheStart() {
+    sql(TWO, "set global binlog_format = 'STATEMENT', global binlog_row_image = 'MINIMAL'");
+    try {
+      assertThat(rig.tryOnce().err())
+          .contains("SET GLOBAL binlog_format = 'ROW'", "SET GLOBAL binlog_row_image = 'FULL'");
+    } finally {
+      sql("set global binlog_format = 'ROW', global binlog_row_image = 'FULL'");
+    }
+  }
+
+  @Test
+  void oneSessionsStatementsOrPartialRowsCostANewCopy() {
+    sql(TWO);
+    sync();
+    sql("set binlog_format = 'STATEMENT'", "update t set v = 'by statement'");
+    sync();
+    sql("set binlog_row_image = 'MINIMAL'", "update t set v = 'minimal' where id = 1");
+    rig.tryOnce();
+    rig.ok(rig.cli("resync", "t", "--sink", "archive"));
+    sync();
+    assertThat(copiesOf("t")).isEqualTo(3);
+    assertThat(copiesOf("other")).isEqualTo(1);
+  }
+
+  @Test
+  void whatTheLogCannotTellIsRefusedWithTheReason() {
+    sql(
+        TWO,
+        "create table child (id int primary key, t int, foreign key (t) references t (id) on delete cascade)",
+        "create table old (id int) engine MyISAM",
+        "create view seen as select * from t");
+    assertThat(rig.tryOnce().code()).isEqualTo(1);
+    assertThat(rig.status("child").reason()).contains("cascades");
+    assertThat(rig.status("old").reason()).contains("ENGINE = InnoDB");
+    assertThat(rig.status().tables()).noneMatch(table -> table.table().endsWith("seen"));
+    assertThat(rig.plainRows(db.name(), "t")).containsExactly("1 a", "2 b");
+  }
+
+  @Test
+  void aPurgedLogIsAGap() {
+    sql(TWO);
+    sync();
+    sql("insert into t values (3, 'purged')", "flush binary logs");
+    rig.eventually(
+        () -> {
+          List<List<String>> files = server().query("", "show binary logs");
+          sql("purge binary logs to '" + files.get(files.size() - 1).get(0) + "'");
+          assertThat(files).hasSize(1);
+        });
+    assertThat(rig.tryOnce().code()).isEqualTo(1);
+    MysqlComparison.assertMirrored(server(), rig);
+    assertThat(rig.status().tables())
+        .filteredOn(table -> table.sink().equals("archive"))
+        .allMatch(table -> table.reason().contains("gap"));
+  }
+
+  @Test
+  void aChangelogGetsEachChangeInTheShapeThatItHad() {
+    sql(TWO);
+    sync();
+    sql(
+        "insert into t values (3, 'c')",
+        "alter table t add w int",
+        "insert into t values (4, 'd', 40)",
+        "alter table t add x int default 9",
+        "delete from t where id < 4");
+    sync();
+    assertThat(changes("t", "id", "w", "x"))
+        .containsExactly(
+            "read 1",
+            "read 2",
+            "insert 3",
+            "insert 4 40",
+            "delete 1 9",
+            "delete 2 9",
+            "delete 3 9",
+            "truncate",
+            "read 4 40 9");
+    sql("alter table t drop w", "insert into t values (5, 'e', 50)", "alter table t drop x");
+    assertThat(rig.pauseOf("t")).contains("between two changes of its columns");
+  }
+
+  @Test
+  void aHiddenColumnStaysHiddenUnderANewNameAndANewOneIsHeld() {
+    sql(TWO);
+    configure("", "tables: {t: {columns: {v: {drop: true}}}}");
+    rig.ok(rig.tryOnce());
+    sql("alter table t rename column v to w", "insert into t values (3, 'private')");
+    rig.ok(rig.tryOnce());
+    sql("alter table t add ssn text first", "insert into t values ('private', 4, 'private')");
+    rig.ok(rig.tryOnce());
+    assertThat(rig.plainRows(db.name(), "t")).containsExactly("1", "2", "3", "4");
+    assertThat(rig.changelog("archive", db.name(), "t").toString()).doesNotContain("private");
+    rig.ok(rig.cli("accept", "t", "--column", "ssn"));
+    rig.ok(rig.tryOnce());
+    assertThat(rig.plainRows(db.name(), "t"))
+        .containsExactly("null 1", "null 2", "null 3", "private 4");
+  }
+
+  @Test
+  void aChangelogStartsAfterTheGtidSetThatItIsGiven() {
+    sql(TWO, "insert into t values (3, 'sent by another')");
+    String gtids =
+        server()
+            .query(
+                "",
+                server().type().equals("mysql")
+                    ? "select @@gtid_executed"
+                    : "select @@gtid_binlog_pos")
+            .get(0)
+            .get(0);
+    sql("insert into t values (4, 'meanwhile')", "flush binary logs", "delete from t where id = 1");
+    rig.write(
+        "{type: %s, url: '%s', start_from: '%s'}"
+            .formatted(server().type(), server().url(db.name()), gtids),
+        "  archive: {type: files, path: ./archive, format: jsonl, copy: never}");
+    rig.ok(rig.tryOnce());
+    sql("insert into t values (5, 'later')");
+    rig.ok(rig.tryOnce());
+    assertThat(changes("t", "id")).containsExactly("insert 4", "delete 1", "insert 5");
+  }
+
+  @Test
+  void aUserNeedsOnlyTheDocumentedPrivilegesAndNoErrorShowsThePassword() {
+    sql(
+        TWO,
+        "create user " + db.name() + " identified by 'p@ss/w:rd'",
+        "grant select, lock tables on " + db.name() + ".* to " + db.name(),
+        "grant replication slave, replication client on *.* to " + db.name());
+    String source = "{type: %s, url: 'mysql://%s:%s@127.0.0.1:%d/%2$s'}";
+    rig.configureSource(
+        source.formatted(server().type(), db.name(), "wr@ng-word", server().port()), "");
+    assertThat(rig.tryOnce().err())
+        .contains("Check the user and password")
+        .doesNotContain("ng-word");
+    rig.configureSource(
+        source.formatted(server().type(), db.name(), "p@ss/w:rd", server().port()), "");
+    rig.ok(rig.tryOnce());
+    sql("delete from t where id = 1");
+    rig.ok(rig.tryOnce());
+    assertThat(rig.plainRows(db.name(), "t")).containsExactly("2 b");
+  }
+
+  @Test
+  void aTableOfSeveralRangesIsCopiedAsOneStateUnderLoad() throws Exception {
+    sql(Transfers.tables());
+    sql("update accounts set note = repeat('x', 3000)", "analyze table accounts");
+    try (Transfers load = new Transfers(() -> server().connect(db.name()))) {
+      rig.ok(rig.tryOnce());
+      rig.ok(rig.tryOnce());
+    }
+    sync();
+    assertThat(Transfers.checkSnapshots(rig, db.name())).isGreaterThan(1);
+    try (Lake lake = rig.lake()) {
+      assertThat(
+              lake.table(db.name(), "accounts")
+                  .snapshots()
+                  .iterator()
+                  .next()
+                  .summary()
+                  .get("added-data-files"))
+          .isNotEqualTo("1");
+    }
+  }
+
+  @Test
+  void tailShowsChangesFromNowOn() throws Exception {
+    sql(TWO);
+    rig.launch("tail", "tail");
+    rig.eventually(
+        () -> {
+          sql("replace into t values (3, uuid())");
+          assertThat(rig.output("tail.out")).contains("\"id\":3");
+        });
+  }
+}

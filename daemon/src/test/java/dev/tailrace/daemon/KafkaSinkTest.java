@@ -1,0 +1,142 @@
+package dev.tailrace.daemon;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.tailrace.servers.LocalKafka;
+import java.util.List;
+import org.apache.commons.io.file.PathUtils;
+import org.apache.kafka.clients.consumer.ConsumerRecord;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+
+class KafkaSinkTest extends RigTest {
+  private String topic;
+
+  @BeforeEach
+  void createTables() {
+    db.execute(TWO_TABLES);
+    topic = db.name() + ".public.t";
+    configure("");
+  }
+
+  private void configure(String keys) {
+    rig.write(
+        "{type: postgres, url: '" + db.url() + "'}",
+        "  events: {type: kafka, brokers: '" + Topics.brokers() + "', " + keys + "}");
+  }
+
+  private List<String> changes() {
+    rig.ok(rig.tryOnce());
+    return Topics.changes(topic);
+  }
+
+  @Test
+  void aTableIsSentAgainOnlyAfterResyncAndStatusSaysWhatWasLeftOut() {
+    assertThat(changes()).containsExactly("r1", "r2");
+    db.execute(
+        "insert into t values (3, 'c')",
+        "alter table t add w int default 7",
+        "update t set v = 'z' where id = 1",
+        "truncate t",
+        "insert into t values (4)");
+    assertThat(changes()).containsExactly("r1", "r2", "c3", "u1", "c4");
+    assertThat(Topics.envelopes(topic))
+        .map(change -> change.get("after").path("w").asInt())
+        .containsExactly(0, 0, 0, 7, 7);
+    assertThat(rig.cli("status").out())
+        .contains("public.t in events was not sent a truncate at ", "and a new copy at ")
+        .doesNotContain("other in events was not");
+    rig.ok(rig.cli("resync", "t"));
+    assertThat(changes()).endsWith("c4", "r4");
+    assertThat(rig.cli("status").out()).doesNotContain("was not sent");
+    configure("truncates: true");
+    db.execute("truncate t");
+    assertThat(changes()).endsWith("r4", "t");
+  }
+
+  @Test
+  void aRecordOverTheLimitPausesItsTableUntilTheLimitIsRaised() {
+    changes();
+    db.execute(
+        "insert into t values (3, 'before'), (4, repeat('x', 2000000))",
+        "insert into other values (2)");
+    assertThat(rig.pauseOf("t")).contains("id=4", "max.message.bytes");
+    assertThat(Topics.changes(db.name() + ".public.other")).containsExactly("r1", "c2");
+    Topics.set(topic, "max.message.bytes", "3000000");
+    assertThat(changes()).containsExactly("r1", "r2", "c3", "c4");
+  }
+
+  @Test
+  void aTopicWithOthersRecordsIsUsedOnlyIfTheConfigSaysSo() {
+    Topics.create(topic, 1);
+    Topics.send(topic, "{\"id\":9}", "{\"op\":\"c\",\"after\":{\"id\":9}}");
+    assertThat(rig.pauseOf("t")).contains("reuse_topics: true");
+    configure("reuse_topics: true");
+    assertThat(rig.pauseOf("t")).contains("schemas: false");
+    configure("reuse_topics: true, schemas: false");
+    assertThat(changes()).containsExactly("c9", "r1", "r2");
+  }
+
+  @Test
+  void twoTablesOfOneTopicAreRefusedAndADeletedTopicIsAGap() {
+    db.execute("create table \"a b\" (id int primary key); create table a_b (id int primary key)");
+    assertThat(rig.tryOnce().out())
+        .contains("public.\"a b\"", "public.a_b", "would both be the topic");
+    configure("exclude: ['a*']");
+    Topics.delete(topic);
+    assertThat(rig.pauseOf("t")).contains("gap", "its topic was deleted");
+    rig.ok(rig.cli("resync", "t"));
+    assertThat(changes()).containsExactly("r1", "r2");
+  }
+
+  /**
+   * Kills the daemon once some pieces of a large copy are committed, and returns how many rows that
+   * was.
+   */
+  private int killInACopy() throws Exception {
+    db.execute("insert into t select i, 'v' from generate_series(3, 150000) i");
+    configure("format: debezium-json, tables: t");
+    Process daemon = rig.start();
+    rig.eventually(
+        () ->
+            assertThat(Topics.read("_tailrace." + db.name()))
+                .anyMatch(record -> record.value().contains("\"pending\"")));
+    daemon.destroyForcibly().waitFor();
+    return Topics.read(topic).size();
+  }
+
+  @Test
+  void aCopyThatIsKilledBetweenItsPiecesIsFinishedAndNoRowIsSentTwice() throws Exception {
+    assertThat(killInACopy()).isBetween(1, 149_999);
+    db.execute("delete from t where id = 1");
+    rig.ok(rig.tryOnce());
+    List<ConsumerRecord<String, String>> records = Topics.read(topic);
+    assertThat(records.stream().map(ConsumerRecord::key).distinct().count()).isEqualTo(150_000);
+    assertThat(records.size()).as("the rows, a delete and its tombstone").isEqualTo(150_002);
+  }
+
+  @Test
+  void aCopyThatCannotBeFinishedIsAGap() throws Exception {
+    int sent = killInACopy();
+    PathUtils.deleteDirectory(folder.resolve(".tailrace"));
+    rig.eventually(() -> assertThat(rig.pauseOf("t")).contains("gap", "state folder"));
+    assertThat(Topics.read(topic).size()).isBetween(sent, 149_999);
+  }
+
+  @Test
+  void saslGoesThroughPropertiesAndOneThatUndoesAPromiseIsRefused() {
+    String sink =
+        "  events: {type: kafka, brokers: '"
+            + Topics.SERVER.saslBrokers()
+            + "', properties: {security.protocol: SASL_PLAINTEXT, sasl.mechanism: PLAIN, sasl.jaas.config: 'org.apache.kafka.common.security.plain.PlainLoginModule required username=\""
+            + LocalKafka.USER
+            + "\" password=\"%s\";'}}";
+    rig.write("{type: postgres, url: '" + db.url() + "'}", sink.formatted("not-the-word"));
+    assertThat(rig.tryOnce().err()).contains("sasl").doesNotContain("not-the-word");
+    rig.write(
+        "{type: postgres, url: '" + db.url() + "'}", sink.formatted(Topics.SERVER.password()));
+    assertThat(changes()).containsExactly("r1", "r2");
+    configure("properties: {acks: 1}");
+    assertThat(rig.tryOnce().err()).contains("acks");
+  }
+}

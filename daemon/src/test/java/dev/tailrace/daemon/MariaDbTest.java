@@ -1,0 +1,85 @@
+package dev.tailrace.daemon;
+
+import static java.util.stream.Collectors.toMap;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.tailrace.servers.LocalMysql;
+import java.util.Random;
+import org.apache.commons.io.file.PathUtils;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+
+@Tag("mariadb")
+class MariaDbTest extends BinlogTest {
+  static final class Shared {
+    static final LocalMysql SERVER = new LocalMysql(true);
+  }
+
+  @Override
+  LocalMysql server() {
+    return Shared.SERVER;
+  }
+
+  @Test
+  void killsAndARestartOfTheServerLoseAndDoubleNothing() throws Exception {
+    int kills = Integer.getInteger("tailrace.kills", 20);
+    Random random = new Random(Long.getLong("tailrace.seed", 0));
+    sql(Transfers.tables());
+    try (Transfers load = new Transfers(() -> server().connect(db.name()))) {
+      for (int kill = 0; kill < kills; kill++) {
+        boolean inCopy = kill < 2 || kill % 6 == 0;
+        if (inCopy && kill >= 2) {
+          rig.ok(rig.cli("resync", "accounts"));
+        }
+        Process daemon = rig.start();
+        if (inCopy) {
+          rig.eventually(() -> assertThat(rig.log()).contains(": copying"));
+        } else if (kill % 6 != 1) {
+          rig.awaitStreaming();
+        }
+        Thread.sleep(random.nextInt(kill % 6 == 1 ? 4000 : 1000));
+        sql("flush binary logs");
+        assertThat(daemon.isAlive()).as("%s", rig.log()).isTrue();
+        daemon.destroyForcibly().waitFor();
+      }
+    }
+    rig.start();
+    rig.awaitStreaming();
+    server().stop();
+    server().start();
+    sql("update accounts set version = version + 1 where id < 4");
+    rig.ok(rig.cli("drain", "--timeout", "1m"));
+    MysqlComparison.assertMirrored(server(), rig);
+    assertThat(Transfers.checkSnapshots(rig, db.name())).isGreaterThan(kills);
+    assertThat(
+            Transfers.checkChanges(
+                rig.changelog("archive", db.name(), "accounts"),
+                row -> row.get("_op").asText(),
+                row -> row))
+        .isEqualTo(
+            server().query(db.name(), "select id, version from accounts").stream()
+                .collect(
+                    toMap(row -> Integer.valueOf(row.get(0)), row -> Integer.valueOf(row.get(1)))));
+  }
+
+  @Test
+  void aServerThatWasRestoredStopsThePipelineAndTheMirrorStays() throws Exception {
+    try (LocalMysql own = new LocalMysql(true)) {
+      own.execute("", "create database shop", "create table shop.t (id int primary key, v text)");
+      rig.configureSource("{type: mariadb, url: '" + own.url("shop") + "'}", "");
+      own.stop();
+      PathUtils.copyDirectory(own.data(), folder.resolve("image"));
+      own.start();
+      own.execute("shop", "insert into t values (1, 'only in the mirror')");
+      rig.ok(rig.tryOnce());
+      own.stop();
+      PathUtils.deleteDirectory(own.data());
+      PathUtils.copyDirectory(folder.resolve("image"), own.data());
+      own.start();
+      // Its new log has a file of the same number, and is longer by now.
+      own.execute("shop", "insert into t values (2, repeat('x', 5000))");
+      assertThat(rig.tryOnce().err()).contains("gone back in time");
+      assertThat(rig.plainRows("shop", "t")).containsExactly("1 only in the mirror");
+    }
+  }
+}

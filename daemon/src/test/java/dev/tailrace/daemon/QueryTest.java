@@ -1,0 +1,127 @@
+package dev.tailrace.daemon;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.tailrace.pipeline.store.Sql;
+import dev.tailrace.testkit.TestDatabase;
+import java.sql.Connection;
+import java.sql.DriverManager;
+import java.sql.SQLException;
+import java.util.List;
+import java.util.Map;
+import org.junit.jupiter.api.Test;
+
+class QueryTest extends RigTest {
+  static String source(TestDatabase db, String queries) {
+    return "{type: query, url: 'jdbc:postgresql://127.0.0.1:%d/%s', user: postgres, password: '%s', every: 200ms, queries: {%s}}"
+        .formatted(db.server().port(), db.name(), db.server().password(), queries);
+  }
+
+  private void configure(String queries) {
+    rig.configureSource(source(db, queries), SourceContract.ARCHIVE);
+  }
+
+  private List<String> ids() {
+    rig.ok(rig.tryOnce());
+    return rig.plainRows("public", "t").stream().map(row -> row.split(" ", 2)[0]).toList();
+  }
+
+  @Test
+  void aFullRefreshHasEveryValueOfItsQuery() {
+    db.execute(
+        "create table t (id int primary key, b bool, s smallint, l bigint, n numeric(12, 2), any_size numeric, f real, d float8, t text, y bytea, day date, clock time, at timestamp, instant timestamptz, u uuid, j jsonb, i interval)",
+        "insert into t values (1, true, -3, 9223372036854775807, 12.30, 1e50, 0.1, 'NaN', 'é😀', '\\x00ff', '0044-03-15', '23:59:59.999999', '2020-03-29 02:30:00.123456', '2020-01-01 00:00+05', gen_random_uuid(), '{\"a\": [1]}', '1 day'); insert into t values (2)");
+    configure("t: {sql: 'select * from t;'}");
+    rig.sync();
+    db.execute("delete from t where id = 2; update t set s = 4");
+    rig.sync();
+    db.execute("alter table t add more int default 5");
+    rig.sync();
+    db.execute("update t set clock = '24:00'");
+    assertThat(rig.pauseOf("t")).contains("\"clock\"", "as: text");
+  }
+
+  @Test
+  void rowsThatTieOnATimeOrCommitLateAreNotMissed() throws SQLException {
+    db.execute(
+        "create table t (id int primary key, at timestamptz default now()); insert into t values (1, now()), (2, '2999-01-01')");
+    configure("t: {key: id, cursor: AT}");
+    try (Connection slow = db.connect()) {
+      slow.setAutoCommit(false);
+      Sql.execute(slow, "insert into t values (3)");
+      db.execute("insert into t values (4)");
+      assertThat(ids()).containsExactly("1", "2", "4");
+      db.execute(
+          "insert into t select 5, at from t where id = 4; insert into t values (6, null), (7, now())");
+      assertThat(ids()).containsExactly("1", "2", "4", "5", "6", "7");
+      slow.commit();
+    }
+    assertThat(ids()).containsExactly("1", "2", "3", "4", "5", "6", "7");
+  }
+
+  @Test
+  void aNumberThatCommitsLateIsFoundAndOldRowsAreThenLeftAlone() throws Exception {
+    db.execute("create table t (id serial primary key, v text); insert into t (v) values ('old')");
+    configure("t: {key: id, cursor: id, lookback: 6s}");
+    try (Connection slow = db.connect()) {
+      slow.setAutoCommit(false);
+      Sql.execute(slow, "insert into t (v) values ('late')");
+      db.execute("insert into t (v) values ('early')");
+      assertThat(ids()).containsExactly("1", "3");
+      slow.commit();
+    }
+    Process daemon = rig.start();
+    rig.eventually(() -> assertThat(rig.plainRows("public", "t")).contains("2 late"));
+    db.execute("update t set v = 'unseen' where id = 1; insert into t (v) values ('new')");
+    rig.eventually(
+        () ->
+            assertThat(rig.plainRows("public", "t"))
+                .containsExactly("1 old", "2 late", "3 early", "4 new"));
+    Thread.sleep(1000);
+    daemon.destroy();
+    daemon.waitFor();
+    assertThat(rig.changelog("archive", "public", "t"))
+        .as("a row that is read again is not sent again")
+        .filteredOn(row -> row.get("id").asInt() == 4)
+        .hasSize(1);
+  }
+
+  @Test
+  void mistakesAreNamed() {
+    db.execute("create table t (id int primary key, v text)");
+    Map.of(
+            "t: {cursor: id}",
+            "needs a 'key'",
+            "t: {key: id, cursor: idd}",
+            "Did you mean 'id'?",
+            "t: {key: id, cursor: v}",
+            "must be a whole number",
+            "tt: {}",
+            "does not exist")
+        .forEach(
+            (queries, message) -> {
+              configure(queries);
+              assertThat(rig.tryOnce())
+                  .matches(result -> result.code() == 2)
+                  .extracting(Rig.Result::err)
+                  .asString()
+                  .contains(message);
+            });
+    rig.configureSource(
+        "{type: query, url: 'jdbc:none://127.0.0.1/db?password=hush', queries: {t: {}}}", "");
+    assertThat(rig.tryOnce().err()).contains("no JDBC driver", "plugins").doesNotContain("hush");
+  }
+
+  @Test
+  void anyDriverOnTheClassPathWorks() throws SQLException {
+    String url = "jdbc:sqlite:" + folder.resolve("source.db");
+    try (Connection sqlite = DriverManager.getConnection(url)) {
+      Sql.execute(sqlite, "create table \"odd name\" (id integer primary key, v text)");
+      Sql.execute(sqlite, "insert into \"odd name\" values (5000000000, 'a')");
+    }
+    rig.configureSource(
+        "{type: query, url: '" + url + "', queries: {odd name: {key: id, cursor: id}}}", "");
+    rig.ok(rig.tryOnce());
+    assertThat(rig.plainRows("public", "odd name")).containsExactly("5000000000 a");
+  }
+}

@@ -1,0 +1,48 @@
+package dev.tailrace.kafka;
+
+import com.fasterxml.jackson.annotation.JsonCreator;
+import dev.tailrace.builder.TableId;
+import java.util.Arrays;
+import java.util.Optional;
+import org.apache.commons.lang3.StringUtils;
+
+/** What a pipeline's topics' names start with. */
+public record TopicPrefix(String text) {
+  private static final int LONGEST_NAME = 249;
+
+  @JsonCreator(mode = JsonCreator.Mode.DELEGATING)
+  public TopicPrefix {
+    if (!text.matches("[\\w.-]{1,200}")) {
+      throw new IllegalArgumentException(
+          "'"
+              + text
+              + "' cannot start a topic's name; use ASCII letters, digits, '.', '_' and '-'");
+    }
+  }
+
+  /** As Debezium names it. */
+  public String topic(TableId table) {
+    return StringUtils.truncate(
+        (text + "." + table.schema() + "." + table.name()).replaceAll("[^\\w.-]", "_"),
+        LONGEST_NAME);
+  }
+
+  /** The table that a topic of Debezium's is for, if it is for one. */
+  public Optional<TableId> table(String topic) {
+    String[] parts =
+        topic.startsWith(text + ".")
+            ? topic.substring(text.length() + 1).split("\\.", -1)
+            : new String[0];
+    // For SQL Server, the database comes before the schema.
+    return parts.length < 2
+        ? Optional.empty()
+        : Optional.of(
+            new TableId(
+                String.join(".", Arrays.copyOf(parts, parts.length - 1)), parts[parts.length - 1]));
+  }
+
+  /** No pattern for the tables' topics matches it. */
+  public String stateTopic() {
+    return "_tailrace." + text;
+  }
+}

@@ -1,0 +1,140 @@
+package dev.tailrace.servers;
+
+import io.debezium.embedded.Connect;
+import io.debezium.engine.ChangeEvent;
+import io.debezium.engine.DebeziumEngine;
+import java.io.IOException;
+import java.io.Reader;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Properties;
+import org.apache.kafka.clients.producer.KafkaProducer;
+import org.apache.kafka.clients.producer.ProducerRecord;
+import org.apache.kafka.common.serialization.ByteArraySerializer;
+import org.apache.kafka.connect.data.Struct;
+import org.apache.kafka.connect.json.JsonConverter;
+import org.apache.kafka.connect.source.SourceRecord;
+import org.apache.kafka.connect.storage.SimpleHeaderConverter;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Debezium Embedded, as a program. Its file has the engine's properties, and these:
+ *
+ * <ul>
+ *   <li>{@code peer.brokers}: to send every record there as Kafka Connect would, in JSON. Without
+ *       it, records are only counted.
+ *   <li>{@code peer.schemas}: whether those have schemas.
+ *   <li>{@code peer.changes}: to exit after so many rows; with 0, once it has an offset to stream
+ *       from.
+ *   <li>{@code peer.last.id}: to exit at the row with this id.
+ * </ul>
+ */
+public final class DebeziumPeer {
+  private final Properties settings;
+  private final JsonConverter keys = new JsonConverter();
+  private final JsonConverter values = new JsonConverter();
+  private final SimpleHeaderConverter headers = new SimpleHeaderConverter();
+  private final @Nullable KafkaProducer<byte[], byte[]> producer;
+  private final @Nullable Long lastId;
+  private long left;
+  private boolean done;
+
+  private DebeziumPeer(Properties settings) {
+    this.settings = settings;
+    this.left =
+        Long.parseLong(settings.getProperty("peer.changes", String.valueOf(Long.MAX_VALUE)));
+    this.lastId =
+        Optional.ofNullable(settings.getProperty("peer.last.id")).map(Long::valueOf).orElse(null);
+    Map<String, String> converter =
+        Map.of("schemas.enable", settings.getProperty("peer.schemas", "true"));
+    keys.configure(converter, true);
+    values.configure(converter, false);
+    String brokers = settings.getProperty("peer.brokers");
+    producer =
+        brokers == null
+            ? null
+            : new KafkaProducer<>(
+                Map.of("bootstrap.servers", brokers),
+                new ByteArraySerializer(),
+                new ByteArraySerializer());
+  }
+
+  public static void main(String[] arguments) throws IOException {
+    Properties settings = new Properties();
+    try (Reader file = Files.newBufferedReader(Path.of(arguments[0]))) {
+      settings.load(file);
+    }
+    new DebeziumPeer(settings).run();
+  }
+
+  private void run() {
+    DebeziumEngine<ChangeEvent<SourceRecord, SourceRecord>> engine =
+        DebeziumEngine.create(Connect.class).using(settings).notifying(this::take).build();
+    Runtime.getRuntime()
+        .addShutdownHook(
+            new Thread(
+                () -> {
+                  try {
+                    engine.close();
+                  } catch (IOException e) {
+                    throw new UncheckedIOException(e);
+                  }
+                }));
+    engine.run();
+    System.exit(1);
+  }
+
+  private void take(
+      List<ChangeEvent<SourceRecord, SourceRecord>> events,
+      DebeziumEngine.RecordCommitter<ChangeEvent<SourceRecord, SourceRecord>> committer)
+      throws InterruptedException {
+    for (ChangeEvent<SourceRecord, SourceRecord> event : events) {
+      SourceRecord record = event.value();
+      if (record.value() instanceof Struct envelope && envelope.schema().field("op") != null) {
+        done |=
+            --left == 0
+                || (lastId != null
+                    && envelope.get("after") instanceof Struct row
+                    && lastId.equals(row.get("id")));
+      } else {
+        done |= left == 0 && record.sourceOffset().get("snapshot") == null;
+      }
+      if (producer != null) {
+        var unused = producer.send(convert(record));
+      }
+    }
+    if (producer != null) {
+      producer.flush();
+    }
+    if (!events.isEmpty()) {
+      committer.markProcessed(events.get(events.size() - 1));
+    }
+    committer.markBatchFinished();
+    if (done) {
+      Runtime.getRuntime().halt(0);
+    }
+  }
+
+  private ProducerRecord<byte[], byte[]> convert(SourceRecord record) {
+    ProducerRecord<byte[], byte[]> converted =
+        new ProducerRecord<>(
+            record.topic(),
+            keys.fromConnectData(record.topic(), record.keySchema(), record.key()),
+            values.fromConnectData(record.topic(), record.valueSchema(), record.value()));
+    record
+        .headers()
+        .forEach(
+            header ->
+                converted
+                    .headers()
+                    .add(
+                        header.key(),
+                        headers.fromConnectHeader(
+                            record.topic(), header.key(), header.schema(), header.value())));
+    return converted;
+  }
+}

@@ -1,0 +1,48 @@
+package dev.tailrace.servers;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.stream.Stream;
+
+/** The Java programs of this module, which run from Maven's artifacts. */
+public final class Programs {
+  private static final Path TARGET =
+      Path.of(System.getProperty("tailrace.home", "."), "servers", "target").toAbsolutePath();
+
+  private Programs() {}
+
+  /** A folder with Debezium's connectors for Postgres and MariaDB. */
+  public static Path plugins() {
+    return TARGET.resolve("plugins");
+  }
+
+  /** The command that runs {@code DebeziumPeer} on a file of its settings. */
+  public static List<String> debezium(Path settings, String... options) {
+    return java(
+        Stream.concat(
+                Stream.of(options),
+                Stream.of("dev.tailrace.servers.DebeziumPeer", settings.toString()))
+            .toArray(String[]::new));
+  }
+
+  public static String classPath() {
+    try {
+      return TARGET.resolve("classes") + ":" + Files.readString(TARGET.resolve("programs"));
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  static List<String> java(String... arguments) {
+    return Stream.concat(
+            Stream.of(
+                Path.of(System.getProperty("java.home"), "bin", "java").toString(),
+                "-cp",
+                classPath()),
+            Stream.of(arguments))
+        .toList();
+  }
+}

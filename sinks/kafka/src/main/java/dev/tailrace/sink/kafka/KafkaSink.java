@@ -1,0 +1,329 @@
+package dev.tailrace.sink.kafka;
+
+import static java.util.Objects.requireNonNullElse;
+import static java.util.stream.Collectors.toSet;
+
+import dev.tailrace.builder.TableId;
+import dev.tailrace.builder.TableSchema;
+import dev.tailrace.kafka.Cluster;
+import dev.tailrace.kafka.Format;
+import dev.tailrace.kafka.StateTopic;
+import dev.tailrace.kafka.TableEntry;
+import dev.tailrace.kafka.TopicPrefix;
+import dev.tailrace.pipeline.contract.Connector;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Fragment;
+import dev.tailrace.pipeline.contract.Outcome;
+import dev.tailrace.pipeline.contract.Sink;
+import dev.tailrace.pipeline.contract.TableCommit;
+import dev.tailrace.pipeline.contract.TableWriter;
+import java.io.UncheckedIOException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Stream;
+import org.apache.kafka.clients.admin.TopicDescription;
+import org.apache.kafka.clients.producer.KafkaProducer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A topic for each table, and one for their stamps. Reading those takes no producer, since making
+ * one fences the daemon's.
+ */
+final class KafkaSink implements Sink {
+  private final KafkaSinkConfig config;
+  private final Connector.Feed feed;
+  private final Connector.Context context;
+  private final TopicPrefix prefix;
+  private final Cluster cluster;
+  private final StateTopic state;
+  private final Topics topics;
+  private final Outbox outbox;
+  private final Map<TableId, TableEntry> entries = new ConcurrentHashMap<>();
+  private final Map<TableId, String> altered = new HashMap<>();
+  // The files of commits whose outcome was unknown.
+  private final Set<String> doubtful = new HashSet<>();
+  private @Nullable KafkaProducer<byte[], byte[]> producer;
+  private boolean writes;
+
+  KafkaSink(KafkaSinkConfig config, Connector.Feed feed, Connector.Context context) {
+    this.config = config;
+    this.feed = feed;
+    this.context = context;
+    this.prefix = requireNonNullElse(config.topicPrefix(), new TopicPrefix(context.pipeline()));
+    this.cluster = config.cluster();
+    this.state = new StateTopic(cluster, prefix);
+    this.topics = new Topics(cluster, config, prefix, context.pipeline());
+    this.outbox = new Outbox(context.stateDir());
+  }
+
+  @Override
+  public Optional<String> open() {
+    closeProducer();
+    topics.forget();
+    if (writes) {
+      var unused = producer();
+    } else {
+      load();
+    }
+    return state.progress(context.pipeline());
+  }
+
+  private void load() {
+    var unused = state.catchUp();
+    state.close();
+    Map<TableId, TableEntry> found = state.tables();
+    entries.putAll(found);
+    entries.keySet().retainAll(found.keySet());
+    altered.clear();
+    List<TableEntry> own = own().toList();
+    Map<String, TopicDescription> present =
+        cluster.describe(own.stream().map(TableEntry::topic).toList());
+    for (TableEntry entry : own) {
+      if (entry.format() != config.chosenFormat()) {
+        throw new Fault.Usage(
+            "The topics of "
+                + prefix.text()
+                + " hold "
+                + entry.format()
+                + ", and the sink's format is now "
+                + config.chosenFormat()
+                + ". Change it back, or give the sink another topic_prefix.");
+      }
+      if (!isSame(present.get(entry.topic()), entry.topicId())) {
+        altered.put(entry.table(), "its topic was deleted");
+      } else if (entry.pending() != null && !outbox.isWhole(entry.pending().files())) {
+        altered.put(
+            entry.table(),
+            "only a part of its last commit was sent, and the rest was lost with the state folder");
+      }
+    }
+  }
+
+  private Stream<TableEntry> own() {
+    return entries.values().stream().filter(entry -> entry.pipeline().equals(context.pipeline()));
+  }
+
+  private static boolean isSame(@Nullable TopicDescription topic, String id) {
+    return topic != null && topic.topicId().toString().equals(id);
+  }
+
+  /** Making it ends any transaction of an earlier one, so only then is the state certain. */
+  private KafkaProducer<byte[], byte[]> producer() {
+    if (producer == null) {
+      writes = true;
+      var unused = cluster.ensure(state.definition(config.replicas()));
+      KafkaProducer<byte[], byte[]> made =
+          cluster.producer("tailrace." + prefix.text() + "." + context.pipeline());
+      try {
+        cluster.call(
+            () -> {
+              made.initTransactions();
+              return made;
+            });
+        load();
+      } catch (RuntimeException e) {
+        made.close(Duration.ZERO);
+        throw e;
+      }
+      producer = made;
+      Set<String> needed =
+          own()
+              .flatMap(entry -> Stream.ofNullable(entry.pending()))
+              .flatMap(pending -> pending.files().stream())
+              .collect(toSet());
+      doubtful.removeAll(needed);
+      outbox.delete(doubtful);
+      doubtful.clear();
+      outbox.sweep(needed);
+    }
+    return producer;
+  }
+
+  private void closeProducer() {
+    if (producer != null) {
+      producer.close(Duration.ZERO);
+    }
+    producer = null;
+  }
+
+  @Override
+  public Optional<Stored> stored(TableId table) {
+    if (writes) {
+      var unused = producer();
+    }
+    return Optional.ofNullable(entries.get(table))
+        .filter(entry -> entry.pipeline().equals(context.pipeline()))
+        .map(TableEntry::stamp)
+        .map(stamp -> new Stored(stamp, altered.get(table)));
+  }
+
+  @Override
+  public TableWriter writer(TableId table, TableSchema schema) {
+    return writer(table, schema, false);
+  }
+
+  @Override
+  public TableWriter copyWriter(TableId table, TableSchema schema, String copy) {
+    return writer(table, schema, true);
+  }
+
+  private TableWriter writer(TableId table, TableSchema schema, boolean ofCopy) {
+    Topics.Target target = topics.of(table, entries);
+    return outbox.writer(
+        () -> {
+          Encoder encoder =
+              config.chosenFormat() == Format.ARROW
+                  ? new ArrowEncoder(target, context.allocator())
+                  : new DebeziumEncoder(
+                      schema, target, config, new SourceBlock(feed.engine(), prefix, table));
+          return (batch, out) -> {
+            try {
+              encoder.encode(batch, out);
+            } catch (Fault.Unfit e) {
+              topics.forget(table);
+              throw e;
+            }
+          };
+        },
+        ofCopy,
+        target.topic());
+  }
+
+  @Override
+  public List<Outcome> commit(List<TableCommit> commits) {
+    List<TableEntry> next;
+    try {
+      finishPending();
+      next = claim(commits);
+    } catch (Fault e) {
+      return Collections.nCopies(
+          commits.size(),
+          new Outcome.Failed(
+              e instanceof Fault.Unfit
+                  ? new Fault.Transient(String.valueOf(e.getMessage()), e)
+                  : e));
+    }
+    try {
+      deliver(next);
+      commits.forEach(commit -> altered.remove(commit.table()));
+      return Collections.nCopies(commits.size(), new Outcome.Done());
+    } catch (Fault.Transient | UncheckedIOException e) {
+      return Collections.nCopies(commits.size(), new Outcome.Unknown(e));
+    }
+  }
+
+  /**
+   * Returns the entries with the commits' records pending. A topic is claimed first, since even an
+   * aborted transaction leaves it looking used.
+   */
+  private List<TableEntry> claim(List<TableCommit> commits) {
+    Map<String, TopicDescription> present =
+        cluster.describe(commits.stream().map(commit -> prefix.topic(commit.table())).toList());
+    List<TableEntry> claims = new ArrayList<>();
+    List<TableEntry> next = new ArrayList<>();
+    for (TableCommit commit : commits) {
+      TableEntry entry = entries.get(commit.table());
+      commit.requireExpected(entry == null ? null : entry.stamp());
+      Topics.Target target = topics.of(commit.table(), entries);
+      boolean copies =
+          commit.fragments().stream().anyMatch(fragment -> ((Outbox.Records) fragment).ofCopy());
+      boolean claimed = entry != null && entry.topicId().equals(target.id());
+      if (!isSame(present.get(target.topic()), target.id())
+          || (!copies && (!claimed || altered.containsKey(commit.table())))) {
+        throw new Fault.Transient(
+            "the topic " + target.topic() + " is not as this pipeline left it");
+      }
+      if (entry == null || !claimed) {
+        entry =
+            new TableEntry(
+                TableEntry.VERSION,
+                context.pipeline(),
+                config.chosenFormat(),
+                commit.table(),
+                target.topic(),
+                target.id(),
+                target.keySchema(),
+                null,
+                null,
+                null);
+        claims.add(entry);
+      }
+      next.add(
+          entry.with(
+              commit.next(),
+              new TableEntry.Pending(Outbox.files(commit.fragments()), 0, -1, copies),
+              entry.published()));
+    }
+    deliver(claims);
+    return next;
+  }
+
+  private void finishPending() {
+    var unused = producer();
+    deliver(
+        own()
+            .filter(entry -> entry.pending() != null && !altered.containsKey(entry.table()))
+            .toList());
+  }
+
+  private void deliver(List<TableEntry> wanted) {
+    List<String> files =
+        wanted.stream()
+            .flatMap(entry -> Stream.ofNullable(entry.pending()))
+            .flatMap(pending -> pending.files().stream())
+            .toList();
+    try {
+      if (!wanted.isEmpty()) {
+        entries.putAll(Delivery.run(wanted, cluster, producer(), state, outbox));
+      }
+    } catch (RuntimeException e) {
+      closeProducer();
+      doubtful.addAll(files);
+      throw e;
+    }
+    outbox.delete(files);
+  }
+
+  @Override
+  public void discard(List<Fragment> fragments) {
+    outbox.delete(Outbox.files(fragments));
+  }
+
+  @Override
+  public void store(String progress) {
+    finishPending();
+    KafkaProducer<byte[], byte[]> open = producer();
+    cluster.call(
+        () -> {
+          open.beginTransaction();
+          var unused = open.send(state.progressRecord(context.pipeline(), progress));
+          open.commitTransaction();
+          return open;
+        });
+  }
+
+  @Override
+  public Optional<String> olderRows(TableId table, String until) {
+    return Optional.of(
+        "in the topic "
+            + prefix.topic(table)
+            + ", until its records from before position "
+            + until
+            + " expire or are deleted.");
+  }
+
+  @Override
+  public void close() {
+    closeProducer();
+    state.close();
+    cluster.close();
+  }
+}

@@ -1,0 +1,174 @@
+package dev.tailrace.sink.kafka;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
+
+import dev.tailrace.builder.TableId;
+import dev.tailrace.kafka.Cluster;
+import dev.tailrace.kafka.Format;
+import dev.tailrace.kafka.TableEntry;
+import dev.tailrace.kafka.TopicPrefix;
+import dev.tailrace.pipeline.contract.Fault;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import org.apache.kafka.clients.admin.NewTopic;
+import org.apache.kafka.clients.admin.OffsetSpec;
+import org.apache.kafka.clients.admin.TopicDescription;
+import org.apache.kafka.clients.consumer.ConsumerRecord;
+import org.apache.kafka.common.config.ConfigResource;
+import org.jspecify.annotations.Nullable;
+
+/** Finds, makes and takes over the tables' topics. Any thread may use it. */
+final class Topics {
+  /**
+   * A topic that is ready for a table's records.
+   *
+   * @param limit the most bytes in a record
+   * @param setting where that comes from
+   * @param keySchema see {@link TableEntry#keySchema}
+   */
+  record Target(String topic, String id, int limit, String setting, @Nullable String keySchema) {
+    Fault tooLarge(String what, long bytes) {
+      return new Fault.Unfit(
+          "the record for %s takes %d bytes, and %s is %d. Raise that, and run `tailrace resume`; or drop the large column."
+              .formatted(what, bytes, setting, limit));
+    }
+  }
+
+  private final Cluster cluster;
+  private final KafkaSinkConfig config;
+  private final TopicPrefix prefix;
+  private final String pipeline;
+  private final Map<TableId, Target> targets = new HashMap<>();
+
+  Topics(Cluster cluster, KafkaSinkConfig config, TopicPrefix prefix, String pipeline) {
+    this.cluster = cluster;
+    this.config = config;
+    this.prefix = prefix;
+    this.pipeline = pipeline;
+  }
+
+  synchronized void forget() {
+    targets.clear();
+  }
+
+  /** So that a limit which has been raised is seen. */
+  synchronized void forget(TableId table) {
+    targets.remove(table);
+  }
+
+  /** Throws {@link Fault.Unfit} if the topic is not this table's to use. */
+  synchronized Target of(TableId table, Map<TableId, TableEntry> entries) {
+    Target known = targets.get(table);
+    if (known != null) {
+      return known;
+    }
+    String name = prefix.topic(table);
+    TableEntry entry = entries.get(table);
+    if (entry != null && !entry.pipeline().equals(pipeline)) {
+      throw new Fault.Unfit(
+          "the pipeline "
+              + entry.pipeline()
+              + " writes the topic "
+              + name
+              + ". Give this sink another `topic_prefix`.");
+    }
+    // Kafka takes a dot and an underscore for the same.
+    Stream.concat(entries.keySet().stream(), targets.keySet().stream())
+        .filter(
+            other ->
+                !other.equals(table)
+                    && prefix.topic(other).replace('.', '_').equals(name.replace('.', '_')))
+        .findFirst()
+        .ifPresent(
+            other -> {
+              throw new Fault.Unfit(
+                  table
+                      + " and "
+                      + other
+                      + " would both be the topic "
+                      + name
+                      + ". Put one in the sink's `exclude`.");
+            });
+    TopicDescription topic =
+        cluster.ensure(
+            new NewTopic(
+                    name,
+                    config.chosenFormat() == Format.ARROW
+                        ? Optional.of(1)
+                        : Optional.ofNullable(config.partitions()),
+                    config.replicas())
+                // Compaction needs keys, and batches have none.
+                .configs(
+                    config.chosenFormat() == Format.ARROW
+                        ? Map.of("cleanup.policy", "delete")
+                        : Map.of()));
+    String id = topic.topicId().toString();
+    ConfigResource resource = new ConfigResource(ConfigResource.Type.TOPIC, name);
+    int limit =
+        Integer.parseInt(
+            requireNonNull(
+                    cluster
+                        .await(cluster.admin().describeConfigs(List.of(resource)).all())
+                        .get(resource))
+                .get("max.message.bytes")
+                .value());
+    Target target =
+        new Target(
+            name,
+            id,
+            Math.min(limit, cluster.maxRequestBytes()),
+            limit <= cluster.maxRequestBytes()
+                ? "max.message.bytes of the topic " + name
+                : "the property max.request.size",
+            (entry != null && entry.topicId().equals(id)) ? entry.keySchema() : takeOver(topic));
+    targets.put(table, target);
+    return target;
+  }
+
+  /** Returns the schema in its keys, if it has records with one. An empty topic is anyone's. */
+  private @Nullable String takeOver(TopicDescription topic) {
+    if (cluster.offsets(Cluster.partitions(topic), OffsetSpec.latest()).values().stream()
+        .allMatch(end -> end == 0)) {
+      return null;
+    }
+    if (!Boolean.TRUE.equals(config.reuseTopics())) {
+      throw new Fault.Unfit(
+          "the topic "
+              + topic.name()
+              + " has records that this pipeline did not write. Give the sink another `topic_prefix`"
+              + (config.chosenFormat() == Format.ARROW
+                  ? ""
+                  : ", or `reuse_topics: true` to go on after them")
+              + ", and restart.");
+    }
+    String key =
+        cluster
+            .last(topic, record -> true)
+            .map(ConsumerRecord::key)
+            .map(bytes -> new String(bytes, UTF_8))
+            .orElse(null);
+    Matcher schema =
+        Pattern.compile("(?s)\\{\"schema\":(.*?),\"payload\":\\{.*")
+            .matcher(requireNonNullElse(key, ""));
+    if (key != null && (!key.startsWith("{") || schema.matches() != config.hasSchemas())) {
+      throw new Fault.Unfit(
+          "the records in the topic "
+              + topic.name()
+              + (!key.startsWith("{")
+                  ? " are not JSON, so its consumers could not read more. Give the sink another `topic_prefix`"
+                  : (schema.matches() ? " have" : " have no")
+                      + " schemas. Give the sink `schemas: "
+                      + schema.matches()
+                      + "`")
+              + ", and restart.");
+    }
+    return schema.matches() ? schema.group(1) : null;
+  }
+}

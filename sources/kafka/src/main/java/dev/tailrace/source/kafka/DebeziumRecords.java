@@ -1,0 +1,248 @@
+package dev.tailrace.source.kafka;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import dev.tailrace.builder.ColumnSpec;
+import dev.tailrace.builder.Operation;
+import dev.tailrace.builder.Values;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.ObjectRows;
+import dev.tailrace.pipeline.contract.Shape;
+import dev.tailrace.pipeline.contract.UnfitValueException;
+import dev.tailrace.records.ConnectValues;
+import dev.tailrace.records.JsonValues;
+import java.util.Arrays;
+import java.util.IdentityHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.BooleanSupplier;
+import org.apache.kafka.clients.consumer.ConsumerRecord;
+import org.apache.kafka.common.header.Header;
+import org.apache.kafka.connect.data.Schema;
+import org.apache.kafka.connect.data.Struct;
+import org.apache.kafka.connect.errors.DataException;
+import org.apache.kafka.connect.json.JsonConverter;
+import org.jspecify.annotations.Nullable;
+
+/** Debezium's envelopes, with their schemas or against declared columns. */
+final class DebeziumRecords implements RecordReader {
+  private static final int MOST_SCHEMAS = 100;
+
+  private final Shape shape;
+  private final @Nullable JsonValues declared;
+  private final BooleanSupplier hasChanged;
+  private final JsonConverter converter = converter();
+  private final IdentityHashMap<Schema, ConnectValues> readers = new IdentityHashMap<>();
+  private final Redeliveries redeliveries;
+  private final List<ColumnSpec> columns;
+  private boolean lastWasDelete;
+
+  /**
+   * The supplier says whether the topic's last record has other columns than these. If not, a
+   * record that does is an earlier one.
+   */
+  DebeziumRecords(
+      Shape shape,
+      List<ColumnSpec> columns,
+      boolean isDeclared,
+      Map<Integer, String> notes,
+      BooleanSupplier hasChanged) {
+    this.shape = shape;
+    this.columns = columns;
+    this.hasChanged = hasChanged;
+    this.redeliveries = new Redeliveries(notes);
+    this.declared =
+        isDeclared ? new JsonValues(shape.input(), columns, JsonValues.Dialect.DEBEZIUM) : null;
+  }
+
+  private static JsonConverter converter() {
+    JsonConverter converter = new JsonConverter();
+    converter.configure(Map.of("replace.null.with.default", "false"), false);
+    return converter;
+  }
+
+  static boolean hasRow(ConsumerRecord<byte[], byte[]> record) {
+    try {
+      return record.value() != null
+          && payload(JsonValues.parse(record.value())).path("op").asText().matches("[rcud]");
+    } catch (Fault.Unfit e) {
+      return false;
+    }
+  }
+
+  /** Of a record that has a row. */
+  static JsonSource.Layout layout(ConsumerRecord<byte[], byte[]> record) {
+    String declare = " Declare its `key` and `columns` under source.topics." + record.topic() + ".";
+    try (JsonConverter converter = converter()) {
+      JsonNode envelope = JsonValues.parse(record.value());
+      if (!envelope.hasNonNull("schema")) {
+        return new JsonSource.Layout(
+            List.of(), List.of(), "its records have no schemas." + declare);
+      }
+      List<ColumnSpec> columns =
+          ConnectValues.columns(
+              converter.asConnectSchema(envelope.get("schema")).field("after").schema());
+      List<String> key =
+          record.key() == null
+              ? List.of()
+              : payload(JsonValues.parse(record.key()))
+                  .propertyStream()
+                  .map(Map.Entry::getKey)
+                  .toList();
+      boolean keyed =
+          !key.isEmpty() && columns.stream().map(ColumnSpec::name).toList().containsAll(key);
+      return new JsonSource.Layout(
+          columns,
+          key,
+          keyed
+              ? null
+              : "its records have no key, so a change that Debezium sends twice could not be told from two."
+                  + declare);
+    } catch (DataException | Fault.Unfit e) {
+      return new JsonSource.Layout(
+          List.of(), List.of(), "the schema in its last record cannot be read." + declare);
+    }
+  }
+
+  private static JsonNode payload(JsonNode record) {
+    return (record.has("payload") && record.has("schema")) ? record.get("payload") : record;
+  }
+
+  @Override
+  public @Nullable Change read(List<ConsumerRecord<byte[], byte[]>> records, int index) {
+    ConsumerRecord<byte[], byte[]> record = records.get(index);
+    // A tombstone follows its delete, but compaction may have left it alone.
+    if (record.value() == null) {
+      return (record.key() == null
+              || (index > 0
+                  && records.get(index - 1).value() != null
+                  && Arrays.equals(records.get(index - 1).key(), record.key())
+                  && lastWasDelete))
+          ? null
+          : new Change(
+              Operation.DELETE,
+              cells(record.key(), null, false),
+              null,
+              record.timestamp() * 1000,
+              1);
+    }
+    JsonNode envelope = payload(JsonValues.parse(record.value()));
+    String operation = envelope.path("op").asText();
+    long micros =
+        envelope
+            .path("source")
+            .path("ts_us")
+            .asLong(envelope.path("source").path("ts_ms").asLong(record.timestamp()) * 1000);
+    lastWasDelete = operation.equals("d");
+    if (redeliveries.wasSeen(record.partition(), operation, envelope.path("source"), micros)) {
+      return null;
+    }
+    return switch (operation) {
+      case "r", "c" ->
+          new Change(
+              Operation.INSERT,
+              whole(cells(record.value(), "after", operation.equals("c"))),
+              null,
+              micros,
+              1);
+      case "u" ->
+          new Change(Operation.UPDATE, cells(record.value(), "after", true), null, micros, 1);
+      case "d" -> delete(records, index, micros);
+      case "t" -> new Change(null, column -> null, null, micros, 1);
+      default ->
+          throw new Fault.Unfit("it is not an envelope of Debezium's with a row or a truncate.");
+    };
+  }
+
+  /**
+   * A new key comes as a delete, a tombstone and a create, which lacks the large values. Side by
+   * side, they are one update.
+   */
+  private Change delete(List<ConsumerRecord<byte[], byte[]>> records, int index, long micros) {
+    ConsumerRecord<byte[], byte[]> record = records.get(index);
+    ObjectRows.Cells key =
+        record.key() == null
+            ? cells(record.value(), "before", false)
+            : cells(record.key(), null, false);
+    int next =
+        (index + 1 < records.size() && records.get(index + 1).value() == null)
+            ? index + 2
+            : index + 1;
+    if (next < records.size()
+        && records.get(next).value() != null
+        && names(record, "__debezium.newkey", records.get(next))
+        && names(records.get(next), "__debezium.oldkey", record)) {
+      lastWasDelete = false;
+      return new Change(
+          Operation.UPDATE,
+          cells(records.get(next).value(), "after", true),
+          key,
+          micros,
+          next - index + 1);
+    }
+    return new Change(Operation.DELETE, key, null, micros, 1);
+  }
+
+  /** Whether a record's header has the key of another. */
+  private static boolean names(
+      ConsumerRecord<byte[], byte[]> record, String header, ConsumerRecord<byte[], byte[]> other) {
+    return other.key() != null
+        && Optional.ofNullable(record.headers().lastHeader(header))
+            .map(Header::value)
+            .filter(
+                key ->
+                    payload(JsonValues.parse(key)).equals(payload(JsonValues.parse(other.key()))))
+            .isPresent();
+  }
+
+  private ObjectRows.Cells whole(ObjectRows.Cells row) {
+    return column -> {
+      Object value = row.get(column);
+      if (value == Values.Mark.UNCHANGED) {
+        throw new UnfitValueException(
+            "Debezium's placeholder, since its key changed and the delete of its old key is not beside it (REPLICA IDENTITY FULL has the value sent)",
+            false);
+      }
+      return value;
+    };
+  }
+
+  /** Of a field of the envelope; or, given none, of a record's key. */
+  private ObjectRows.Cells cells(byte[] bytes, @Nullable String field, boolean partial) {
+    if (declared != null) {
+      JsonNode payload = payload(JsonValues.parse(bytes));
+      return declared.of(field == null ? payload : payload.path(field));
+    }
+    try {
+      Object value = converter.toConnectData("", bytes).value();
+      if (!((field != null && value instanceof Struct envelope
+              ? envelope.getWithoutDefault(field)
+              : value)
+          instanceof Struct row)) {
+        throw new DataException("no row");
+      }
+      return reader(row.schema(), field == null).of(row, partial);
+    } catch (DataException e) {
+      throw new Fault.Unfit("it has no schema, or does not match it.");
+    }
+  }
+
+  private ConnectValues reader(Schema schema, boolean ofKey) {
+    if (readers.size() > MOST_SCHEMAS) {
+      readers.clear();
+    }
+    return readers.computeIfAbsent(
+        schema,
+        same -> {
+          boolean differs =
+              ofKey
+                  ? !ConnectValues.names(schema)
+                      .equals(shape.input().key().stream().map(shape.input().names()::get).toList())
+                  : !ConnectValues.columns(schema).equals(columns);
+          if (differs && hasChanged.getAsBoolean()) {
+            throw new Fault.Stale("its records have other columns now");
+          }
+          return new ConnectValues(schema, shape.input());
+        });
+  }
+}

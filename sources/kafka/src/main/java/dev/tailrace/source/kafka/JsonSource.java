@@ -1,0 +1,234 @@
+package dev.tailrace.source.kafka;
+
+import static java.util.Objects.requireNonNullElse;
+import static java.util.stream.Collectors.toSet;
+
+import dev.tailrace.builder.ColumnSpec;
+import dev.tailrace.builder.Inlet;
+import dev.tailrace.builder.Position;
+import dev.tailrace.builder.TableId;
+import dev.tailrace.kafka.Cluster;
+import dev.tailrace.pipeline.config.TablePattern;
+import dev.tailrace.pipeline.contract.ChangeStream;
+import dev.tailrace.pipeline.contract.EmptySnapshot;
+import dev.tailrace.pipeline.contract.Json;
+import dev.tailrace.pipeline.contract.ObjectRows;
+import dev.tailrace.pipeline.contract.Range;
+import dev.tailrace.pipeline.contract.Shape;
+import dev.tailrace.pipeline.contract.Snapshot;
+import dev.tailrace.pipeline.contract.Survey;
+import dev.tailrace.pipeline.transform.NamedTables;
+import dev.tailrace.records.DeclaredType;
+import java.time.Duration;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.TreeMap;
+import org.apache.kafka.clients.admin.OffsetSpec;
+import org.apache.kafka.clients.admin.TopicDescription;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Topics of JSON. A topic is all that there is of its table, so a copy is empty, and the stream
+ * reads from the earliest offsets.
+ */
+final class JsonSource extends TopicSource {
+  private static final long FRESH_NANOS = Duration.ofSeconds(2).toNanos();
+
+  /** The source's part of a shape. */
+  record Definition(int version, String topic, String topicId) {
+    static final int VERSION = 1;
+
+    static Definition of(Shape shape) {
+      return Json.read(shape.definition(), VERSION, Definition.class);
+    }
+  }
+
+  /**
+   * A topic's columns, declared or as its last record has them.
+   *
+   * @param refusal why it cannot be read, if it cannot
+   */
+  record Layout(List<ColumnSpec> columns, List<String> key, @Nullable String refusal) {}
+
+  final KafkaSourceConfig config;
+  private final Map<String, KafkaSourceConfig.Topic> declared;
+  // By the topic's id.
+  private final Map<String, Layout> sampled = new HashMap<>();
+  private Set<TableId> all = Set.of();
+  private Map<TableId, TopicDescription> selected = Map.of();
+  private long staleAt = System.nanoTime();
+
+  JsonSource(Cluster cluster, NamedTables named, KafkaSourceConfig config) {
+    super(cluster, named);
+    this.config = config;
+    this.declared = requireNonNullElse(config.topics(), Map.of());
+  }
+
+  @Override
+  public void prepare() {
+    look();
+  }
+
+  synchronized Map<TableId, TopicDescription> topics() {
+    if (System.nanoTime() - staleAt >= 0) {
+      look();
+    }
+    return selected;
+  }
+
+  private synchronized void look() {
+    Map<TableId, String> names = new HashMap<>();
+    for (String name : cluster.await(cluster.admin().listTopics().names())) {
+      KafkaSourceConfig.Topic topic = declared.get(name);
+      if (topic != null) {
+        names.put(KafkaSourceConfig.table(name, topic, config.topicPrefix()), name);
+      } else {
+        Optional.ofNullable(config.topicPrefix())
+            .flatMap(prefix -> prefix.table(name))
+            .ifPresent(table -> names.putIfAbsent(table, name));
+      }
+    }
+    all = Set.copyOf(names.keySet());
+    names.keySet().retainAll(named.select(all, Survey.empty()));
+    Map<String, TopicDescription> found = cluster.describe(names.values());
+    Map<TableId, TopicDescription> topics = new TreeMap<>();
+    names.forEach((table, name) -> topics.compute(table, (same, none) -> found.get(name)));
+    selected = topics;
+    staleAt = System.nanoTime() + FRESH_NANOS;
+    sampled
+        .keySet()
+        .retainAll(
+            found.values().stream().map(topic -> topic.topicId().toString()).collect(toSet()));
+  }
+
+  @Override
+  public synchronized Survey discover() {
+    Survey survey = Survey.empty();
+    Map<TableId, TopicDescription> topics = topics();
+    var unused = named.select(all, survey);
+    declared.forEach(
+        (name, topic) -> {
+          TableId table = KafkaSourceConfig.table(name, topic, config.topicPrefix());
+          if (!all.contains(table)) {
+            survey
+                .missing()
+                .add(
+                    new Survey.Missing(
+                        new TablePattern(table.toString()),
+                        "source.topics: Kafka at "
+                            + cluster.brokers()
+                            + " has no topic '"
+                            + name
+                            + "'. Correct the name, or create it."));
+          }
+        });
+    topics.forEach(
+        (table, topic) ->
+            layout(topic)
+                .ifPresentOrElse(
+                    layout -> {
+                      List<String> names = layout.columns().stream().map(ColumnSpec::name).toList();
+                      if (layout.refusal() != null) {
+                        named.refuse(survey, table, names, layout.refusal());
+                      } else {
+                        named.add(
+                            survey,
+                            table,
+                            names,
+                            plan ->
+                                plan.shape(
+                                        ObjectRows.schema(layout.columns(), layout.key(), plan),
+                                        Json.write(
+                                            new Definition(
+                                                Definition.VERSION,
+                                                topic.name(),
+                                                topic.topicId().toString())),
+                                        layout.key().isEmpty())
+                                    .withUpserts());
+                      }
+                    },
+                    () ->
+                        survey
+                            .notices()
+                            .add(
+                                "The topic "
+                                    + topic.name()
+                                    + " has no record to tell its columns by yet.")));
+    return survey;
+  }
+
+  /** None for a topic that has no record to tell it by. */
+  synchronized Optional<Layout> layout(TopicDescription topic) {
+    KafkaSourceConfig.Topic own = declared.get(topic.name());
+    return own != null
+        ? Optional.of(
+            new Layout(
+                DeclaredType.columns(own.columns()),
+                requireNonNullElse(own.key(), List.of()),
+                null))
+        : Optional.ofNullable(
+            sampled.computeIfAbsent(
+                topic.topicId().toString(),
+                id ->
+                    cluster
+                        .last(topic, DebeziumRecords::hasRow)
+                        .map(DebeziumRecords::layout)
+                        .orElse(null)));
+  }
+
+  boolean isDeclared(String topic) {
+    return declared.containsKey(topic);
+  }
+
+  /** Whether the topic's last record has other columns than the shape was made of. */
+  synchronized boolean hasChanged(Shape shape) {
+    sampled.remove(Definition.of(shape).topicId());
+    return !describe(shape.table()).equals(Optional.of(shape));
+  }
+
+  @Override
+  Map<TableId, Offsets.InTopic> ends() {
+    look();
+    return offsets(topics(), OffsetSpec.latest());
+  }
+
+  @Override
+  Map<TableId, Offsets.InTopic> starts() {
+    return offsets(topics(), OffsetSpec.earliest());
+  }
+
+  @Override
+  public Optional<String> copyMayLose(Shape stored) {
+    Offsets.InTopic start = starts().get(stored.table());
+    Definition definition = Definition.of(stored);
+    return (start == null || !start.topicId().equals(definition.topicId()))
+        ? Optional.of("the topic " + definition.topic() + " was made anew")
+        : start.next().values().stream().anyMatch(offset -> offset > 0)
+            ? Optional.of("older records of the topic " + definition.topic() + " have expired")
+            : Optional.empty();
+  }
+
+  @Override
+  public Snapshot snapshot(Set<TableId> tables) {
+    Map<TableId, Shape> shapes = discover().shapes();
+    return new EmptySnapshot(
+        new Offsets(starts()), table -> Optional.ofNullable(shapes.get(table)));
+  }
+
+  /** A copy has no rows. */
+  @Override
+  public void read(Range range, Inlet inlet) {}
+
+  @Override
+  public ChangeStream stream(Position from, List<Follow> tables, Inlet inlet) {
+    return new JsonStream(this, tables, inlet);
+  }
+
+  @Override
+  public void close() {
+    cluster.close();
+  }
+}

@@ -1,0 +1,240 @@
+package dev.tailrace.source.kafka;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.toMap;
+
+import dev.tailrace.builder.ColumnSpec;
+import dev.tailrace.builder.Commit;
+import dev.tailrace.builder.Inlet;
+import dev.tailrace.builder.Part;
+import dev.tailrace.builder.Position;
+import dev.tailrace.builder.RowWriter;
+import dev.tailrace.builder.Signal;
+import dev.tailrace.builder.TableId;
+import dev.tailrace.kafka.Cluster;
+import dev.tailrace.kafka.Format;
+import dev.tailrace.pipeline.contract.ChangeStream;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Shape;
+import dev.tailrace.pipeline.contract.Source;
+import java.time.Duration;
+import java.util.ArrayDeque;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Queue;
+import java.util.Set;
+import org.apache.kafka.clients.admin.TopicDescription;
+import org.apache.kafka.clients.consumer.CloseOptions;
+import org.apache.kafka.clients.consumer.ConsumerRecord;
+import org.apache.kafka.clients.consumer.ConsumerRecords;
+import org.apache.kafka.clients.consumer.KafkaConsumer;
+import org.apache.kafka.clients.consumer.OffsetOutOfRangeException;
+import org.apache.kafka.common.TopicPartition;
+import org.jspecify.annotations.Nullable;
+
+/** Follows topics of JSON. Each record is a transaction of its own. */
+final class JsonStream implements ChangeStream {
+  private record Followed(Shape shape, RecordReader reader, String topic, Offsets.InTopic offsets) {
+    Offsets after(int partition, long offset) {
+      return Offsets.of(
+          shape.table(), Offsets.InTopic.of(offsets.topicId(), partition, offset + 1));
+    }
+  }
+
+  private final JsonSource source;
+  private final Inlet inlet;
+  private final KafkaConsumer<byte[], byte[]> consumer;
+  private final @Nullable DeadLetters deadLetters;
+  // By topic.
+  private final Map<String, Followed> tables = new HashMap<>();
+  private final Queue<Rejection> rejections = new ArrayDeque<>();
+  private Map<TableId, TopicDescription> topics;
+
+  JsonStream(JsonSource source, List<Source.Follow> follows, Inlet inlet) {
+    this.source = source;
+    this.inlet = inlet;
+    this.topics = source.topics();
+    // A changelog's new copy is empty and lies behind it, so it is owed no changes first.
+    follows.stream().filter(follow -> follow.past() == null).forEach(this::follow);
+    this.deadLetters =
+        source.config.deadLetter() == null
+            ? null
+            : new DeadLetters(source.cluster, source.config.deadLetter());
+    this.consumer = source.cluster.consumer();
+    assign();
+  }
+
+  private void follow(Source.Follow follow) {
+    Shape shape = follow.shape();
+    TopicDescription topic = topics.get(shape.table());
+    Offsets.InTopic from = ((Offsets) follow.from()).in(shape.table()).copy();
+    List<ColumnSpec> columns =
+        Optional.ofNullable(topic)
+            .flatMap(source::layout)
+            .map(JsonSource.Layout::columns)
+            .orElseThrow(
+                () ->
+                    new Fault.Transient(
+                        "The topic of "
+                            + shape.table()
+                            + " changed while the stream was starting."));
+    String name = requireNonNull(topic).name();
+    RecordReader reader =
+        source.config.chosenFormat() == Format.JSON
+            ? new PlainRecords(shape, columns)
+            : new DebeziumRecords(
+                shape,
+                columns,
+                source.isDeclared(name),
+                from.notes(),
+                () -> source.hasChanged(shape));
+    tables.put(name, new Followed(shape, reader, name, from));
+  }
+
+  /** A topic may have gained partitions, or have been made anew. */
+  private void assign() {
+    Set<TopicPartition> wanted = new HashSet<>();
+    for (Followed table : List.copyOf(tables.values())) {
+      TopicDescription topic = topics.get(table.shape().table());
+      if (topic != null && topic.topicId().toString().equals(table.offsets().topicId())) {
+        wanted.addAll(Cluster.partitions(topic));
+      } else {
+        reject(table, table.after(0, Long.MAX_VALUE - 1), new Fault.Stale("its topic was deleted"));
+      }
+    }
+    if (!wanted.equals(consumer.assignment())) {
+      consumer.assign(wanted);
+      wanted.forEach(
+          partition ->
+              consumer.seek(
+                  partition,
+                  requireNonNull(tables.get(partition.topic()))
+                      .offsets()
+                      .next()
+                      .computeIfAbsent(partition.partition(), number -> 0L)));
+    }
+  }
+
+  @Override
+  public boolean poll() {
+    return source.cluster.call(this::read);
+  }
+
+  private boolean read() {
+    Map<TableId, TopicDescription> now = source.topics();
+    if (!rejections.isEmpty() || !now.equals(topics)) {
+      topics = now;
+      assign();
+    }
+    if (!rejections.isEmpty()) {
+      throw rejections.remove();
+    }
+    ConsumerRecords<byte[], byte[]> records = ConsumerRecords.empty();
+    try {
+      records = tables.isEmpty() ? records : consumer.poll(Duration.ofMillis(5));
+    } catch (OffsetOutOfRangeException e) {
+      e.offsetOutOfRangePartitions()
+          .forEach(
+              (partition, offset) ->
+                  Optional.ofNullable(tables.get(partition.topic()))
+                      .ifPresent(
+                          table ->
+                              reject(
+                                  table,
+                                  table.after(partition.partition(), offset),
+                                  TopicSource.expired(partition, offset))));
+    }
+    for (TopicPartition partition : records.partitions()) {
+      write(partition, records.records(partition));
+    }
+    // It passes transactions' markers too.
+    records
+        .nextOffsets()
+        .forEach(
+            (partition, next) ->
+                Optional.ofNullable(tables.get(partition.topic()))
+                    .ifPresent(
+                        table -> table.offsets().next().put(partition.partition(), next.offset())));
+    if (deadLetters != null) {
+      deadLetters.confirm();
+    }
+    if (!rejections.isEmpty()) {
+      assign();
+      throw rejections.remove();
+    }
+    inlet.endTransaction(
+        source.mark(
+            tables.values().stream()
+                .collect(toMap(table -> table.shape().table(), table -> table.offsets().copy()))));
+    return !records.isEmpty();
+  }
+
+  private void write(TopicPartition partition, List<ConsumerRecord<byte[], byte[]>> records) {
+    Followed table = tables.get(partition.topic());
+    for (int index = 0; table != null && index < records.size(); ) {
+      ConsumerRecord<byte[], byte[]> record = records.get(index);
+      try {
+        index += write(table, records, index);
+      } catch (Fault.Unfit | Fault.Stale e) {
+        // The advice for a value in a table does not help with a record, which cannot be corrected.
+        String why = String.valueOf(e.getMessage()).replaceFirst(" Correct the value.*", "");
+        if (deadLetters == null || e instanceof Fault.Stale) {
+          reject(
+              table,
+              table.after(record.partition(), record.offset()),
+              e instanceof Fault.Stale
+                  ? e
+                  : Unreadable.fault(
+                      record,
+                      why
+                          + " Change the column's type or give it `as: text`, or set `dead_letter` to pass over such records; and restart."));
+          return;
+        }
+        deadLetters.send(record, why);
+        index++;
+      }
+    }
+  }
+
+  /** Returns how many records it has dealt with. */
+  private int write(Followed table, List<ConsumerRecord<byte[], byte[]>> records, int index) {
+    RecordReader.Change change = table.reader().read(records, index);
+    if (change == null) {
+      return 1;
+    }
+    Shape shape = table.shape();
+    ConsumerRecord<byte[], byte[]> last = records.get(index + change.records() - 1);
+    Commit commit = new Commit(table.after(last.partition(), last.offset()), change.timeMicros());
+    RowWriter out = inlet.writer(shape.table(), Part.STREAM, shape.input());
+    if (change.operation() == null && table.offsets().next().size() > 1) {
+      throw new Fault.Unfit(
+          "it is a truncate, which has no order among the records of the other partitions.");
+    }
+    if (change.operation() == null) {
+      inlet.signal(shape.table(), new Signal.Truncate(commit, 0), commit.position());
+      return 1;
+    }
+    if (deadLetters != null) {
+      change.write(shape, DeadLetters.TRIAL);
+    }
+    change.write(shape, out);
+    out.endRow(change.operation(), commit, 0);
+    return change.records();
+  }
+
+  private void reject(Followed table, Position at, Fault fault) {
+    tables.remove(table.topic());
+    rejections.add(new Rejection(table.shape().table(), at, fault));
+  }
+
+  @Override
+  public void close() {
+    consumer.close(CloseOptions.timeout(Duration.ZERO));
+    if (deadLetters != null) {
+      deadLetters.close();
+    }
+  }
+}

@@ -1,0 +1,125 @@
+package dev.tailrace.source.kafka;
+
+import static java.util.Objects.requireNonNullElse;
+
+import dev.tailrace.builder.TableId;
+import dev.tailrace.kafka.Cluster;
+import dev.tailrace.kafka.Format;
+import dev.tailrace.kafka.TopicPrefix;
+import dev.tailrace.pipeline.config.Nearest;
+import dev.tailrace.pipeline.config.TablePattern;
+import dev.tailrace.pipeline.config.TableSelection;
+import dev.tailrace.records.DeclaredType;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The source's section of the config.
+ *
+ * @param topics those whose columns are declared, by name
+ * @param deadLetter the topic for records that cannot be read; null to pause their tables
+ */
+public record KafkaSourceConfig(
+    List<String> brokers,
+    @Nullable Format format,
+    @Nullable TopicPrefix topicPrefix,
+    @Nullable Map<String, Topic> topics,
+    @Nullable List<TablePattern> tables,
+    @Nullable List<TablePattern> exclude,
+    @Nullable String deadLetter,
+    @Nullable Map<String, String> properties) {
+  static final String DEFAULT_SCHEMA = "public";
+
+  /**
+   * One topic.
+   *
+   * @param table null for one named after the topic
+   * @param key null if each record adds a row
+   */
+  public record Topic(
+      @Nullable TablePattern table, @Nullable List<String> key, Map<String, DeclaredType> columns) {
+    public Topic {
+      if (table != null && !table.isName()) {
+        throw new IllegalArgumentException("'table' is a name, and not a pattern");
+      }
+      Stream.ofNullable(key)
+          .flatMap(List::stream)
+          .filter(name -> !columns.containsKey(name))
+          .findFirst()
+          .ifPresent(
+              name -> {
+                throw new IllegalArgumentException(
+                    "the key '"
+                        + name
+                        + "' is not among its columns."
+                        + Nearest.hint(name, columns.keySet()));
+              });
+    }
+  }
+
+  public KafkaSourceConfig {
+    new Cluster(brokers, properties).close();
+    var unused = TableSelection.of(tables, exclude);
+    if (format == Format.JSON
+        ? (topics == null || topicPrefix != null)
+        : (topicPrefix == null && (topics == null || format == Format.ARROW))) {
+      throw new IllegalArgumentException(
+          format == Format.JSON
+              ? "'format: json' takes 'topics', with the columns of each, and no 'topic_prefix'"
+              : "give the 'topic_prefix' of the topics to read");
+    }
+    if (format == Format.ARROW && (topics != null || deadLetter != null)) {
+      throw new IllegalArgumentException(
+          "batches have their own columns and none can be spared, so 'format: arrow' takes neither 'topics' nor 'dead_letter'");
+    }
+    Map<TableId, String> taken = new HashMap<>();
+    requireNonNullElse(topics, Map.<String, Topic>of())
+        .forEach(
+            (name, topic) -> {
+              String other = taken.put(table(name, topic, topicPrefix), name);
+              if (other != null) {
+                throw new IllegalArgumentException(
+                    "the topics "
+                        + other
+                        + " and "
+                        + name
+                        + " would be one table. Give one another 'table'");
+              }
+              if (format != Format.JSON && topic.key() == null) {
+                throw new IllegalArgumentException(
+                    "the topic "
+                        + name
+                        + " needs its 'key', since Debezium may send a change twice");
+              }
+            });
+    Stream.concat(taken.values().stream(), Stream.ofNullable(deadLetter))
+        .filter(name -> !name.matches("[\\w.-]{1,249}"))
+        .findFirst()
+        .ifPresent(
+            name -> {
+              throw new IllegalArgumentException("'" + name + "' cannot be a topic's name");
+            });
+    if (deadLetter != null
+        && (taken.containsValue(deadLetter)
+            || (topicPrefix != null && topicPrefix.table(deadLetter).isPresent()))) {
+      throw new IllegalArgumentException(
+          "'dead_letter' would be read as a table. Give it another name");
+    }
+  }
+
+  static TableId table(String name, Topic topic, @Nullable TopicPrefix prefix) {
+    return topic.table() != null
+        ? topic.table().id(DEFAULT_SCHEMA)
+        : Optional.ofNullable(prefix)
+            .flatMap(given -> given.table(name))
+            .orElse(new TableId(DEFAULT_SCHEMA, name));
+  }
+
+  Format chosenFormat() {
+    return requireNonNullElse(format, Format.DEBEZIUM_JSON);
+  }
+}

@@ -1,0 +1,37 @@
+package dev.tailrace.source.kafka;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.tailrace.kafka.Cluster;
+import dev.tailrace.kafka.Format;
+import dev.tailrace.pipeline.config.TableSelection;
+import dev.tailrace.pipeline.contract.Connector;
+import dev.tailrace.pipeline.contract.Source;
+import dev.tailrace.pipeline.transform.NamedTables;
+import dev.tailrace.pipeline.transform.Planner;
+
+/** {@code type: kafka}. */
+public final class KafkaSourceConnector implements Connector.OfSource<KafkaSourceConfig> {
+  @Override
+  public String type() {
+    return "kafka";
+  }
+
+  @Override
+  public Class<KafkaSourceConfig> configType() {
+    return KafkaSourceConfig.class;
+  }
+
+  @Override
+  public Source create(KafkaSourceConfig config, Planner planner, Context context) {
+    Cluster cluster = new Cluster(config.brokers(), config.properties());
+    NamedTables named =
+        new NamedTables(
+            TableSelection.of(config.tables(), config.exclude()),
+            KafkaSourceConfig.DEFAULT_SCHEMA,
+            planner);
+    return config.chosenFormat() == Format.ARROW
+        ? new ArrowSource(cluster, named, requireNonNull(config.topicPrefix()), context.allocator())
+        : new JsonSource(cluster, named, config);
+  }
+}

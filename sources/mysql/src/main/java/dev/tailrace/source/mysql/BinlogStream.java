@@ -1,0 +1,226 @@
+package dev.tailrace.source.mysql;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.tailrace.builder.Commit;
+import dev.tailrace.builder.Inlet;
+import dev.tailrace.builder.Signal;
+import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.contract.ChangeStream;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Shape;
+import dev.tailrace.pipeline.contract.Source;
+import dev.tailrace.pipeline.store.Sql;
+import java.util.ArrayDeque;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Queue;
+import org.jspecify.annotations.Nullable;
+
+/** Follows the binary log for some tables. */
+final class BinlogStream implements ChangeStream, Transactions.Listener {
+  private static final int POLL_BYTES = 256 << 10;
+  private static final int MOST_TABLE_NUMBERS = 10_000;
+
+  private static final class Followed {
+    final Source.Follow follow;
+    final TableId id;
+    final @Nullable PastShapes past;
+    @Nullable LoggedTable decoder;
+
+    /** The table map that the decoder was last given. */
+    byte[] map = {};
+
+    int mapEnd;
+    @Nullable Commit lastChange;
+
+    Followed(Source.Follow follow, @Nullable PastShapes past) {
+      this.follow = follow;
+      this.id = follow.shape().table();
+      this.past = past;
+    }
+
+    boolean takes(Commit commit) {
+      return !follow.from().covers(commit.position())
+          && (follow.past() == null || follow.past().until().covers(commit.position()));
+    }
+  }
+
+  private final Catalog catalog;
+  private final Inlet inlet;
+  private final boolean foldsCase;
+  private final Map<TableId, Followed> tables = new HashMap<>();
+  private final Map<Long, Followed> byNumber = new HashMap<>();
+  private final Queue<Rejection> rejections = new ArrayDeque<>();
+  private final Transactions transactions;
+  private final BinlogConnection connection;
+  private long ordinal;
+
+  BinlogStream(
+      Sessions sessions,
+      Binlog binlog,
+      Catalog catalog,
+      BinlogPosition from,
+      List<Source.Follow> follows,
+      Inlet inlet) {
+    this.catalog = catalog;
+    this.inlet = inlet;
+    this.foldsCase =
+        sessions.with(
+            session ->
+                Sql.one(session, "select @@lower_case_table_names", row -> row.getInt(1) != 0));
+    Map<TableId, PastShapes> past = PastShapes.of(follows, binlog, foldsCase);
+    follows.forEach(
+        follow ->
+            tables.put(
+                follow.shape().table(), new Followed(follow, past.get(follow.shape().table()))));
+    this.transactions = new Transactions(from, this, () -> binlog.preparedAt(from));
+    this.connection = BinlogConnection.from(sessions, from);
+  }
+
+  @Override
+  public boolean poll() {
+    int bytes = 0;
+    while (bytes < POLL_BYTES && rejections.isEmpty()) {
+      byte[] event = connection.poll(0);
+      if (event == null) {
+        break;
+      }
+      bytes += event.length;
+      transactions.accept(event);
+    }
+    if (!rejections.isEmpty()) {
+      throw rejections.remove();
+    }
+    if (bytes == 0 && !transactions.inTransaction()) {
+      inlet.endTransaction(transactions.mark());
+    }
+    return bytes > 0;
+  }
+
+  @Override
+  public void rows(byte[] event, int end, Commit commit) {
+    Long number = BinlogEvent.tableNumber(event);
+    boolean isMap = BinlogEvent.type(event) == BinlogEvent.TABLE_MAP;
+    Followed table =
+        isMap
+            ? byNumber.compute(number, (same, old) -> tables.get(TableMap.name(event)))
+            : byNumber.get(number);
+    long first = ordinal;
+    // A change's number must not depend on which tables are followed, and no event has more rows
+    // than bytes.
+    ordinal += isMap ? 0 : end;
+    if (table == null || !table.takes(commit)) {
+      return;
+    }
+    try {
+      if (!isMap) {
+        table.lastChange = commit;
+        requireNonNull(table.decoder).rows(event, end, commit, first);
+      } else if (table.past != null
+          || !Arrays.equals(
+              event,
+              BinlogEvent.HEADER,
+              end,
+              table.map,
+              Math.min(BinlogEvent.HEADER, table.mapEnd),
+              table.mapEnd)) {
+        TableMap map = TableMap.read(event);
+        decoder(table, commit, map).map(map);
+        table.map = event;
+        table.mapEnd = end;
+      }
+    } catch (Fault.Unfit | Fault.Stale e) {
+      reject(table, commit, e);
+    }
+  }
+
+  private LoggedTable decoder(Followed table, Commit commit, @Nullable TableMap map) {
+    Definition past = table.past == null ? null : table.past.at(commit.position(), map);
+    if (table.decoder == null || (past != null && !past.equals(table.decoder.definition))) {
+      Shape shape =
+          past == null
+              ? table.follow.shape()
+              : catalog.logged(table.id, past, table.follow.shape());
+      inlet.retire(table.id);
+      Optional.ofNullable(table.follow.past()).ifPresent(bridge -> bridge.reshaped().accept(shape));
+      table.decoder = new LoggedTable(shape, catalog.cells(shape), inlet);
+    }
+    return table.decoder;
+  }
+
+  @Override
+  public void statement(BinlogEvent.Query query, Commit commit) {
+    LoggedStatement statement = new LoggedStatement(query, foldsCase);
+    if (statement.defines()) {
+      catalog.forget();
+    }
+    for (Followed table : takers(commit)) {
+      LoggedStatement.Effect effect = statement.on(table.id);
+      try {
+        if (effect == LoggedStatement.Effect.TRUNCATE) {
+          decoder(table, commit, null);
+          inlet.signal(table.id, new Signal.Truncate(commit, ordinal), commit.position());
+        }
+        // The copy that ends a bridge makes good whatever a statement did.
+        else if (effect == LoggedStatement.Effect.CHANGE && table.past == null) {
+          throw new Fault.Stale(
+              "the log has a statement ("
+                  + statement.verb()
+                  + ") that may have changed its columns or rows");
+        }
+      } catch (Fault.Unfit | Fault.Stale e) {
+        reject(table, commit, e);
+      }
+    }
+  }
+
+  @Override
+  public void undone(Commit commit) {
+    takers(commit).stream()
+        .filter(table -> commit.equals(table.lastChange))
+        .forEach(
+            table ->
+                reject(
+                    table,
+                    commit,
+                    new Fault.Stale("the log has rows of it that may have been rolled back")));
+  }
+
+  @Override
+  public void unreadable(String why, Commit commit) {
+    takers(commit).stream()
+        .filter(table -> table.past == null)
+        .forEach(table -> reject(table, commit, new Fault.Stale(why)));
+  }
+
+  private List<Followed> takers(Commit commit) {
+    return tables.values().stream().filter(table -> table.takes(commit)).toList();
+  }
+
+  private void reject(Followed table, Commit commit, Fault fault) {
+    tables.remove(table.id);
+    byNumber.values().removeIf(table::equals);
+    rejections.add(new Rejection(table.id, commit.position(), fault));
+  }
+
+  @Override
+  public void reached(BinlogPosition position) {
+    ordinal = 0;
+    if (byNumber.size() > MOST_TABLE_NUMBERS) {
+      byNumber.clear();
+    }
+    // No barrier may pass a change that the runtime has not heard of as rejected.
+    if (rejections.isEmpty()) {
+      inlet.endTransaction(position);
+    }
+  }
+
+  @Override
+  public void close() {
+    connection.close();
+  }
+}

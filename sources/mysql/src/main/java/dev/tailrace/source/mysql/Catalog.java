@@ -1,0 +1,300 @@
+package dev.tailrace.source.mysql;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.contract.Shape;
+import dev.tailrace.pipeline.contract.Survey;
+import dev.tailrace.pipeline.store.LocalFiles;
+import dev.tailrace.pipeline.store.Sql;
+import dev.tailrace.pipeline.transform.NamedTables;
+import java.sql.Connection;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Function;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Turns the config's patterns and {@code information_schema} into shapes and refusals. Any thread
+ * may use it.
+ */
+final class Catalog {
+  private static final long FRESH_NANOS = Duration.ofSeconds(10).toNanos();
+  private static final String USER_TABLES =
+      " not in ('mysql', 'sys', 'information_schema', 'performance_schema')";
+  private static final Pattern LABEL = Pattern.compile("'((?:[^']++|'')*+)'");
+
+  /** What the catalog has of one table. */
+  private static final class Table {
+    final String kind;
+    final String engine;
+    final List<Definition.Attribute> columns = new ArrayList<>();
+    final List<String> key = new ArrayList<>();
+    @Nullable String refusal;
+
+    Table(String kind, String engine) {
+      this.kind = kind;
+      this.engine = engine;
+    }
+  }
+
+  private final Sessions sessions;
+  private final NamedTables named;
+  private final boolean nullsZeroDates;
+  // By digest, of every enum and set that this process has seen.
+  private final Map<String, List<String>> labels = new ConcurrentHashMap<>();
+  private @Nullable Map<TableId, Table> known;
+  private long readAt;
+
+  Catalog(Sessions sessions, NamedTables named, boolean nullsZeroDates) {
+    this.sessions = sessions;
+    this.named = named;
+    this.nullsZeroDates = nullsZeroDates;
+  }
+
+  /**
+   * Reading it is slow, and the log tells of every change, so it is kept until then or for a few
+   * seconds.
+   */
+  synchronized void forget() {
+    known = null;
+  }
+
+  synchronized Survey survey() {
+    if (known == null || System.nanoTime() - readAt > FRESH_NANOS) {
+      known = sessions.with(session -> read(session, null));
+      readAt = System.nanoTime();
+    }
+    Survey survey = Survey.empty();
+    for (TableId id : named.select(known.keySet(), survey)) {
+      add(id, requireNonNull(known.get(id)), survey);
+    }
+    return survey;
+  }
+
+  synchronized Optional<Shape> describe(TableId id) {
+    Survey survey = Survey.empty();
+    Optional.ofNullable(sessions.with(session -> read(session, id)).get(id))
+        .ifPresent(table -> add(id, table, survey));
+    forget();
+    return Optional.ofNullable(survey.shapes().get(id));
+  }
+
+  private void add(TableId id, Table table, Survey survey) {
+    Definition definition =
+        new Definition(Definition.VERSION, table.columns, table.key, nullsZeroDates);
+    boolean logged = table.kind.equals("BASE TABLE") || table.kind.equals("SYSTEM VERSIONED");
+    String refusal =
+        !table.kind.equals("BASE TABLE")
+            ? "it is a "
+                + table.kind.toLowerCase(Locale.ROOT).replace("versioned", "versioned table")
+                + ", which Tailrace cannot follow. Put it in `exclude`."
+            : !table.engine.equalsIgnoreCase("InnoDB")
+                ? "its engine, "
+                    + table.engine
+                    + ", has no snapshots to copy from. Run: ALTER TABLE "
+                    + Sessions.name(id)
+                    + " ENGINE = InnoDB;"
+                : table.refusal;
+    if (!logged && !named.names(id)) {
+      survey
+          .notices()
+          .add("Skipping " + id + ": it is a " + table.kind.toLowerCase(Locale.ROOT) + ".");
+    } else if (refusal != null) {
+      named.refuse(survey, id, definition.names(), refusal);
+    } else {
+      named.add(
+          survey,
+          id,
+          definition.names(),
+          plan -> definition.shape(plan, column -> labels.get(column.spelling())));
+    }
+  }
+
+  /**
+   * The shape for an earlier definition under the rules of now. The stored shape may have labels
+   * that this process has not seen.
+   */
+  Shape logged(TableId id, Definition definition, Shape stored) {
+    remember(stored);
+    return definition.shape(
+        named.logged(id, definition.names()), column -> labels.get(column.spelling()));
+  }
+
+  private void remember(Shape shape) {
+    List<Definition.Attribute> columns = Definition.of(shape).attributes();
+    for (int i = 0; i < columns.size(); i++) {
+      List<String> own = requireNonNull(shape.input().column(i).nativeType()).labels();
+      if (own != null) {
+        labels.putIfAbsent(columns.get(i).spelling(), own);
+      }
+    }
+  }
+
+  /** One for each column; null for one that nothing reads. */
+  List<@Nullable Cells> cells(Shape shape) {
+    remember(shape);
+    Definition definition = Definition.of(shape);
+    return IntStream.range(0, definition.attributes().size())
+        .<@Nullable Cells>mapToObj(
+            i ->
+                !shape.reads(i)
+                    ? null
+                    : new Cells(
+                        definition,
+                        i,
+                        shape.input().column(i).type(),
+                        labels.getOrDefault(definition.attributes().get(i).spelling(), List.of())))
+        .toList();
+  }
+
+  private Map<TableId, Table> read(Connection session, @Nullable TableId only) throws SQLException {
+    Map<TableId, Table> tables = new HashMap<>();
+    String where =
+        only == null
+            ? " where table_schema" + USER_TABLES
+            : " where table_schema = ? and table_name = ?";
+    Object[] names = only == null ? new Object[0] : new Object[] {only.schema(), only.name()};
+    Sql.each(
+        session,
+        "select table_schema, table_name, table_type, coalesce(engine, '') from information_schema.tables"
+            + where,
+        row -> tables.put(id(row), new Table(row.getString(3), row.getString(4))),
+        names);
+    // A table that is made between two of these queries is found by the next look.
+    Function<TableId, Table> table = id -> tables.getOrDefault(id, new Table("", ""));
+    Sql.each(
+        session,
+        "select table_schema, table_name, column_name, data_type, column_type, character_set_name, coalesce(numeric_precision, character_octet_length), coalesce(numeric_scale, datetime_precision), privileges from information_schema.columns"
+            + where
+            + " order by ordinal_position",
+        row -> column(row, table.apply(id(row))),
+        names);
+    Sql.each(
+        session,
+        "select table_schema, table_name, column_name from information_schema.statistics"
+            + where
+            + " and index_name = 'PRIMARY' order by seq_in_index",
+        row -> table.apply(id(row)).key.add(row.getString(3)),
+        names);
+    Sql.each(
+        session,
+        "select constraint_schema, table_name, constraint_name from information_schema.referential_constraints"
+            + where.replace("table_schema", "constraint_schema")
+            + " and (update_rule not in ('RESTRICT', 'NO ACTION') or delete_rule not in ('RESTRICT', 'NO ACTION'))",
+        row -> table.apply(id(row)).refusal = cascades(row.getString(3)),
+        names);
+    Sql.each(
+        session,
+        Binlog.status(session),
+        row -> {
+          List<String> logged = List.of(row.getString(3).split(",", -1));
+          List<String> ignored = List.of(row.getString(4).split(",", -1));
+          tables.forEach(
+              (id, found) -> {
+                if (logged.equals(List.of(""))
+                    ? ignored.contains(id.schema())
+                    : !logged.contains(id.schema())) {
+                  found.refusal =
+                      "binlog_do_db or binlog_ignore_db keeps its database out of the log. Change that option, and restart the server.";
+                }
+              });
+        });
+    tables
+        .values()
+        .removeIf(
+            found ->
+                found.columns.isEmpty()
+                    || found.key.stream()
+                        .anyMatch(
+                            name ->
+                                found.columns.stream()
+                                        .noneMatch(column -> column.name().equals(name))
+                                    && found.kind.equals("BASE TABLE")));
+    return tables;
+  }
+
+  private static String cascades(String constraint) {
+    return "its foreign key "
+        + Sessions.name(constraint)
+        + " cascades or sets null, and the log leaves out the rows that this changes. Make the key RESTRICT, or put the table in `exclude` and poll it with `type: query`.";
+  }
+
+  private static TableId id(ResultSet row) throws SQLException {
+    return new TableId(row.getString(1), row.getString(2));
+  }
+
+  private void column(ResultSet row, Table table) throws SQLException {
+    String type = row.getString(4).toLowerCase(Locale.ROOT);
+    String spelling = row.getString(5);
+    String charset = row.getString(6);
+    String about = "column " + Sessions.name(row.getString(3));
+    if (type.equals("enum") || type.equals("set")) {
+      List<String> own =
+          LABEL.matcher(spelling).results().map(label -> unescape(label.group(1))).toList();
+      if (spelling.contains("?") && charset != null && charset.matches("utf(8mb4|16.*|32)")) {
+        table.refusal =
+            about
+                + " has a label with a question mark, which is also how the catalog shows an emoji. Give the column CHARACTER SET utf8mb3, or make it a VARCHAR.";
+      }
+      spelling = LocalFiles.digest(spelling);
+      labels.put(spelling, own);
+    }
+    Definition.Attribute column =
+        new Definition.Attribute(
+            row.getString(3),
+            type,
+            spelling,
+            charset,
+            (int) Math.min(row.getLong(7), Integer.MAX_VALUE),
+            row.getInt(8));
+    table.columns.add(column);
+    if (ColumnType.of(column).isEmpty()) {
+      table.refusal =
+          about
+              + " is a "
+              + spelling
+              + ", which Tailrace cannot read from the log. Change its type, or put the table in `exclude`.";
+    } else if (charset != null && !column.hasLabels() && !Encodings.isKnown(charset)) {
+      table.refusal =
+          about
+              + " is in "
+              + charset
+              + ", which Tailrace cannot convert exactly. Convert it to utf8mb4, or put the table in `exclude`.";
+    } else if (!row.getString(9).contains("select")) {
+      table.refusal =
+          "the user may not read it. Run: GRANT SELECT ON "
+              + Sessions.name(id(row))
+              + " TO "
+              + Sql.literal(sessions.url().user)
+              + ";";
+    }
+  }
+
+  private static String unescape(String label) {
+    return Pattern.compile("''|\\\\(.)")
+        .matcher(label)
+        .replaceAll(
+            found ->
+                Matcher.quoteReplacement(
+                    found.group(1) == null
+                        ? "'"
+                        : switch (found.group(1)) {
+                          case "n" -> "\n";
+                          case "r" -> "\r";
+                          case "0" -> "\0";
+                          default -> found.group(1);
+                        }));
+  }
+}

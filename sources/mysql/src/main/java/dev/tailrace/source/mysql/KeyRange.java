@@ -1,0 +1,174 @@
+package dev.tailrace.source.mysql;
+
+import static java.util.stream.Collectors.joining;
+
+import dev.tailrace.builder.Part;
+import dev.tailrace.builder.RowWriter;
+import dev.tailrace.pipeline.contract.Range;
+import dev.tailrace.pipeline.contract.Shape;
+import dev.tailrace.pipeline.contract.UnfitValueException;
+import java.math.BigDecimal;
+import java.math.BigInteger;
+import java.sql.Connection;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.sql.Statement;
+import java.util.List;
+import java.util.UUID;
+import java.util.function.BiConsumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The rows of a table whose key starts with a number between two others.
+ *
+ * @param from null for no lower bound
+ * @param below null for no upper bound
+ */
+record KeyRange(Shape shape, Part part, @Nullable BigInteger from, @Nullable BigInteger below)
+    implements Range {
+  private static final int FETCH_ROWS = 64;
+
+  @FunctionalInterface
+  private interface Reader {
+    void read(ResultSet row, int column, RowWriter out) throws SQLException;
+  }
+
+  void read(Connection session, List<@Nullable Cells> cells, RowWriter out) throws SQLException {
+    Reader[] readers = cells.stream().map(KeyRange::reader).toArray(Reader[]::new);
+    // Not closed after an error, since that would first read the rest of the range.
+    Statement statement = session.createStatement();
+    statement.setEscapeProcessing(false);
+    statement.setFetchSize(FETCH_ROWS);
+    ResultSet row = statement.executeQuery(sql(cells));
+    while (row.next()) {
+      int column = 0;
+      try {
+        for (; column < readers.length; column++) {
+          readers[column].read(row, column + 1, out);
+        }
+      } catch (UnfitValueException e) {
+        throw e.in(
+            shape,
+            column,
+            (key, index) -> {
+              try {
+                readers[index].read(row, index + 1, key);
+              } catch (SQLException lost) {
+                key.writeNull();
+              }
+            });
+      }
+      out.endRow();
+    }
+    statement.close();
+  }
+
+  private String sql(List<@Nullable Cells> cells) {
+    String key =
+        (from == null && below == null) ? "" : Sessions.name(Definition.of(shape).key().get(0));
+    return "select "
+        + cells.stream()
+            .map(column -> column == null ? "null" : column.type.select(column.column))
+            .collect(joining(", "))
+        + " from "
+        + Sessions.name(shape.table())
+        + " where true"
+        + (from == null ? "" : " and " + key + " >= " + from)
+        + (below == null ? "" : " and " + key + " < " + below);
+  }
+
+  private static Reader reader(@Nullable Cells cells) {
+    if (cells == null) {
+      return (row, column, out) -> out.writeNull();
+    }
+    return switch (cells.type) {
+      case BIGINT ->
+          cells.column.unsigned()
+              ? decimal((value, out) -> cells.whole(value.longValue(), out))
+              : whole(cells);
+      case TINYINT, SMALLINT, MEDIUMINT, INT, YEAR -> whole(cells);
+      case ENUM, SET -> decimal((value, out) -> cells.labelled(value.longValue(), out));
+      case DECIMAL -> decimal(cells::decimal);
+      case FLOAT, DOUBLE ->
+          (row, column, out) -> {
+            double value = row.getDouble(column);
+            if (row.wasNull()) {
+              out.writeNull();
+            } else {
+              cells.real(value, out);
+            }
+          };
+      case DATE, DATETIME, TIMESTAMP ->
+          bytes(
+              (text, at, length, out) ->
+                  cells.moment(
+                      digits(text, 0, 4),
+                      digits(text, 5, 7),
+                      digits(text, 8, 10),
+                      length > 10 ? clock(text, 11) : 0,
+                      out));
+      case TIME ->
+          bytes(
+              (text, at, length, out) ->
+                  cells.duration(text[0] == '-' ? -clock(text, 1) : clock(text, 0), out));
+      case CHAR, VARCHAR, TEXT, JSON -> bytes(cells::text);
+      case BIT, VARBINARY, BLOB, GEOMETRY, VECTOR -> bytes(cells::bytes);
+      case BINARY, UUID, INET4, INET6 -> bytes(cells::padded);
+    };
+  }
+
+  private static Reader whole(Cells cells) {
+    return (row, column, out) -> {
+      long value = row.getLong(column);
+      if (row.wasNull()) {
+        out.writeNull();
+      } else {
+        cells.whole(value, out);
+      }
+    };
+  }
+
+  private static Reader decimal(BiConsumer<BigDecimal, RowWriter> writer) {
+    return (row, column, out) -> {
+      BigDecimal value = row.getBigDecimal(column);
+      if (value == null) {
+        out.writeNull();
+      } else {
+        writer.accept(value, out);
+      }
+    };
+  }
+
+  private static Reader bytes(LogDecoders.Decoder decoder) {
+    return (row, column, out) -> {
+      byte[] value = row.getBytes(column);
+      if (value == null) {
+        out.writeNull();
+      } else {
+        decoder.decode(value, 0, value.length, out);
+      }
+    };
+  }
+
+  /** The microseconds of hours, minutes, seconds and any fraction. */
+  private static long clock(byte[] text, int start) {
+    int colon = start + (text[start + 2] == ':' ? 2 : 3);
+    long micros =
+        (digits(text, start, colon) * 3600L
+                + digits(text, colon + 1, colon + 3) * 60L
+                + digits(text, colon + 4, colon + 6))
+            * 1_000_000;
+    for (int at = colon + 7, unit = 100_000; at < text.length; at++, unit /= 10) {
+      micros += (long) (text[at] - '0') * unit;
+    }
+    return micros;
+  }
+
+  private static int digits(byte[] text, int from, int to) {
+    int value = 0;
+    for (int at = from; at < to; at++) {
+      value = value * 10 + text[at] - '0';
+    }
+    return value;
+  }
+}

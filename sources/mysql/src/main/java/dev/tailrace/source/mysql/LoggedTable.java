@@ -1,0 +1,120 @@
+package dev.tailrace.source.mysql;
+
+import dev.tailrace.builder.Commit;
+import dev.tailrace.builder.Inlet;
+import dev.tailrace.builder.Operation;
+import dev.tailrace.builder.Part;
+import dev.tailrace.builder.RowWriter;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Shape;
+import dev.tailrace.pipeline.contract.UnfitValueException;
+import java.nio.ByteBuffer;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** Decodes the row events of one table in one shape. */
+final class LoggedTable {
+  private static final int NULL = -1;
+  private static final LogDecoders.Decoder SKIP = (event, at, length, out) -> out.writeNull();
+
+  final Definition definition;
+  private final Shape shape;
+  private final LogDecoders.Decoder[] decoders;
+  private final RowWriter out;
+  private int[] sizes = {};
+  private int[] starts = {};
+  private int[] lengths = {};
+
+  LoggedTable(Shape shape, List<@Nullable Cells> cells, Inlet inlet) {
+    this.shape = shape;
+    this.definition = Definition.of(shape);
+    this.decoders =
+        cells.stream()
+            .map(column -> column == null ? SKIP : LogDecoders.of(column))
+            .toArray(LogDecoders.Decoder[]::new);
+    this.out = inlet.writer(shape.table(), Part.STREAM, shape.input());
+  }
+
+  void map(TableMap map) {
+    if (!map.startsWith(definition)) {
+      throw new Fault.Stale("the log has it with other columns");
+    }
+    sizes = map.sizes().stream().mapToInt(Integer::intValue).toArray();
+    starts = new int[sizes.length];
+    lengths = new int[sizes.length];
+  }
+
+  void rows(byte[] event, int end, Commit commit, long firstOrdinal) {
+    int type = BinlogEvent.type(event);
+    Operation operation = BinlogEvent.operation(type);
+    if (operation == null) {
+      throw new Fault.Stale("a session had its rows logged in part, or compressed");
+    }
+    int at = BinlogEvent.HEADER + 8;
+    ByteBuffer in =
+        ByteBuffer.wrap(event)
+            .position(at + (type >= 30 ? (int) BinlogEvent.little(event, at, 2) : 0));
+    var unused = BinlogEvent.count(in);
+    at = in.position();
+    int oldColumns = logged(event, at);
+    at += operation == Operation.UPDATE ? (sizes.length + 7) / 8 : 0;
+    int columns = logged(event, at);
+    at += (sizes.length + 7) / 8;
+    for (int rows = 0; at < end; rows++) {
+      if (operation == Operation.UPDATE) {
+        out.beginBefore();
+        at = row(event, at, oldColumns);
+        out.endBefore();
+      }
+      at = row(event, at, columns);
+      out.endRow(operation, commit, firstOrdinal + rows);
+    }
+  }
+
+  /** How many columns an image has. MySQL leaves hidden ones out, and those come last. */
+  private int logged(byte[] event, int at) {
+    int columns = 0;
+    while (columns < sizes.length && bit(event, at, columns)) {
+      columns++;
+    }
+    if (columns < decoders.length) {
+      throw new Fault.Stale("a session had its rows logged without some columns");
+    }
+    return columns;
+  }
+
+  private int row(byte[] event, int start, int logged) {
+    int at = start + (logged + 7) / 8;
+    for (int column = 0; column < logged; column++) {
+      int size = sizes[column];
+      if (bit(event, start, column)) {
+        lengths[column] = NULL;
+      } else {
+        starts[column] = size < 0 ? at - size : at;
+        lengths[column] = size < 0 ? (int) BinlogEvent.little(event, at, -size) : size;
+        at = starts[column] + lengths[column];
+      }
+    }
+    int column = 0;
+    try {
+      for (; column < decoders.length; column++) {
+        cell(event, column, out);
+      }
+    } catch (UnfitValueException e) {
+      throw e.in(shape, column, (key, index) -> cell(event, index, key));
+    }
+    return at;
+  }
+
+  private void cell(byte[] event, int column, RowWriter to) {
+    if (lengths[column] == NULL) {
+      to.writeNull();
+    } else {
+      decoders[column].decode(event, starts[column], lengths[column], to);
+    }
+  }
+
+  private static boolean bit(byte[] event, int at, int index) {
+    return ((event[at + (index >> 3)] >> (index & 7)) & 1) != 0;
+  }
+}

@@ -1,0 +1,134 @@
+package dev.tailrace.source.mysql;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.tailrace.builder.Inlet;
+import dev.tailrace.builder.Position;
+import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.contract.ChangeStream;
+import dev.tailrace.pipeline.contract.Connector;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Range;
+import dev.tailrace.pipeline.contract.Shape;
+import dev.tailrace.pipeline.contract.Snapshot;
+import dev.tailrace.pipeline.contract.Source;
+import dev.tailrace.pipeline.contract.Survey;
+import dev.tailrace.pipeline.transform.NamedTables;
+import dev.tailrace.pipeline.transform.Planner;
+import java.util.Collection;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/** One MySQL or MariaDB server. Tailrace makes nothing there. */
+final class MysqlSource implements Source {
+  private final String engine;
+  private final MysqlConfig config;
+  private final int parallelism;
+  private final Sessions sessions;
+  private final Binlog binlog;
+  private final NamedTables named;
+  private final Catalog catalog;
+  private volatile @Nullable MysqlSnapshot snapshot;
+
+  MysqlSource(String engine, MysqlConfig config, Planner planner, Connector.Context context) {
+    this.engine = engine;
+    this.config = config;
+    this.parallelism = context.parallelism();
+    // One session for each range, one that holds the lock, and two for the catalog.
+    this.sessions = new Sessions(config.url(), parallelism + 3);
+    this.binlog = new Binlog(sessions);
+    this.named = new NamedTables(config.selection(), config.url().database(), planner);
+    this.catalog =
+        new Catalog(sessions, named, config.zeroDates() == MysqlConfig.ZeroDates.NULLIFY);
+  }
+
+  @Override
+  public void prepare() {
+    List<String> problems =
+        sessions.with(session -> Readiness.problems(session, config.url().database()));
+    if (!problems.isEmpty()) {
+      throw new Fault.Fatal("The server is not ready.\n\n" + String.join("\n\n", problems));
+    }
+    binlog.forget();
+    catalog.forget();
+  }
+
+  @Override
+  public Position position(byte[] stored) {
+    return BinlogPosition.read(stored);
+  }
+
+  @Override
+  public void checkHistory(Collection<Position> stored) {
+    binlog.check(stored);
+  }
+
+  @Override
+  public Survey discover() {
+    return catalog.survey();
+  }
+
+  @Override
+  public String defaultSchema() {
+    return named.defaultSchema();
+  }
+
+  @Override
+  public boolean selects(TableId table) {
+    return named.selects(table);
+  }
+
+  @Override
+  public Engine engine() {
+    return new Engine(engine, null);
+  }
+
+  @Override
+  public Optional<Shape> describe(TableId table) {
+    return catalog.describe(table);
+  }
+
+  @Override
+  public Position now() {
+    Position now = binlog.now();
+    catalog.forget();
+    return now;
+  }
+
+  @Override
+  public Optional<Position> takeOver() {
+    return Optional.ofNullable(config.startFrom())
+        .map(typed -> StartingPoint.find(typed, sessions, binlog));
+  }
+
+  @Override
+  public Optional<Log> log() {
+    return Optional.of(binlog.extent());
+  }
+
+  @Override
+  public Snapshot snapshot(Set<TableId> tables) {
+    MysqlSnapshot made = new MysqlSnapshot(sessions, binlog, catalog, tables, parallelism);
+    snapshot = made;
+    return made;
+  }
+
+  @Override
+  public void read(Range range, Inlet inlet) {
+    KeyRange keys = (KeyRange) range;
+    requireNonNull(snapshot)
+        .read(keys, inlet.writer(keys.shape().table(), keys.part(), keys.shape().input()));
+  }
+
+  @Override
+  public ChangeStream stream(Position from, List<Follow> tables, Inlet inlet) {
+    return new BinlogStream(sessions, binlog, catalog, (BinlogPosition) from, tables, inlet);
+  }
+
+  @Override
+  public void close() {
+    sessions.close();
+  }
+}

@@ -1,0 +1,107 @@
+package dev.tailrace.source.mysql;
+
+import static java.util.Objects.requireNonNullElse;
+
+import com.fasterxml.jackson.annotation.JsonCreator;
+import dev.tailrace.pipeline.config.UrlText;
+import java.nio.file.Path;
+import java.util.HashMap;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.apache.commons.lang3.EnumUtils;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A connection URL as people paste it. Neither {@link #toString} nor any error shows its password.
+ */
+public final class MysqlUrl {
+  enum Tls {
+    DISABLED,
+    PREFERRED,
+    REQUIRED,
+    VERIFY_CA,
+    VERIFY_IDENTITY
+  }
+
+  // A password may hold any character, so the address starts after the first @ that a valid one
+  // follows.
+  private static final Pattern FORM =
+      Pattern.compile(
+          "(?is)(?:jdbc:)?(?:mysql|mariadb)(?:\\+\\w+)?://(?:([^:/]*?)(?::(.*?))?@)??(\\[[0-9a-f:.]+]|[\\w.-]+)(?::(\\d{1,5}))?(?:/([^?@/]*))?(?:\\?([\\w-]+=.*))?");
+  private static final Map<String, Tls> OTHER_SPELLINGS =
+      Map.of("DISABLE", Tls.DISABLED, "TRUST", Tls.REQUIRED, "VERIFY_FULL", Tls.VERIFY_IDENTITY);
+
+  final String host;
+  final int port;
+  final String user;
+  final String password;
+  final Tls tls;
+  final @Nullable Path authority;
+  private final String database;
+
+  @JsonCreator(mode = JsonCreator.Mode.DELEGATING)
+  public MysqlUrl(String text) {
+    Matcher form = FORM.matcher(text.strip());
+    if (!form.matches() || (form.group(4) != null && Integer.parseInt(form.group(4)) > 65_535)) {
+      throw new IllegalArgumentException(
+          "this is not a MySQL URL; write it like mysql://user:password@host:3306/database");
+    }
+    Map<String, String> parameters = new HashMap<>();
+    Pattern.compile("&")
+        .splitAsStream(requireNonNullElse(form.group(6), ""))
+        .filter(pair -> !pair.isEmpty())
+        .map(pair -> pair.split("=", 2))
+        .forEach(
+            pair ->
+                parameters.put(
+                    pair[0].toLowerCase(Locale.ROOT).replaceAll("[-_]", ""),
+                    UrlText.unescape(pair[pair.length - 1])));
+    host = form.group(3);
+    port = form.group(4) == null ? 3306 : Integer.parseInt(form.group(4));
+    database = UrlText.unescape(requireNonNullElse(form.group(5), ""));
+    user =
+        requireNonNullElse(
+            parameters.remove("user"), UrlText.unescape(requireNonNullElse(form.group(1), "")));
+    password =
+        requireNonNullElse(
+            parameters.remove("password"), UrlText.unescape(requireNonNullElse(form.group(2), "")));
+    authority = Optional.ofNullable(parameters.remove("sslca")).map(Path::of).orElse(null);
+    tls =
+        tls(
+            requireNonNullElse(
+                parameters.remove("sslmode"), authority == null ? "preferred" : "verify_ca"));
+    parameters.remove("charset");
+    if (user.isEmpty()) {
+      throw new IllegalArgumentException(
+          "the URL names no user; write it like mysql://user:password@host:3306/database");
+    }
+    if (!parameters.isEmpty()) {
+      // The key may be the tail of a password, so it is not shown.
+      throw new IllegalArgumentException(
+          "the URL has an unknown parameter. It takes user, password, ssl-mode and ssl-ca; in a password, write & as %26");
+    }
+  }
+
+  private static Tls tls(String typed) {
+    String name = typed.toUpperCase(Locale.ROOT).replace('-', '_');
+    Tls mode = OTHER_SPELLINGS.getOrDefault(name, EnumUtils.getEnum(Tls.class, name));
+    if (mode == null) {
+      throw new IllegalArgumentException(
+          "ssl-mode must be one of disabled, preferred, required, verify_ca, verify_identity");
+    }
+    return mode;
+  }
+
+  /** Empty if it names none. */
+  String database() {
+    return database;
+  }
+
+  @Override
+  public String toString() {
+    return host + ":" + port;
+  }
+}

@@ -1,0 +1,51 @@
+package dev.tailrace.source.mysql;
+
+import dev.tailrace.pipeline.store.Sql;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+
+/** The server's settings that decide whether its log has every change. */
+final class Readiness {
+  private Readiness() {}
+
+  /** Each with its fix. */
+  static List<String> problems(Connection session, String database) throws SQLException {
+    Map<String, String> settings = new HashMap<>();
+    Sql.each(
+        session,
+        "show global variables where variable_name in ('log_bin', 'binlog_format', 'binlog_row_image', 'binlog_row_value_options', 'log_bin_compress', 'binlog_transaction_compression', 'server_id')",
+        row -> settings.put(row.getString(1), row.getString(2)));
+    List<String> problems = new ArrayList<>();
+    if (!"ON".equals(settings.get("log_bin")) || "0".equals(settings.get("server_id"))) {
+      problems.add(
+          "It keeps no binary log. Add these under [mysqld] in its option file, and restart it:\n  log_bin\n  server_id = 1");
+    }
+    for (String[] wanted :
+        new String[][] {
+          {"binlog_format", "ROW", "it may log statements in place of rows"},
+          {"binlog_row_image", "FULL", "it logs only some of a row's columns"},
+          {"binlog_row_value_options", "", "it logs only the changed parts of JSON"},
+          {"log_bin_compress", "OFF", "it compresses the log"},
+          {"binlog_transaction_compression", "OFF", "it compresses the log"}
+        }) {
+      String found = settings.getOrDefault(wanted[0], wanted[1]);
+      if (!found.equals(wanted[1])) {
+        problems.add(
+            "%s is %s, so %s. Set it in the option file too, run this, and have the application connect again:\n  SET GLOBAL %1$s = '%s';"
+                .formatted(wanted[0], found, wanted[2], wanted[1]));
+      }
+    }
+    if (!database.isEmpty()
+        && !Sql.query(session, "show databases", row -> row.getString(1)).contains(database)) {
+      problems.add(
+          "It has no database "
+              + Sessions.name(database)
+              + " that this user may see. Check the name in source.url, and GRANT SELECT on it.");
+    }
+    return problems;
+  }
+}
