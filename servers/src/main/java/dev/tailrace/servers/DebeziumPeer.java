@@ -94,7 +94,7 @@ public final class DebeziumPeer {
       throws InterruptedException {
     for (ChangeEvent<SourceRecord, SourceRecord> event : events) {
       SourceRecord record = event.value();
-      if (record.value() instanceof Struct envelope && envelope.schema().field("op") != null) {
+      if (record.value() instanceof Struct envelope && envelope.schema().field("after") != null) {
         done |=
             --left == 0
                 || (lastId != null
