@@ -13,6 +13,7 @@ import java.nio.file.Path;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import java.util.stream.StreamSupport;
 import org.junit.jupiter.api.BeforeEach;
@@ -167,9 +168,24 @@ abstract class BinlogTest extends RigTest {
         TWO,
         "create table child (id int primary key, t int, foreign key (t) references t (id) on delete cascade)",
         "create table old (id int) engine MyISAM",
-        "create view seen as select * from t");
+        "create view seen as select * from t",
+        "create table partly (id int primary key, ssn text, name text)",
+        "create user " + db.name(),
+        "grant replication slave, replication client on *.* to " + db.name(),
+        "grant select (id, name) on partly to " + db.name());
+    Stream.of("t", "child", "old", "seen")
+        .forEach(table -> sql("grant select on " + table + " to " + db.name()));
+    // Only MySQL needs a lock, which it grants by database.
+    if (server().type().equals("mysql")) {
+      sql("grant lock tables on " + db.name() + ".* to " + db.name());
+    }
+    rig.configureSource(
+        "{type: mysql, url: 'mysql://%s@127.0.0.1:%d/%1$s', exclude: 'oth*'}"
+            .formatted(db.name(), server().port()),
+        "");
     assertThat(rig.tryOnce().code()).isEqualTo(1);
     assertThat(rig.status("child").reason()).contains("cascades");
+    assertThat(rig.status("partly").reason()).contains("GRANT SELECT");
     assertThat(rig.status("old").reason()).contains("ENGINE = InnoDB");
     assertThat(rig.status().tables()).noneMatch(table -> table.table().endsWith("seen"));
     assertThat(rig.plainRows(db.name(), "t")).containsExactly("1 a", "2 b");
@@ -234,6 +250,8 @@ abstract class BinlogTest extends RigTest {
     rig.ok(rig.tryOnce());
     assertThat(rig.plainRows(db.name(), "t"))
         .containsExactly("null 1", "null 2", "null 3", "private 4");
+    sql("alter table t drop ssn, rename column w to ssn");
+    assertThat(rig.pauseOf("t")).contains("hidden column");
   }
 
   @Test
@@ -257,6 +275,44 @@ abstract class BinlogTest extends RigTest {
     sql("insert into t values (5, 'later')");
     rig.ok(rig.tryOnce());
     assertThat(changes("t", "id")).containsExactly("insert 4", "delete 1", "insert 5");
+    sql("create table later (id int primary key)", "insert into later values (1)");
+    rig.ok(rig.tryOnce());
+    assertThat(rig.cli("status").out()).contains("later in archive was not sent a copy");
+    sql("set binlog_format = 'STATEMENT'", "delete from t");
+    assertThat(rig.pauseOf("t")).as("no copy would make it good").contains("DELETE", "resync");
+  }
+
+  @Test
+  void aStartFromBeforeAChangeOfColumnsIsRefused() {
+    sql("create table t (id int primary key, a text, b text)");
+    List<String> end =
+        server()
+            .query(
+                "",
+                server().type().equals("mysql") ? "show binary log status" : "show master status")
+            .get(0);
+    sql("insert into t values (1, 'a', 'b')", "alter table t drop a");
+    rig.write(
+        "{type: mysql, url: '%s', start_from: '%s:%s'}"
+            .formatted(server().url(db.name()), end.get(0), end.get(1)),
+        "  archive: {type: files, path: ./archive, copy: never}");
+    assertThat(rig.tryOnce().err()).contains("has changed " + db.name() + ".t since then");
+  }
+
+  @Test
+  void unfitValuesInManyTablesDoNotFailTheCopiesOfTheOthers() {
+    IntStream.range(0, 10)
+        .forEach(
+            i ->
+                sql(
+                    "set sql_mode = ''",
+                    "create table bad"
+                        + i
+                        + " as select date('2020-01-01') d union all select null",
+                    "update bad" + i + " set d = 0"));
+    sql(TWO);
+    assertThat(rig.tryOnce().err()).doesNotContain("gave up");
+    assertThat(rig.plainRows(db.name(), "t")).containsExactly("1 a", "2 b");
   }
 
   @Test

@@ -20,6 +20,7 @@ class DebeziumTest extends RigTest {
   static String source(Rig rig, String more) throws IOException {
     if (!Files.exists(rig.folder.resolve("plugins"))) {
       Files.createSymbolicLink(rig.folder.resolve("plugins"), Programs.plugins());
+      rig.db.execute("create publication " + rig.slot() + " for all tables");
     }
     return "{type: debezium, connector: io.debezium.connector.postgresql.PostgresConnector, quiet_period: 700ms, properties: {database.hostname: 127.0.0.1, database.port: %d, database.user: postgres, database.password: '%s', database.dbname: %s, schema.include.list: public, %s}}"
         .formatted(rig.db.server().port(), rig.db.server().password(), rig.db.name(), more);

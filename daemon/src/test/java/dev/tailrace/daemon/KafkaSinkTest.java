@@ -44,7 +44,7 @@ class KafkaSinkTest extends RigTest {
         .map(change -> change.get("after").path("w").asInt())
         .containsExactly(0, 0, 0, 7, 7);
     assertThat(rig.cli("status").out())
-        .contains("public.t in events was not sent a truncate at ", "and a new copy at ")
+        .contains("public.t in events was not sent a truncate at ", "and a copy at ")
         .doesNotContain("other in events was not");
     rig.ok(rig.cli("resync", "t"));
     assertThat(changes()).endsWith("c4", "r4");

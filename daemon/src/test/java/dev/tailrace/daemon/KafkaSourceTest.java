@@ -174,6 +174,13 @@ class KafkaSourceTest extends RigTest {
       sync(writer);
       db.execute("alter table t add w int, alter v type bigint", "update t set w = id");
       sync(writer);
+      Topics.expire(writer.db.name() + ".public.t");
+      sync(writer);
+      db.execute("delete from t where id = 5");
+      sync(writer);
+      db.execute("alter table t rename w to x", "update t set v = 3 where id = 3");
+      writer.ok(writer.tryOnce());
+      assertThat(rig.pauseOf("t")).contains("renamed");
     }
   }
 
@@ -253,8 +260,8 @@ class KafkaSourceTest extends RigTest {
           Rig reader = kill % 2 == 0 ? rig : fromJson;
           List<Process> daemons = new ArrayList<>(List.of(writer.start(), reader.start()));
           if (kill % 5 != 0) {
-            writer.awaitStreaming();
-            reader.awaitStreaming();
+            writer.awaitProgress();
+            reader.awaitProgress();
           }
           if (kill == kills / 2 + 1) {
             Topics.SERVER.kill();
@@ -301,6 +308,31 @@ class KafkaSourceTest extends RigTest {
       writer.ok(writer.tryOnce());
       follow(writer, "", "");
       assertThat(rig.pauseOf("t")).contains("rows that the mirror does not have");
+    }
+  }
+
+  @Test
+  void aKeyMoveIsPairedThoughItsHalvesComeApart() throws Exception {
+    db.execute(
+        "create table t (id int primary key, big text); alter table t alter big set storage external",
+        "insert into t values (1, repeat('x', 9000))");
+    try (Rig writer = writer("schemas: true")) {
+      writer.ok(writer.tryOnce());
+      db.execute("update t set id = 2");
+      writer.ok(writer.tryOnce());
+      String copy = topic + ".public.t";
+      Topics.create(copy, 1);
+      rig.configureSource(
+          "{type: kafka, brokers: '%s', topic_prefix: %s}".formatted(Topics.brokers(), topic), "");
+      for (ConsumerRecord<String, String> record : Topics.read(writer.db.name() + ".public.t")) {
+        Topics.send(new ProducerRecord<>(copy, 0, record.key(), record.value(), record.headers()));
+        if (record.value() != null && record.value().contains("\"op\":\"r\"")) {
+          rig.start();
+          rig.eventually(() -> assertThat(rig.plainRows("public", "t")).hasSize(1));
+        }
+        Thread.sleep(400);
+      }
+      rig.eventually(rig::assertMirrored);
     }
   }
 }

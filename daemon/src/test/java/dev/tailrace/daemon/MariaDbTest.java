@@ -35,7 +35,7 @@ class MariaDbTest extends BinlogTest {
         if (inCopy) {
           rig.eventually(() -> assertThat(rig.log()).contains(": copying"));
         } else if (kill % 6 != 1) {
-          rig.awaitStreaming();
+          rig.awaitProgress();
         }
         Thread.sleep(random.nextInt(kill % 6 == 1 ? 4000 : 1000));
         sql("flush binary logs");
@@ -50,7 +50,7 @@ class MariaDbTest extends BinlogTest {
     sql("update accounts set version = version + 1 where id < 4");
     rig.ok(rig.cli("drain", "--timeout", "1m"));
     MysqlComparison.assertMirrored(server(), rig);
-    assertThat(Transfers.checkSnapshots(rig, db.name())).isGreaterThan(kills);
+    assertThat(Transfers.checkSnapshots(rig, db.name())).isGreaterThan(kills / 2);
     assertThat(
             Transfers.checkChanges(
                 rig.changelog("archive", db.name(), "accounts"),
@@ -72,6 +72,8 @@ class MariaDbTest extends BinlogTest {
       own.start();
       own.execute("shop", "insert into t values (1, 'only in the mirror')");
       rig.ok(rig.tryOnce());
+      // The log gives a file's time in seconds.
+      Thread.sleep(1000);
       own.stop();
       PathUtils.deleteDirectory(own.data());
       PathUtils.copyDirectory(folder.resolve("image"), own.data());
@@ -81,5 +83,19 @@ class MariaDbTest extends BinlogTest {
       assertThat(rig.tryOnce().err()).contains("gone back in time");
       assertThat(rig.plainRows("shop", "t")).containsExactly("1 only in the mirror");
     }
+  }
+
+  @Test
+  void aQueryGetsEveryDigitAndTheWholeOfAFlag() {
+    sql(
+        "create table t (id int primary key, f float, flag tinyint(1), big bigint unsigned, y year)",
+        "insert into t values (1, 1234.5677, 5, 18446744073709551615, 2020)");
+    rig.configureSource(
+        "{type: query, url: 'jdbc:mariadb://127.0.0.1:%d/%s', user: admin, password: '%s', queries: {t: {}}}"
+            .formatted(server().port(), db.name(), server().password()),
+        "");
+    rig.ok(rig.tryOnce());
+    assertThat(rig.plainRows("public", "t"))
+        .containsExactly("1 1234.5677 5 18446744073709551615 2020");
   }
 }

@@ -252,8 +252,9 @@ class MovingFromDebeziumTest extends RigTest {
         "");
     rig.sync();
     List<ConsumerRecord<String, String>> sent = Topics.read(topic);
+    assertThat(sent.get(9).value()).as("the tombstone of the key that moved").isNull();
     for (List<ConsumerRecord<String, String>> again :
-        List.of(sent.subList(4, 6), sent.subList(6, 14))) {
+        List.of(sent.subList(4, 6), sent.subList(6, 12), sent.subList(12, 14))) {
       again.forEach(
           record ->
               Topics.send(

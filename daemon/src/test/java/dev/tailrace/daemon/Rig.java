@@ -319,4 +319,11 @@ final class Rig implements AutoCloseable {
               .allMatch(table -> table.state() == TableState.STREAMING);
         });
   }
+
+  /** Waits until the daemon has moved a table on. */
+  void awaitProgress() {
+    awaitStreaming();
+    String before = status().tables().get(0).position();
+    eventually(() -> assertThat(status().tables().get(0).position()).isNotEqualTo(before));
+  }
 }

@@ -325,26 +325,29 @@ public final class Cluster implements AutoCloseable {
       TopicDescription topic, Predicate<ConsumerRecord<byte[], byte[]>> test) {
     Map<TopicPartition, Long> starts = offsets(partitions(topic), OffsetSpec.earliest());
     Map<TopicPartition, ConsumerRecord<byte[], byte[]>> found = new HashMap<>();
+    Map<TopicPartition, Long> ends = offsets(partitions(topic), OffsetSpec.latest());
+    if (ends.equals(starts)) {
+      return Optional.empty();
+    }
     try (KafkaConsumer<byte[], byte[]> consumer = consumer()) {
-      offsets(partitions(topic), OffsetSpec.latest())
-          .forEach(
-              (partition, end) -> {
-                long start = requireNonNull(starts.get(partition));
-                for (long until = end, step = 8;
-                    until > start && !found.containsKey(partition);
-                    until -= step, step *= 2) {
-                  read(
-                      consumer,
-                      partition,
-                      Math.max(start, until - step),
-                      until,
-                      record -> {
-                        if (test.test(record)) {
-                          found.put(partition, record);
-                        }
-                      });
-                }
-              });
+      ends.forEach(
+          (partition, end) -> {
+            long start = requireNonNull(starts.get(partition));
+            for (long until = end, step = 8;
+                until > start && !found.containsKey(partition);
+                until -= step, step *= 2) {
+              read(
+                  consumer,
+                  partition,
+                  Math.max(start, until - step),
+                  until,
+                  record -> {
+                    if (test.test(record)) {
+                      found.put(partition, record);
+                    }
+                  });
+            }
+          });
     }
     return found.values().stream().max(Comparator.comparingLong(ConsumerRecord::timestamp));
   }

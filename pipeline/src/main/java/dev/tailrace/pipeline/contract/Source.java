@@ -29,6 +29,12 @@ public interface Source extends AutoCloseable {
    */
   void checkHistory(Collection<Position> stored);
 
+  /**
+   * Told before each look what the sinks have, for a source that may have nothing else to know a
+   * table by.
+   */
+  default void remember(Collection<Shape> stored) {}
+
   /** Looks at the selected tables. Changes nothing. */
   Survey discover();
 
@@ -95,7 +101,7 @@ public interface Source extends AutoCloseable {
    * Where another program stopped reading, if the config names that and a stream can still start
    * there.
    */
-  default Optional<Position> takeOver() {
+  default Optional<Position> takeOver(Set<TableId> tables) {
     return Optional.empty();
   }
 
@@ -169,10 +175,11 @@ public interface Source extends AutoCloseable {
    * Has a table followed by its name, in whatever shapes the log has it, and no further than a
    * position.
    *
+   * @param copies whether the rows of a copy follow, which make good whatever the log lacks
    * @param then its shape at that position, or null if it is gone
    * @param reshaped told of each shape after the rows before it were sent, and before its own
    */
-  record Past(Position until, @Nullable Shape then, Consumer<Shape> reshaped) {}
+  record Past(Position until, @Nullable Shape then, boolean copies, Consumer<Shape> reshaped) {}
 
   /**
    * What kind of source this is, as Debezium would name its connector.

@@ -1,6 +1,7 @@
 package dev.tailrace.pipeline.runtime;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.toSet;
 
 import dev.tailrace.builder.Position;
 import dev.tailrace.builder.TableId;
@@ -13,14 +14,15 @@ import dev.tailrace.pipeline.contract.Stamp;
 import dev.tailrace.pipeline.state.ErrorPolicy;
 import dev.tailrace.pipeline.state.Mirror;
 import dev.tailrace.pipeline.state.Mirrors;
-import dev.tailrace.pipeline.state.TableLifecycle;
 import dev.tailrace.pipeline.state.TableState;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
+import java.util.Set;
 import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -43,7 +45,7 @@ final class CopySchedule {
   private final ErrorPolicy errors;
   private final Map<Mirror, CopyTarget> running = new HashMap<>();
   private final Map<Mirror, Order.Publish> bridges = new TreeMap<>();
-  // Copies that were made by themselves from a log, which would give the same again.
+  // The copies that this process has made from a log, which would give the same again.
   private final Map<Mirror, Shape> replayed = new HashMap<>();
   private boolean snapshotOpen;
   private boolean waitsForCommits;
@@ -131,8 +133,16 @@ final class CopySchedule {
       return;
     }
     // Changelogs that go on where another program stopped start by themselves, and first.
-    List<Mirror> heirs = wanted.stream().filter(this::startsWithoutCopy).toList();
-    Position inherited = heirs.isEmpty() ? null : source.takeOver().orElse(null);
+    Set<String> underWay =
+        mirrors.all().stream().filter(this::hasStreamed).map(Mirror::sink).collect(toSet());
+    List<Mirror> heirs =
+        wanted.stream()
+            .filter(mirror -> startsWithoutCopy(mirror) && !underWay.contains(mirror.sink()))
+            .toList();
+    Position inherited =
+        heirs.isEmpty()
+            ? null
+            : source.takeOver(heirs.stream().map(Mirror::table).collect(toSet())).orElse(null);
     Position now = inherited == null ? source.now() : inherited;
     Map<TableId, List<CopyTarget>> tables = new TreeMap<>();
     for (Mirror mirror : inherited == null ? wanted : heirs) {
@@ -147,7 +157,8 @@ final class CopySchedule {
               mirror,
               links.of(mirror).destination,
               mirrors.stamp(mirror),
-              mirrors.lifecycle(mirror).resync());
+              mirrors.lifecycle(mirror).resync(),
+              underWay.contains(mirror.sink()));
       running.put(mirror, target);
       mirrors.copyStarted(mirror, now);
       if (shape == null) {
@@ -166,6 +177,14 @@ final class CopySchedule {
     }
   }
 
+  private boolean hasStreamed(Mirror mirror) {
+    Stamp stamp = mirrors.stamp(mirror);
+    return stamp != null
+        && (stamp.rows() != 0
+            || !Objects.equals(
+                mirrors.ledger().complete(mirror), mirrors.ledger().committed(mirror)));
+  }
+
   private boolean startsWithoutCopy(Mirror mirror) {
     return mirrors.stamp(mirror) == null
         && links.of(mirror).destination.intake().copies() == Intake.Copies.NEVER;
@@ -176,29 +195,14 @@ final class CopySchedule {
    * new one.
    */
   private boolean losesNoRows(Mirror mirror, Shape shape) {
-    Stamp stamp = mirrors.stamp(mirror);
-    TableLifecycle lifecycle = mirrors.lifecycle(mirror);
-    boolean replaces =
-        stamp != null
-            && !lifecycle.resync()
-            && links.of(mirror).destination.intake().copies().sends(false);
+    boolean futile = shape.equals(replayed.get(mirror)) && !mirrors.lifecycle(mirror).resync();
     Optional<String> loss =
-        replaces ? source.copyMayLose(requireNonNull(stamp).shape()) : Optional.empty();
-    if (replaces
-        && loss.isEmpty()
-        && source.copiesFromLog()
-        && shape.equals(replayed.put(mirror, shape))) {
-      loss = Optional.of("reading its log again has not helped");
-    }
-    loss.ifPresent(
-        why ->
-            mirrors.awaitResync(
-                mirror,
-                "it needs a new copy ("
-                    + lifecycle.reason()
-                    + "), but "
-                    + why
-                    + ". `tailrace resync` replaces it with what the source has."));
+        mirrors
+            .loss(mirror)
+            .or(
+                () ->
+                    Optional.of("reading its log again would give the same").filter(why -> futile));
+    loss.ifPresent(why -> mirrors.awaitResync(mirror, why));
     return loss.isEmpty();
   }
 
@@ -274,6 +278,9 @@ final class CopySchedule {
       return;
     }
     running.remove(target.mirror(), target);
+    if (source.copiesFromLog() && target.getsRows()) {
+      replayed.put(target.mirror(), requireNonNull(event.stamp()).shape());
+    }
     if (target.taken() == null) {
       mirrors.ended(target.mirror(), requireNonNull(event.stamp()), event.order().position());
     } else {

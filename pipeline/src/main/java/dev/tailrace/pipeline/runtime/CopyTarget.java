@@ -35,6 +35,7 @@ final class CopyTarget {
   private final Destination destination;
   private final @Nullable Stamp previous;
   private final boolean getsRows;
+  private final boolean late;
   private final String name = UUID.randomUUID().toString().replace("-", "");
   private final List<Fragment> fragments = new ArrayList<>();
   private final AtomicLong rows = new AtomicLong();
@@ -43,7 +44,14 @@ final class CopyTarget {
   private volatile long estimatedRows;
   private volatile boolean cancelled;
 
-  CopyTarget(Mirror mirror, Destination destination, @Nullable Stamp previous, boolean asked) {
+  /** It is {@code asked} for by a resync, and {@code late} if its sink has already had changes. */
+  CopyTarget(
+      Mirror mirror,
+      Destination destination,
+      @Nullable Stamp previous,
+      boolean asked,
+      boolean late) {
+    this.late = late;
     this.getsRows = destination.intake().copies().sends(previous == null || asked);
     this.mirror = mirror;
     this.destination = destination;
@@ -57,6 +65,13 @@ final class CopyTarget {
   /** If not, the copy only gives a changelog its new shape and position. */
   boolean getsRows() {
     return getsRows;
+  }
+
+  /** What a table that is new to its sink goes without, where the user may not expect that. */
+  Stamp.@Nullable Omissions firstOmissions() {
+    return (late && !getsRows)
+        ? new Stamp.Omissions(requireNonNull(taken).commit().position().toString(), null)
+        : null;
   }
 
   /** Comes before any writer. */

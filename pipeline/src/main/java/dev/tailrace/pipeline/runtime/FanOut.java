@@ -99,6 +99,7 @@ final class FanOut {
                       Optional.ofNullable(bridge.copy().taken())
                           .map(CopyTarget.Taken::shape)
                           .orElse(null),
+                      bridge.copy().getsRows(),
                       this::reshape)));
     }
     return follows;

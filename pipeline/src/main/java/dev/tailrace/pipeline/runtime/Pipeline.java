@@ -82,7 +82,13 @@ public final class Pipeline implements Step, AutoCloseable {
     this.planner = planner;
     this.mirrors =
         new Mirrors(
-            source::position, sink -> links.named(sink).destination.mode(), this::interrupt);
+            source::position,
+            sink -> links.named(sink).destination.mode(),
+            this::interrupt,
+            (mirror, stored) ->
+                links.of(mirror).destination.intake().copies().sends(false)
+                    ? source.copyMayLose(stored)
+                    : Optional.empty());
     for (Destination sink : sinks) {
       SinkWorker worker = new SinkWorker(sink, source::position, budget, events::add);
       links.add(

@@ -264,7 +264,9 @@ final class SinkWorker implements Step, AutoCloseable {
       ((OpenChangelog) tables.of(table)).startOver(taken, order.copy().getsRows());
     }
     OpenTables.Finished earlier =
-        continues ? tables.finish(table) : new OpenTables.Finished(List.of(), 0, null);
+        continues
+            ? tables.finish(table)
+            : new OpenTables.Finished(List.of(), 0, order.copy().firstOmissions());
     if (taken == null) {
       return new TableCommit(
           old,

@@ -141,6 +141,7 @@ final class SourceWatch {
   }
 
   void checkCatalog() {
+    source.remember(mirrors.shapes());
     Survey found = source.discover();
     Set<TableId> known = found.tables();
     known.addAll(found.held());

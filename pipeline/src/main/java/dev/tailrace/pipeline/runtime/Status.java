@@ -128,9 +128,9 @@ public record Status(
             Stream.ofNullable(omissions.copy())
                 .map(
                     at ->
-                        "a new copy at "
+                        "a copy at "
                             + at
-                            + ", when the table had changed in a way that its log may not show"))
+                            + ", when the table was new or had changed in a way that its log may not show"))
         .collect(joining(", and "));
   }
 

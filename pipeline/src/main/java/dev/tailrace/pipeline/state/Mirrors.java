@@ -10,6 +10,7 @@ import dev.tailrace.pipeline.contract.Json;
 import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Sink;
+import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.contract.Stamp;
 import dev.tailrace.pipeline.contract.Survey;
 import dev.tailrace.pipeline.transform.Lineage;
@@ -24,6 +25,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.SortedMap;
 import java.util.TreeMap;
+import java.util.function.BiFunction;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.Predicate;
@@ -48,6 +50,7 @@ public final class Mirrors {
   private final Function<byte[], Position> positions;
   private final Consumer<Mirror> interrupted;
   private final Function<String, Mode> modes;
+  private final BiFunction<Mirror, Shape, Optional<String>> losses;
   private Map<TableId, Shape> surveyed = Map.of();
   private int changes;
 
@@ -55,11 +58,14 @@ public final class Mirrors {
    * Starts with no mirrors.
    *
    * @param interrupted told when a mirror's uncommitted changes, or its copy, are to be thrown away
+   * @param losses see {@link Source#copyMayLose}
    */
   public Mirrors(
       Function<byte[], Position> positions,
       Function<String, Mode> modes,
-      Consumer<Mirror> interrupted) {
+      Consumer<Mirror> interrupted,
+      BiFunction<Mirror, Shape, Optional<String>> losses) {
+    this.losses = losses;
     this.modes = modes;
     this.positions = positions;
     this.interrupted = interrupted;
@@ -87,6 +93,10 @@ public final class Mirrors {
 
   public @Nullable Stamp stamp(Mirror mirror) {
     return stamps.get(mirror);
+  }
+
+  public List<Shape> shapes() {
+    return stamps.values().stream().map(Stamp::shape).toList();
   }
 
   public boolean isChangelog(Mirror mirror) {
@@ -204,7 +214,11 @@ public final class Mirrors {
         state(mirror) == TableState.PAUSED
             && isChangelog(mirror)
             && shape.equals(surveyed.get(mirror.table()));
-    if (stamp != null && ledger.held(mirror) != null && !shape.equals(stamp.shape()) && !tried) {
+    if (stamp != null
+        && ledger.held(mirror) != null
+        && !shape.equals(stamp.shape())
+        && !tried
+        && !keepsItsRows(mirror, difference(stamp.shape(), shape))) {
       setAside(mirror, lifecycle(mirror).shapeChanged(difference(stamp.shape(), shape)));
     }
   }
@@ -255,9 +269,39 @@ public final class Mirrors {
             : lifecycle.outdated(why));
   }
 
+  /**
+   * Pauses a table in place of a new copy that might lose rows, and says whether it did. It keeps
+   * its position, in case the cause is undone.
+   */
+  private boolean keepsItsRows(Mirror mirror, String cause) {
+    Optional<String> loss = ledger.held(mirror) == null ? Optional.empty() : loss(mirror);
+    if (loss.isPresent() && state(mirror) != TableState.PAUSED) {
+      pause(mirror, TableLifecycle.Pause.FAULT, lossReason(cause, loss.get()));
+    }
+    return loss.isPresent();
+  }
+
+  /** Why a new copy that nobody has asked for might lose rows. */
+  public Optional<String> loss(Mirror mirror) {
+    return Optional.ofNullable(stamps.get(mirror))
+        .filter(stamp -> !lifecycle(mirror).resync())
+        .flatMap(stamp -> losses.apply(mirror, stamp.shape()));
+  }
+
+  private static String lossReason(@Nullable String cause, String loss) {
+    return "it needs a new copy ("
+        + cause
+        + "), but "
+        + loss
+        + ". `tailrace resync` replaces it with what the source has.";
+  }
+
   /** Nothing but {@code resync} lets the table go on. */
-  public void awaitResync(Mirror mirror, String why) {
-    letGo(mirror, lifecycle(mirror).paused(TableLifecycle.Pause.GAP, why));
+  public void awaitResync(Mirror mirror, String loss) {
+    letGo(
+        mirror,
+        lifecycle(mirror)
+            .paused(TableLifecycle.Pause.GAP, lossReason(lifecycle(mirror).reason(), loss)));
   }
 
   /** Applies an error that {@link ErrorPolicy#concernsTable concerns one table}. */
@@ -265,7 +309,11 @@ public final class Mirrors {
     String why = String.valueOf(error.getMessage());
     switch (ErrorPolicy.actionFor(error)) {
       case PAUSE -> pause(mirror, TableLifecycle.Pause.FAULT, why);
-      case COPY_AGAIN -> outdated(mirror, why);
+      case COPY_AGAIN -> {
+        if (!keepsItsRows(mirror, why)) {
+          outdated(mirror, why);
+        }
+      }
       // Unless it has left the stream since, and so may be in the middle of a copy.
       case REPLAY -> {
         if (ledger.attached().contains(mirror)) {

@@ -49,6 +49,14 @@ public final class NamedTables {
     try {
       if (plan.held()) {
         survey.held().add(table);
+      } else if (plan.vanished().isPresent()) {
+        survey
+            .unfit()
+            .put(
+                table,
+                "its hidden column \""
+                    + plan.vanished().orElseThrow()
+                    + "\" is gone, and may have taken another's name. Move its rule there, or remove it; and restart.");
       } else {
         survey.shapes().put(table, shape.apply(plan));
       }

@@ -19,6 +19,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -54,6 +55,26 @@ public final class TablePlan {
   /** Whether the table is new, and waits to be accepted. */
   public boolean held() {
     return held;
+  }
+
+  /** A column that is gone, with no heir, while this table's own rules still hide it. */
+  Optional<String> vanished() {
+    List<String> names = columns.stream().flatMap(column -> column.names().stream()).toList();
+    return known.stream()
+        .filter(column -> !column.live() && !names.contains(column.name()))
+        .map(Lineage.Column::name)
+        .filter(
+            name ->
+                rules.entries().stream()
+                    .anyMatch(
+                        entry ->
+                            entry.pattern().isName()
+                                && entry.columns().entrySet().stream()
+                                    .anyMatch(
+                                        rule ->
+                                            rule.getKey().equalsIgnoreCase(name)
+                                                && rule.getValue().hides())))
+        .findFirst();
   }
 
   /** Whether to carry a column as the text that the server prints. */

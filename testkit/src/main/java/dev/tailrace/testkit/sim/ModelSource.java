@@ -121,7 +121,9 @@ final class ModelSource implements Source {
             .map(
                 table ->
                     new Follow(
-                        table.shape(), now, new Past(new Tick(Long.MAX_VALUE), null, reshaped)))
+                        table.shape(),
+                        now,
+                        new Past(new Tick(Long.MAX_VALUE), null, true, reshaped)))
             .toList(),
         inlet);
   }

@@ -293,7 +293,7 @@ public final class DebeziumSource implements Source {
     throw new Fault.Usage(
         "Tailrace does not know what "
             + connector
-            + " keeps at the source. Drop any slot and publication by hand: by default their name is tailrace_ and the pipeline's.");
+            + " keeps at the source. Drop any slot by hand: by default its name is tailrace_ and the pipeline's.");
   }
 
   @Override

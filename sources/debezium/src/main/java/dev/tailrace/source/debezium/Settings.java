@@ -94,7 +94,7 @@ final class Settings {
                 "plugin.name",
                 "pgoutput",
                 "publication.autocreate.mode",
-                "filtered",
+                "disabled",
                 "slot.retry.delay.ms",
                 "1000",
                 "schema.history.internal.store.only.captured.tables.ddl",

@@ -10,7 +10,6 @@ import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.UnfitValueException;
 import dev.tailrace.records.ConnectValues;
 import dev.tailrace.records.JsonValues;
-import java.util.Arrays;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
@@ -35,7 +34,6 @@ final class DebeziumRecords implements RecordReader {
   private final IdentityHashMap<Schema, ConnectValues> readers = new IdentityHashMap<>();
   private final Redeliveries redeliveries;
   private final List<ColumnSpec> columns;
-  private boolean lastWasDelete;
 
   /**
    * The supplier says whether the topic's last record has other columns than these. If not, a
@@ -111,13 +109,8 @@ final class DebeziumRecords implements RecordReader {
   @Override
   public @Nullable Change read(List<ConsumerRecord<byte[], byte[]>> records, int index) {
     ConsumerRecord<byte[], byte[]> record = records.get(index);
-    // A tombstone follows its delete, but compaction may have left it alone.
     if (record.value() == null) {
-      return (record.key() == null
-              || (index > 0
-                  && records.get(index - 1).value() != null
-                  && Arrays.equals(records.get(index - 1).key(), record.key())
-                  && lastWasDelete))
+      return (redeliveries.followsItsDelete(record) || record.key() == null)
           ? null
           : new Change(
               Operation.DELETE,
@@ -133,8 +126,8 @@ final class DebeziumRecords implements RecordReader {
             .path("source")
             .path("ts_us")
             .asLong(envelope.path("source").path("ts_ms").asLong(record.timestamp()) * 1000);
-    lastWasDelete = operation.equals("d");
-    if (redeliveries.wasSeen(record.partition(), operation, envelope.path("source"), micros)) {
+
+    if (redeliveries.wasSeen(record, envelope, micros)) {
       return null;
     }
     return switch (operation) {
@@ -172,7 +165,7 @@ final class DebeziumRecords implements RecordReader {
         && records.get(next).value() != null
         && names(record, "__debezium.newkey", records.get(next))
         && names(records.get(next), "__debezium.oldkey", record)) {
-      lastWasDelete = false;
+
       return new Change(
           Operation.UPDATE,
           cells(records.get(next).value(), "after", true),
@@ -181,6 +174,14 @@ final class DebeziumRecords implements RecordReader {
           next - index + 1);
     }
     return new Change(Operation.DELETE, key, null, micros, 1);
+  }
+
+  @Override
+  public int complete(List<ConsumerRecord<byte[], byte[]>> records) {
+    int last = records.size() - (records.get(records.size() - 1).value() == null ? 2 : 1);
+    return (last >= 0 && records.get(last).headers().lastHeader("__debezium.newkey") != null)
+        ? last
+        : records.size();
   }
 
   /** Whether a record's header has the key of another. */

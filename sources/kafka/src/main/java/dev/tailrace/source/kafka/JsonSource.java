@@ -20,6 +20,7 @@ import dev.tailrace.pipeline.contract.Survey;
 import dev.tailrace.pipeline.transform.NamedTables;
 import dev.tailrace.records.DeclaredType;
 import java.time.Duration;
+import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -38,7 +39,8 @@ final class JsonSource extends TopicSource {
   private static final long FRESH_NANOS = Duration.ofSeconds(2).toNanos();
 
   /** The source's part of a shape. */
-  record Definition(int version, String topic, String topicId) {
+  record Definition(
+      int version, String topic, String topicId, List<ColumnSpec> columns, List<String> key) {
     static final int VERSION = 1;
 
     static Definition of(Shape shape) {
@@ -57,6 +59,7 @@ final class JsonSource extends TopicSource {
   private final Map<String, KafkaSourceConfig.Topic> declared;
   // By the topic's id.
   private final Map<String, Layout> sampled = new HashMap<>();
+  private Collection<Shape> stored = List.of();
   private Set<TableId> all = Set.of();
   private Map<TableId, TopicDescription> selected = Map.of();
   private long staleAt = System.nanoTime();
@@ -70,6 +73,11 @@ final class JsonSource extends TopicSource {
   @Override
   public void prepare() {
     look();
+  }
+
+  @Override
+  public synchronized void remember(Collection<Shape> shapes) {
+    stored = shapes;
   }
 
   synchronized Map<TableId, TopicDescription> topics() {
@@ -145,7 +153,9 @@ final class JsonSource extends TopicSource {
                                             new Definition(
                                                 Definition.VERSION,
                                                 topic.name(),
-                                                topic.topicId().toString())),
+                                                topic.topicId().toString(),
+                                                layout.columns(),
+                                                layout.key())),
                                         layout.key().isEmpty())
                                     .withUpserts());
                       }
@@ -176,7 +186,17 @@ final class JsonSource extends TopicSource {
                     cluster
                         .last(topic, DebeziumRecords::hasRow)
                         .map(DebeziumRecords::layout)
+                        .or(() -> asStored(id))
                         .orElse(null)));
+  }
+
+  /** The records of a quiet table expire. */
+  private Optional<Layout> asStored(String topicId) {
+    return stored.stream()
+        .filter(shape -> shape.definition().contains(topicId))
+        .findFirst()
+        .map(Definition::of)
+        .map(definition -> new Layout(definition.columns(), definition.key(), null));
   }
 
   boolean isDeclared(String topic) {
@@ -201,9 +221,18 @@ final class JsonSource extends TopicSource {
   }
 
   @Override
-  public Optional<String> copyMayLose(Shape stored) {
-    Offsets.InTopic start = starts().get(stored.table());
-    Definition definition = Definition.of(stored);
+  public Optional<String> copyMayLose(Shape shape) {
+    Offsets.InTopic start = starts().get(shape.table());
+    Definition definition = Definition.of(shape);
+    List<String> before = shape.input().names();
+    List<String> now =
+        isDeclared(definition.topic())
+            ? before
+            : describe(shape.table()).map(found -> found.input().names()).orElse(before);
+    if (!before.containsAll(now) && !now.containsAll(before)) {
+      return Optional.of(
+          "a column may have been renamed, and older records would give null for it");
+    }
     return (start == null || !start.topicId().equals(definition.topicId()))
         ? Optional.of("the topic " + definition.topic() + " was made anew")
         : start.next().values().stream().anyMatch(offset -> offset > 0)

@@ -26,6 +26,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Queue;
 import java.util.Set;
+import java.util.stream.Stream;
 import org.apache.kafka.clients.admin.TopicDescription;
 import org.apache.kafka.clients.consumer.CloseOptions;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
@@ -44,6 +45,14 @@ final class JsonStream implements ChangeStream {
     }
   }
 
+  private static final long PATIENCE_NANOS = Duration.ofSeconds(2).toNanos();
+
+  /**
+   * The last records of a partition, which wait a moment for the rest of their change, and the
+   * offset after them.
+   */
+  private record Waiting(List<ConsumerRecord<byte[], byte[]>> records, long next, long since) {}
+
   private final JsonSource source;
   private final Inlet inlet;
   private final KafkaConsumer<byte[], byte[]> consumer;
@@ -51,6 +60,7 @@ final class JsonStream implements ChangeStream {
   // By topic.
   private final Map<String, Followed> tables = new HashMap<>();
   private final Queue<Rejection> rejections = new ArrayDeque<>();
+  private final Map<TopicPartition, Waiting> waiting = new HashMap<>();
   private Map<TableId, TopicDescription> topics;
 
   JsonStream(JsonSource source, List<Source.Follow> follows, Inlet inlet) {
@@ -69,19 +79,10 @@ final class JsonStream implements ChangeStream {
 
   private void follow(Source.Follow follow) {
     Shape shape = follow.shape();
-    TopicDescription topic = topics.get(shape.table());
     Offsets.InTopic from = ((Offsets) follow.from()).in(shape.table()).copy();
-    List<ColumnSpec> columns =
-        Optional.ofNullable(topic)
-            .flatMap(source::layout)
-            .map(JsonSource.Layout::columns)
-            .orElseThrow(
-                () ->
-                    new Fault.Transient(
-                        "The topic of "
-                            + shape.table()
-                            + " changed while the stream was starting."));
-    String name = requireNonNull(topic).name();
+    JsonSource.Definition definition = JsonSource.Definition.of(shape);
+    List<ColumnSpec> columns = definition.columns();
+    String name = definition.topic();
     RecordReader reader =
         source.config.chosenFormat() == Format.JSON
             ? new PlainRecords(shape, columns)
@@ -107,6 +108,7 @@ final class JsonStream implements ChangeStream {
     }
     if (!wanted.equals(consumer.assignment())) {
       consumer.assign(wanted);
+      waiting.clear();
       wanted.forEach(
           partition ->
               consumer.seek(
@@ -147,17 +149,13 @@ final class JsonStream implements ChangeStream {
                                   table.after(partition.partition(), offset),
                                   TopicSource.expired(partition, offset))));
     }
-    for (TopicPartition partition : records.partitions()) {
-      write(partition, records.records(partition));
+    Map<TopicPartition, Long> ends = new HashMap<>();
+    waiting.forEach((partition, held) -> ends.put(partition, held.next()));
+    // These pass transactions' markers too.
+    records.nextOffsets().forEach((partition, next) -> ends.put(partition, next.offset()));
+    for (Map.Entry<TopicPartition, Long> end : ends.entrySet()) {
+      take(end.getKey(), records.records(end.getKey()), end.getValue());
     }
-    // It passes transactions' markers too.
-    records
-        .nextOffsets()
-        .forEach(
-            (partition, next) ->
-                Optional.ofNullable(tables.get(partition.topic()))
-                    .ifPresent(
-                        table -> table.offsets().next().put(partition.partition(), next.offset())));
     if (deadLetters != null) {
       deadLetters.confirm();
     }
@@ -172,9 +170,36 @@ final class JsonStream implements ChangeStream {
     return !records.isEmpty();
   }
 
-  private void write(TopicPartition partition, List<ConsumerRecord<byte[], byte[]>> records) {
+  private void take(
+      TopicPartition partition, List<ConsumerRecord<byte[], byte[]>> polled, long next) {
     Followed table = tables.get(partition.topic());
-    for (int index = 0; table != null && index < records.size(); ) {
+    Waiting held = waiting.remove(partition);
+    if (table == null) {
+      return;
+    }
+    List<ConsumerRecord<byte[], byte[]>> records =
+        held == null ? polled : Stream.concat(held.records().stream(), polled.stream()).toList();
+    long since = (held != null && polled.isEmpty()) ? held.since() : System.nanoTime();
+    int complete =
+        (records.isEmpty() || System.nanoTime() - since > PATIENCE_NANOS)
+            ? records.size()
+            : table.reader().complete(records);
+    write(table, records.subList(0, complete));
+    if (complete < records.size()) {
+      waiting.put(
+          partition,
+          new Waiting(List.copyOf(records.subList(complete, records.size())), next, since));
+    }
+    table
+        .offsets()
+        .next()
+        .put(
+            partition.partition(),
+            complete < records.size() ? records.get(complete).offset() : next);
+  }
+
+  private void write(Followed table, List<ConsumerRecord<byte[], byte[]>> records) {
+    for (int index = 0; index < records.size(); ) {
       ConsumerRecord<byte[], byte[]> record = records.get(index);
       try {
         index += write(table, records, index);

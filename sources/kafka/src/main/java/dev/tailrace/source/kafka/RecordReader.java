@@ -37,6 +37,11 @@ interface RecordReader {
     }
   }
 
+  /** How many of a partition's records can be read without those that follow. */
+  default int complete(List<ConsumerRecord<byte[], byte[]>> records) {
+    return records.size();
+  }
+
   /**
    * The change that starts at one of a partition's records, or null if that record has none.
    *

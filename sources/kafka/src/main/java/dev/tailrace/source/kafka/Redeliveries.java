@@ -1,9 +1,13 @@
 package dev.tailrace.source.kafka;
 
+import static java.util.Objects.requireNonNullElse;
+
 import com.fasterxml.jackson.databind.JsonNode;
 import java.util.Map;
+import java.util.UUID;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import org.apache.kafka.clients.consumer.ConsumerRecord;
 
 /**
  * Knows the changes that Debezium's Postgres connector sends to one partition again after a
@@ -34,29 +38,48 @@ final class Redeliveries {
 
   private final Map<Integer, String> notes;
 
-  /** It keeps the last change of each partition in the map, which is part of the position. */
+  /**
+   * It keeps a note for each partition in the map, which is part of the position: the last change's
+   * place, a slash, and a digest of the last record's key if that was a delete.
+   */
   Redeliveries(Map<Integer, String> notes) {
     this.notes = notes;
   }
 
-  boolean wasSeen(int partition, String operation, JsonNode source, long commitMicros) {
-    Matcher sequence = SEQUENCE.matcher(source.path("sequence").asText());
-    // All that follows a change which is applied must be applied too.
-    if (operation.equals("r") || !sequence.matches()) {
-      notes.remove(partition);
-      return false;
-    }
+  boolean wasSeen(ConsumerRecord<byte[], byte[]> record, JsonNode envelope, long commitMicros) {
+    String operation = envelope.path("op").asText();
+    Matcher sequence = SEQUENCE.matcher(envelope.path("source").path("sequence").asText());
     Place place =
-        new Place(
-            commitMicros,
-            source.path("txId").asLong(),
-            Long.parseLong(sequence.group(2)),
-            Long.parseLong(sequence.group(1)));
-    String last = notes.get(partition);
-    if (last != null && place.isBefore(Place.parse(last))) {
-      return true;
-    }
-    notes.put(partition, place.note());
-    return false;
+        (operation.equals("r") || !sequence.matches())
+            ? null
+            : new Place(
+                commitMicros,
+                envelope.path("source").path("txId").asLong(),
+                Long.parseLong(sequence.group(2)),
+                Long.parseLong(sequence.group(1)));
+    String last = note(record, 0);
+    boolean seen = place != null && !last.isEmpty() && place.isBefore(Place.parse(last));
+    // All that follows a change which is applied must be applied too.
+    notes.put(
+        record.partition(),
+        (seen ? last : place == null ? "" : place.note())
+            + "/"
+            + (operation.equals("d") ? digest(record) : ""));
+    return seen;
+  }
+
+  /** A tombstone says nothing new after its delete, but compaction may have left it alone. */
+  boolean followsItsDelete(ConsumerRecord<byte[], byte[]> tombstone) {
+    boolean follows = note(tombstone, 1).equals(digest(tombstone));
+    notes.put(tombstone.partition(), (follows ? note(tombstone, 0) : "") + "/");
+    return follows;
+  }
+
+  private String note(ConsumerRecord<byte[], byte[]> record, int part) {
+    return notes.getOrDefault(record.partition(), "/").split("/", -1)[part];
+  }
+
+  private static String digest(ConsumerRecord<byte[], byte[]> record) {
+    return UUID.nameUUIDFromBytes(requireNonNullElse(record.key(), new byte[0])).toString();
   }
 }

@@ -10,7 +10,6 @@ import dev.tailrace.pipeline.contract.ChangeStream;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Source;
-import dev.tailrace.pipeline.store.Sql;
 import java.util.ArrayDeque;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -43,6 +42,11 @@ final class BinlogStream implements ChangeStream, Transactions.Listener {
       this.past = past;
     }
 
+    /** Whether a copy will make good what cannot be read. */
+    boolean awaitsRows() {
+      return follow.past() != null && follow.past().copies();
+    }
+
     boolean takes(Commit commit) {
       return !follow.from().covers(commit.position())
           && (follow.past() == null || follow.past().until().covers(commit.position()));
@@ -68,10 +72,7 @@ final class BinlogStream implements ChangeStream, Transactions.Listener {
       Inlet inlet) {
     this.catalog = catalog;
     this.inlet = inlet;
-    this.foldsCase =
-        sessions.with(
-            session ->
-                Sql.one(session, "select @@lower_case_table_names", row -> row.getInt(1) != 0));
+    this.foldsCase = sessions.foldsCase();
     Map<TableId, PastShapes> past = PastShapes.of(follows, binlog, foldsCase);
     follows.forEach(
         follow ->
@@ -165,8 +166,9 @@ final class BinlogStream implements ChangeStream, Transactions.Listener {
           decoder(table, commit, null);
           inlet.signal(table.id, new Signal.Truncate(commit, ordinal), commit.position());
         }
-        // The copy that ends a bridge makes good whatever a statement did.
-        else if (effect == LoggedStatement.Effect.CHANGE && table.past == null) {
+        // A bridge follows the table through changes of its columns.
+        else if (effect == LoggedStatement.Effect.CHANGE
+            && (table.past == null || !(statement.defines() || table.awaitsRows()))) {
           throw new Fault.Stale(
               "the log has a statement ("
                   + statement.verb()
@@ -193,7 +195,7 @@ final class BinlogStream implements ChangeStream, Transactions.Listener {
   @Override
   public void unreadable(String why, Commit commit) {
     takers(commit).stream()
-        .filter(table -> table.past == null)
+        .filter(table -> !table.awaitsRows())
         .forEach(table -> reject(table, commit, new Fault.Stale(why)));
   }
 

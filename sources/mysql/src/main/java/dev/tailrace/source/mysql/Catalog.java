@@ -11,6 +11,7 @@ import dev.tailrace.pipeline.transform.NamedTables;
 import java.sql.Connection;
 import java.sql.ResultSet;
 import java.sql.SQLException;
+import java.sql.SQLSyntaxErrorException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -33,6 +34,8 @@ final class Catalog {
   private static final long FRESH_NANOS = Duration.ofSeconds(10).toNanos();
   private static final String USER_TABLES =
       " not in ('mysql', 'sys', 'information_schema', 'performance_schema')";
+  private static final Pattern CASCADE =
+      Pattern.compile("(?m)^ *CONSTRAINT (.*?) FOREIGN KEY .* ON (DELETE|UPDATE) (CASCADE|SET )");
   private static final Pattern LABEL = Pattern.compile("'((?:[^']++|'')*+)'");
 
   /** What the catalog has of one table. */
@@ -176,7 +179,7 @@ final class Catalog {
     Function<TableId, Table> table = id -> tables.getOrDefault(id, new Table("", ""));
     Sql.each(
         session,
-        "select table_schema, table_name, column_name, data_type, column_type, character_set_name, coalesce(numeric_precision, character_octet_length), coalesce(numeric_scale, datetime_precision), privileges from information_schema.columns"
+        "select table_schema, table_name, column_name, data_type, column_type, character_set_name, coalesce(numeric_precision, character_octet_length), coalesce(numeric_scale, datetime_precision), privileges, ordinal_position from information_schema.columns"
             + where
             + " order by ordinal_position",
         row -> column(row, table.apply(id(row))),
@@ -188,13 +191,19 @@ final class Catalog {
             + " and index_name = 'PRIMARY' order by seq_in_index",
         row -> table.apply(id(row)).key.add(row.getString(3)),
         names);
-    Sql.each(
-        session,
-        "select constraint_schema, table_name, constraint_name from information_schema.referential_constraints"
-            + where.replace("table_schema", "constraint_schema")
-            + " and (update_rule not in ('RESTRICT', 'NO ACTION') or delete_rule not in ('RESTRICT', 'NO ACTION'))",
-        row -> table.apply(id(row)).refusal = cascades(row.getString(3)),
-        names);
+    // MariaDB shows the rules of foreign keys only to a user who may write.
+    for (TableId child :
+        Sql.query(
+            session,
+            "select distinct table_schema, table_name from information_schema.key_column_usage"
+                + where
+                + " and referenced_table_name is not null",
+            Catalog::id,
+            names)) {
+      if (named.selects(child) && table.apply(child).refusal == null) {
+        table.apply(child).refusal = cascades(session, child);
+      }
+    }
     Sql.each(
         session,
         Binlog.status(session),
@@ -225,10 +234,23 @@ final class Catalog {
     return tables;
   }
 
-  private static String cascades(String constraint) {
-    return "its foreign key "
-        + Sessions.name(constraint)
-        + " cascades or sets null, and the log leaves out the rows that this changes. Make the key RESTRICT, or put the table in `exclude` and poll it with `type: query`.";
+  private static @Nullable String cascades(Connection session, TableId table) throws SQLException {
+    Matcher key;
+    try {
+      key =
+          CASCADE.matcher(
+              Sql.one(
+                  session, "show create table " + Sessions.name(table), row -> row.getString(2)));
+    } catch (SQLSyntaxErrorException e) {
+      return "its foreign keys cannot be read ("
+          + e.getMessage()
+          + "). Grant SELECT on the whole table.";
+    }
+    return !key.find()
+        ? null
+        : "its foreign key "
+            + key.group(1)
+            + " cascades or sets null, and the log leaves out the rows that this changes. Make the key RESTRICT, or put the table in `exclude` and poll it with `type: query`.";
   }
 
   private static TableId id(ResultSet row) throws SQLException {
@@ -272,9 +294,10 @@ final class Catalog {
               + " is in "
               + charset
               + ", which Tailrace cannot convert exactly. Convert it to utf8mb4, or put the table in `exclude`.";
-    } else if (!row.getString(9).contains("select")) {
+    } else if (!row.getString(9).contains("select") || row.getInt(10) != table.columns.size()) {
+      // The catalog leaves out the columns that the user may not read, and the log does not.
       table.refusal =
-          "the user may not read it. Run: GRANT SELECT ON "
+          "the user may not read all of its columns. Run: GRANT SELECT ON "
               + Sessions.name(id(row))
               + " TO "
               + Sql.literal(sessions.url().user)

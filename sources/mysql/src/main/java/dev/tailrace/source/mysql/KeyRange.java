@@ -9,7 +9,6 @@ import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.UnfitValueException;
 import java.math.BigDecimal;
 import java.math.BigInteger;
-import java.sql.Connection;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
@@ -33,10 +32,9 @@ record KeyRange(Shape shape, Part part, @Nullable BigInteger from, @Nullable Big
     void read(ResultSet row, int column, RowWriter out) throws SQLException;
   }
 
-  void read(Connection session, List<@Nullable Cells> cells, RowWriter out) throws SQLException {
+  void read(Statement statement, List<@Nullable Cells> cells, RowWriter out) throws SQLException {
     Reader[] readers = cells.stream().map(KeyRange::reader).toArray(Reader[]::new);
-    // Not closed after an error, since that would first read the rest of the range.
-    Statement statement = session.createStatement();
+
     statement.setEscapeProcessing(false);
     statement.setFetchSize(FETCH_ROWS);
     ResultSet row = statement.executeQuery(sql(cells));
@@ -60,7 +58,6 @@ record KeyRange(Shape shape, Part part, @Nullable BigInteger from, @Nullable Big
       }
       out.endRow();
     }
-    statement.close();
   }
 
   private String sql(List<@Nullable Cells> cells) {

@@ -1,5 +1,6 @@
 package dev.tailrace.source.mysql;
 
+import static java.util.Objects.requireNonNullElse;
 import static java.util.stream.Collectors.joining;
 
 import dev.tailrace.builder.Commit;
@@ -14,6 +15,7 @@ import dev.tailrace.pipeline.store.Sql;
 import java.math.BigInteger;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.sql.Statement;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -33,7 +35,8 @@ import org.jspecify.annotations.Nullable;
  */
 final class MysqlSnapshot implements Snapshot {
   private static final long RANGE_BYTES = 32 << 20;
-  private static final Set<Integer> CANNOT_LOCK = Set.of(1044, 1142, 1205, 1213);
+  private static final int LOCK_TIMED_OUT = 1205;
+  private static final Set<Integer> CANNOT_LOCK = Set.of(1044, 1142, LOCK_TIMED_OUT, 1213);
 
   private final Sessions sessions;
   private final Binlog binlog;
@@ -88,13 +91,7 @@ final class MysqlSnapshot implements Snapshot {
     try {
       // Only outside autocommit does the lock wait for open transactions that have written.
       control.setAutoCommit(false);
-      if (!sizes.isEmpty()) {
-        Sql.execute(
-            control,
-            sizes.keySet().stream()
-                .map(table -> Sessions.name(table) + " read")
-                .collect(joining(", ", "lock tables ", "")));
-      }
+      lock(control);
       startAll();
       return sessions.isMariaDb() ? place(open.get(0)) : binlog.end(control);
     } catch (SQLException e) {
@@ -114,6 +111,31 @@ final class MysqlSnapshot implements Snapshot {
       return place(open.get(0));
     } finally {
       Sql.execute(control, "unlock tables");
+    }
+  }
+
+  /**
+   * In MySQL new writers pass a lock that waits to read, so on a busy table only one that waits to
+   * write is ever granted.
+   */
+  private void lock(Connection control) throws SQLException {
+    try {
+      lock(control, " read");
+    } catch (SQLException e) {
+      if (sessions.isMariaDb() || e.getErrorCode() != LOCK_TIMED_OUT) {
+        throw e;
+      }
+      lock(control, " write");
+    }
+  }
+
+  private void lock(Connection control, String mode) throws SQLException {
+    if (!sizes.isEmpty()) {
+      Sql.execute(
+          control,
+          sizes.keySet().stream()
+              .map(table -> Sessions.name(table) + mode)
+              .collect(joining(", ", "lock tables ", "")));
     }
   }
 
@@ -189,17 +211,33 @@ final class MysqlSnapshot implements Snapshot {
 
   void read(KeyRange range, RowWriter out) {
     Connection session = take();
+    RuntimeException failure = null;
     try {
-      range.read(session, catalog.cells(range.shape()), out);
+      try (Statement statement = session.createStatement()) {
+        try {
+          range.read(statement, catalog.cells(range.shape()), out);
+        } catch (RuntimeException e) {
+          failure = e;
+          // The other tables need this session, and closing would first read the rest of the range.
+          statement.cancel();
+        }
+      } catch (SQLException e) {
+        if (failure == null) {
+          throw e;
+        }
+      }
       // This lets go of the table, for which an ALTER TABLE would wait.
       Sql.execute(session, "rollback to savepoint start");
       idle.add(session);
-    } catch (SQLException | RuntimeException e) {
+    } catch (SQLException e) {
       open.remove(session);
       sessions.evict(session);
-      throw e instanceof SQLException sql
-          ? new Fault.Transient(String.valueOf(sessions.fault(sql).getMessage()), e)
-          : (RuntimeException) e;
+      failure =
+          requireNonNullElse(
+              failure, new Fault.Transient(String.valueOf(sessions.fault(e).getMessage()), e));
+    }
+    if (failure != null) {
+      throw failure;
     }
   }
 

@@ -98,9 +98,9 @@ final class MysqlSource implements Source {
   }
 
   @Override
-  public Optional<Position> takeOver() {
+  public Optional<Position> takeOver(Set<TableId> tables) {
     return Optional.ofNullable(config.startFrom())
-        .map(typed -> StartingPoint.find(typed, sessions, binlog));
+        .map(typed -> StartingPoint.find(typed, tables, sessions, binlog));
   }
 
   @Override

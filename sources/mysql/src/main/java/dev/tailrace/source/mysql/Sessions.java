@@ -131,6 +131,12 @@ final class Sessions implements AutoCloseable {
     }
   }
 
+  /** Whether the names of tables are the same in any letter case. */
+  boolean foldsCase() {
+    return with(
+        session -> Sql.one(session, "select @@lower_case_table_names", row -> row.getInt(1) != 0));
+  }
+
   synchronized boolean isMariaDb() {
     try {
       pool();

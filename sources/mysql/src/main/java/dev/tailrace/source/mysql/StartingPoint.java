@@ -1,7 +1,10 @@
 package dev.tailrace.source.mysql;
 
 import com.github.shyiko.mysql.binlog.network.ServerException;
+import dev.tailrace.builder.Commit;
+import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.contract.Fault;
+import java.util.Set;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
@@ -23,8 +26,37 @@ final class StartingPoint {
     return typed.replaceAll("\\s", "");
   }
 
-  static BinlogPosition find(String typed, Sessions sessions, Binlog binlog) {
+  /** The log has no names of columns, so the tables must be as they were there. */
+  static BinlogPosition find(String typed, Set<TableId> tables, Sessions sessions, Binlog binlog) {
     BinlogPosition end = binlog.now();
+    BinlogPosition start = find(typed, end, sessions, binlog);
+    boolean foldsCase = sessions.foldsCase();
+    binlog.scan(
+        start,
+        end,
+        new Transactions.Listener() {
+          @Override
+          public void statement(BinlogEvent.Query query, Commit commit) {
+            LoggedStatement statement = new LoggedStatement(query, foldsCase);
+            for (TableId table : tables) {
+              if (statement.on(table) == LoggedStatement.Effect.CHANGE) {
+                throw new Fault.Fatal(
+                    "source.start_from: a statement ("
+                        + statement.verb()
+                        + ") has changed "
+                        + table
+                        + " since then, so its earlier rows cannot be read. Let the other program read past "
+                        + commit.position()
+                        + ", and start from there.");
+              }
+            }
+          }
+        });
+    return start;
+  }
+
+  private static BinlogPosition find(
+      String typed, BinlogPosition end, Sessions sessions, Binlog binlog) {
     Matcher file = FILE.matcher(compact(typed));
     try {
       if (!file.matches()) {

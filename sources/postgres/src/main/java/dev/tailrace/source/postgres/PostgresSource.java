@@ -133,7 +133,7 @@ final class PostgresSource implements Source {
   }
 
   @Override
-  public Optional<Position> takeOver() {
+  public Optional<Position> takeOver(Set<TableId> wanted) {
     return Optional.ofNullable(config.startFrom()).flatMap(slot::takeOver);
   }
 

@@ -1,7 +1,5 @@
 package dev.tailrace.source.query;
 
-import static java.util.Objects.requireNonNullElse;
-
 import com.zaxxer.hikari.HikariConfig;
 import com.zaxxer.hikari.HikariDataSource;
 import com.zaxxer.hikari.pool.HikariPool;
@@ -13,14 +11,20 @@ import java.net.URLClassLoader;
 import java.sql.Connection;
 import java.sql.Driver;
 import java.sql.SQLException;
+import java.sql.SQLFeatureNotSupportedException;
+import java.sql.SQLRecoverableException;
 import java.time.Duration;
 import java.util.ServiceLoader;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
-import org.apache.commons.lang3.StringUtils;
 import org.jspecify.annotations.Nullable;
 
 /** Sessions through whichever driver takes the URL, and the meaning of their errors. */
 final class Database implements AutoCloseable {
+  private static final Duration SILENCE = Duration.ofMinutes(15);
+  // A lost connection, a lost race, a server that is short of something or is shutting down.
+  private static final Pattern PASSING = Pattern.compile("(08|40|53|57P|55P03).*");
+
   private final QueryConnector.Config config;
   private final Connector.Context context;
   private final String url;
@@ -47,6 +51,13 @@ final class Database implements AutoCloseable {
     settings.setJdbcUrl(url);
     settings.setUsername(config.user());
     settings.setPassword(config.password());
+    // Their drivers would otherwise round floats, or print a value in another way once a query has
+    // run often.
+    if (url.matches("jdbc:(mariadb|mysql):.*")) {
+      settings.addDataSourceProperty("useServerPrepStmts", "true");
+    } else if (url.startsWith("jdbc:postgresql:")) {
+      settings.addDataSourceProperty("prepareThreshold", "0");
+    }
     // Some drivers read a result a piece at a time only inside a transaction.
     settings.setAutoCommit(false);
     settings.setMaximumPoolSize(context.parallelism() + 2);
@@ -56,7 +67,7 @@ final class Database implements AutoCloseable {
     try {
       return new HikariDataSource(settings);
     } catch (HikariPool.PoolInitializationException e) {
-      throw fault(
+      throw connectFault(
           e.getCause() instanceof SQLException cause ? cause : new SQLException(e.getMessage()));
     }
   }
@@ -68,7 +79,7 @@ final class Database implements AutoCloseable {
           return driver;
         }
       } catch (SQLException e) {
-        throw fault(e);
+        throw connectFault(e);
       }
     }
     throw new Fault.Usage(
@@ -78,8 +89,17 @@ final class Database implements AutoCloseable {
   }
 
   /** A session from the pool, to be closed. */
-  Connection borrow() throws SQLException {
-    return pool().getConnection();
+  Connection borrow() {
+    try {
+      Connection session = pool().getConnection();
+      try {
+        session.setNetworkTimeout(Runnable::run, (int) SILENCE.toMillis());
+      } catch (SQLFeatureNotSupportedException embedded) { // It has no link that could go silent.
+      }
+      return session;
+    } catch (SQLException e) {
+      throw connectFault(e);
+    }
   }
 
   /** Closing a result that was not read to its end may first read the rest. */
@@ -99,28 +119,31 @@ final class Database implements AutoCloseable {
     }
   }
 
-  /** An error in a query or its data concerns that table alone. */
+  /** What is not known to pass concerns one query alone, so that the other tables go on. */
   Fault fault(SQLException error) {
+    return (error instanceof SQLRecoverableException
+            || PASSING.matcher(String.valueOf(error.getSQLState())).matches())
+        ? connectFault(error)
+        : new Fault.Unfit("its query failed: " + message(error));
+  }
+
+  private Fault connectFault(SQLException error) {
+    // The pool wraps the error of its last attempt.
     SQLException cause = error.getCause() instanceof SQLException inner ? inner : error;
-    String message =
-        Stream.of(url, config.password())
-            .filter(secret -> secret != null && !secret.isEmpty())
-            .reduce(
-                String.valueOf(cause.getMessage()),
-                (text, secret) -> text.replace(secret, "(hidden)"))
-            .strip()
-            .replaceAll("\\s*\\R\\s*", " ")
-            .replaceFirst("\\.?$", ".");
-    return switch (StringUtils.left(
-        requireNonNullElse(
-            cause.getSQLState(),
-            cause.getClass().getSimpleName().equals("SQLiteException") ? "42" : ""),
-        2)) {
-      case "28" ->
-          new Fault.Fatal("The database: " + message + " Check source.user and source.password.");
-      case "21", "22", "3F", "42" -> new Fault.Unfit("its query failed: " + message);
-      default -> new Fault.Transient("The database: " + message);
-    };
+    return String.valueOf(cause.getSQLState()).startsWith("28")
+        ? new Fault.Fatal(
+            "The database: " + message(cause) + " Check source.user and source.password.")
+        : new Fault.Transient("The database: " + message(cause));
+  }
+
+  private String message(SQLException error) {
+    return Stream.of(url, config.password())
+        .filter(secret -> secret != null && !secret.isEmpty())
+        .reduce(
+            String.valueOf(error.getMessage()), (text, secret) -> text.replace(secret, "(hidden)"))
+        .strip()
+        .replaceAll("\\s*\\R\\s*", " ")
+        .replaceFirst("\\.?$", ".");
   }
 
   @Override

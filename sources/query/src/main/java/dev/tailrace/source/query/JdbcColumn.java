@@ -7,6 +7,7 @@ import dev.tailrace.builder.LogicalType;
 import dev.tailrace.builder.Values;
 import dev.tailrace.pipeline.contract.UnfitValueException;
 import java.nio.ByteBuffer;
+import java.sql.Connection;
 import java.sql.ResultSet;
 import java.sql.ResultSetMetaData;
 import java.sql.SQLException;
@@ -32,13 +33,19 @@ record JdbcColumn(ColumnSpec spec, Reader reader) {
 
   static List<JdbcColumn> of(ResultSet rows) throws SQLException {
     ResultSetMetaData result = rows.getMetaData();
-    String product = rows.getStatement().getConnection().getMetaData().getDatabaseProductName();
+    Connection session = rows.getStatement().getConnection();
     List<JdbcColumn> columns = new ArrayList<>();
     for (int column = 1; column <= result.getColumnCount(); column++) {
       columns.add(
-          product.equals("SQLite") ? declared(result, column) : of(result, column, product));
+          session.getMetaData().getDatabaseProductName().equals("SQLite")
+              ? declared(result, column)
+              : of(result, column, isMysql(session)));
     }
     return columns;
+  }
+
+  static boolean isMysql(Connection session) throws SQLException {
+    return session.getMetaData().getDatabaseProductName().matches("MariaDB|MySQL");
   }
 
   /** SQLite's driver gives the type of the first row's value, and any column may hold any value. */
@@ -61,7 +68,7 @@ record JdbcColumn(ColumnSpec spec, Reader reader) {
   }
 
   /** Whatever has no type here is the text that its driver gives. */
-  private static JdbcColumn of(ResultSetMetaData result, int index, String product)
+  private static JdbcColumn of(ResultSetMetaData result, int index, boolean mysql)
       throws SQLException {
     String name = result.getColumnLabel(index);
     String spelling = String.valueOf(result.getColumnTypeName(index)).toLowerCase(Locale.ROOT);
@@ -74,8 +81,7 @@ record JdbcColumn(ColumnSpec spec, Reader reader) {
               Types.TIMESTAMP_WITH_TIMEZONE;
           case "timetz", "money" -> Types.OTHER;
           case "year" -> Types.SMALLINT;
-          case "boolean", "tinyint" ->
-              product.matches("MariaDB|MySQL") ? Types.SMALLINT : result.getColumnType(index);
+          case "boolean", "tinyint" -> mysql ? Types.SMALLINT : result.getColumnType(index);
           default -> result.getColumnType(index);
         };
     boolean unsigned = spelling.contains("unsigned");

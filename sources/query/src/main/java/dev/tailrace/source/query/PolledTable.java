@@ -209,10 +209,15 @@ final class PolledTable {
    */
   ResultSet open(Connection session, Shape shape, @Nullable BigDecimal from) throws SQLException {
     String select = "select *" + from(session);
-    if (from == null) {
+    // Only a prepared statement gets all digits of MySQL's floats. Elsewhere it would take an
+    // operator ? for a parameter.
+    if (from == null && !JdbcColumn.isMysql(session)) {
       Statement statement = session.createStatement();
       statement.setFetchSize(Reading.FETCH_ROWS);
       return statement.executeQuery(select);
+    }
+    if (from == null) {
+      return fetch(session.prepareStatement(select));
     }
     ColumnSpec cursor = cursor(shape);
     String name = quoted(session, cursor.name());
@@ -228,6 +233,10 @@ final class PolledTable {
           case DECIMAL -> from;
           default -> from.longValueExact();
         });
+    return fetch(statement);
+  }
+
+  private static ResultSet fetch(PreparedStatement statement) throws SQLException {
     statement.setFetchSize(Reading.FETCH_ROWS);
     return statement.executeQuery();
   }

@@ -1,6 +1,5 @@
 package dev.tailrace.source.query;
 
-import dev.tailrace.builder.Kind;
 import dev.tailrace.builder.RowWriter;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.ObjectRows;
@@ -31,11 +30,7 @@ final class Reading implements AutoCloseable {
   Reading(Database database, PolledTable table, Shape shape, @Nullable BigDecimal from) {
     this.database = database;
     this.shape = shape;
-    try {
-      session = database.borrow();
-    } catch (SQLException e) {
-      throw database.fault(e);
-    }
+    session = database.borrow();
     try {
       rows = table.open(session, shape, from);
       List<JdbcColumn> columns = JdbcColumn.of(rows);
@@ -47,7 +42,7 @@ final class Reading implements AutoCloseable {
           IntStream.range(0, columns.size())
               .<JdbcColumn.Reader>mapToObj(
                   i ->
-                      shape.input().column(i).type().kind() == Kind.STRING
+                      !shape.input().column(i).type().equals(columns.get(i).spec().type())
                           ? ResultSet::getString
                           : columns.get(i).reader())
               .toArray(JdbcColumn.Reader[]::new);
