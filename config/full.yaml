@@ -1,4 +1,4 @@
-# Every key. docs/config.md describes them.
+# The keys of a pipeline from Postgres. docs/config.md describes them.
 name: shop
 source:
   type: postgres

@@ -163,6 +163,8 @@
         <configuration>
           <!-- The pipelines' logs go to target/surefire-reports. -->
           <redirectTestOutputToFile>true</redirectTestOutputToFile>
+          <!-- Most of these tests wait for other processes. -->
+          <forkCount>2</forkCount>
           <excludedGroups>${without.mariadb},${without.mysql},${without.mongodb}</excludedGroups>
         </configuration>
       </plugin>

@@ -9,6 +9,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
+import java.util.function.Predicate;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
@@ -37,12 +38,16 @@ public final class ListMirror {
       List<@Nullable Object> row = new ArrayList<>(Values.read(batch.columns(), index));
       if (batch.operation(index) != Operation.INSERT) {
         List<@Nullable Object> key = Values.read(batch.oldKeyColumns(index), index);
+        Predicate<List<@Nullable Object>> hasKey =
+            candidate ->
+                Arrays.stream(identity).allMatch(i -> Objects.equals(candidate.get(i), key.get(i)));
+        if (batch.operation(index) == Operation.DELETE_IF_PRESENT) {
+          rows.removeIf(hasKey);
+          continue;
+        }
         List<@Nullable Object> old =
             rows.stream()
-                .filter(
-                    candidate ->
-                        Arrays.stream(identity)
-                            .allMatch(i -> Objects.equals(candidate.get(i), key.get(i))))
+                .filter(hasKey)
                 .findFirst()
                 .orElseThrow(() -> new AssertionError("the mirror has no row " + key));
         rows.remove(old);

@@ -78,6 +78,15 @@ public final class RandomTable {
   }
 
   public Change change() {
+    return change(true);
+  }
+
+  /** One that leaves out no value. */
+  public Change wholeChange() {
+    return change(false);
+  }
+
+  private Change change(boolean leavesOut) {
     long id = random.nextInt(keys);
     boolean free = !keyed || rows.stream().noneMatch(row -> Objects.equals(row.get(0), id));
     if (free && (rows.isEmpty() || (rows.size() < keys && random.nextBoolean()))) {
@@ -96,7 +105,7 @@ public final class RandomTable {
     return new Change(
         Operation.UPDATE,
         free ? logged : null,
-        keyed && keepsBody && old.get(2) != null
+        leavesOut && keyed && keepsBody && old.get(2) != null
             ? row(now.get(0), now.get(1), Values.Mark.UNCHANGED)
             : now);
   }

@@ -59,6 +59,7 @@ public abstract class SinkContract {
   protected @Nullable Stamp stamp;
   private @Nullable Sink sink;
   private long tick;
+  private boolean upserts;
 
   protected abstract Mode mode();
 
@@ -194,7 +195,7 @@ public abstract class SinkContract {
           try (Batch changes = builder.take();
               Batch written =
                   log == null
-                      ? Fold.of(List.of(changes), false, allocator)
+                      ? Fold.of(List.of(changes), upserts, allocator)
                       : log.changes(changes)) {
             if (written.rows() > 0) {
               write(written.retain(), writer);
@@ -297,6 +298,23 @@ public abstract class SinkContract {
       }
     }
     assertThat(sink().stored(TABLE).map(Sink.Stored::stamp)).contains(stamp);
+  }
+
+  /** The copy is already past some of the changes, and some come twice. */
+  @Test
+  void upsertsEndInTheSameRowsWhateverTheMirrorHad() {
+    RandomTable table = new RandomTable(new Random(3), 50, true);
+    List<RandomTable.Change> changes =
+        new ArrayList<>(Stream.generate(table::wholeChange).limit(100).toList());
+    commit(stageCopy(table.schema(), table.rows()));
+    Stream.generate(table::wholeChange).limit(100).forEach(changes::add);
+    upserts = true;
+    if (mode() == Mode.MIRROR) {
+      commit(stageChanges(List.of(changes.subList(20, 90), changes.subList(90, 150))));
+    }
+    commit(stageChanges(List.of(changes.subList(100, 200))));
+    commit(stageChanges(List.of(window(table, 60), window(table, 60))));
+    assertRows(table.rows());
   }
 
   @Test

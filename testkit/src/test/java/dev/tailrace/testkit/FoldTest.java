@@ -36,6 +36,8 @@ class FoldTest {
     allocator.close();
   }
 
+  private boolean upserts;
+
   private Batch fold(TableSchema schema, int batchRows, List<RandomTable.Change> changes) {
     List<Batch> window = new ArrayList<>();
     try (Builder builder =
@@ -48,7 +50,7 @@ class FoldTest {
             window::add)) {
       changes.forEach(change -> change.write(schema, new Commit(new Tick(1), 0), 0, builder));
       builder.flush();
-      return Fold.of(window, false, allocator);
+      return Fold.of(window, upserts, allocator);
     } finally {
       window.forEach(Batch::close);
     }
@@ -80,6 +82,30 @@ class FoldTest {
             .as("seed %d", seed)
             .isEqualTo(RandomTable.sorted(table.rows()));
       }
+    }
+  }
+
+  @Test
+  void upsertsGiveTheSameTableThoughChangesComeAgain() {
+    upserts = true;
+    for (int seed = 0; seed < 300; seed++) {
+      Random random = new Random(seed);
+      RandomTable table = new RandomTable(random, 2 + random.nextInt(10), true);
+      ListMirror mirror = new ListMirror(List.of());
+      List<RandomTable.Change> whole =
+          Stream.generate(table::wholeChange).limit(2 + random.nextInt(30)).toList();
+      List<RandomTable.Change> log = new ArrayList<>(whole);
+      log.addAll(whole.subList(random.nextInt(whole.size()), whole.size()));
+      Stream.generate(table::change).limit(random.nextInt(40)).forEach(log::add);
+      for (int from = 0, to; from < log.size(); from = to) {
+        to = Math.min(log.size(), from + 1 + random.nextInt(30));
+        try (Batch folded = fold(table.schema(), 1 + random.nextInt(9), log.subList(from, to))) {
+          mirror.apply(folded);
+        }
+      }
+      assertThat(RandomTable.sorted(mirror.rows()))
+          .as("seed %d", seed)
+          .isEqualTo(RandomTable.sorted(table.rows()));
     }
   }
 

@@ -1,5 +1,6 @@
 package dev.tailrace.source.debezium;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNullElse;
 
 import com.fasterxml.jackson.annotation.JsonCreator;
@@ -7,12 +8,16 @@ import com.mongodb.ConnectionString;
 import com.mongodb.MongoException;
 import dev.tailrace.pipeline.config.TablePattern;
 import dev.tailrace.pipeline.config.TableSelection;
+import dev.tailrace.pipeline.config.UrlText;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.transform.Planner;
 import dev.tailrace.records.DeclaredType;
+import java.net.URLEncoder;
 import java.util.List;
 import java.util.Map;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /** {@code type: mongodb}. */
@@ -46,15 +51,29 @@ public final class MongoConnector implements Connector.OfSource<MongoConnector.C
 
   /** A connection string, whose password no error shows. */
   public static final class Url {
+    // A password may hold any character, so the address starts after the first @ that a valid one
+    // follows.
+    private static final Pattern LOGIN =
+        Pattern.compile(
+            "(?s)(mongodb(?:\\+srv)?://[^:/]*:)(.*?)(@[\\w.:,\\[\\]-]+(?:/[^?@/]*)?(?:\\?\\w+=[^@]*)?)");
+
     final ConnectionString parsed;
 
     @JsonCreator(mode = JsonCreator.Mode.DELEGATING)
     public Url(String text) {
+      Matcher login = LOGIN.matcher(text.strip());
       try {
-        parsed = new ConnectionString(text.strip());
+        parsed =
+            new ConnectionString(
+                login.matches()
+                    ? login.group(1)
+                        + URLEncoder.encode(UrlText.unescape(login.group(2)), UTF_8)
+                            .replace("+", "%20")
+                        + login.group(3)
+                    : text.strip());
       } catch (IllegalArgumentException | MongoException mayQuoteIt) {
         throw new IllegalArgumentException(
-            "this is not a MongoDB URL; write it like mongodb://user:password@host:27017/database, with any @, : or / in the password percent-escaped");
+            "this is not a MongoDB URL; write it like mongodb://user:password@host:27017/database");
       }
     }
 
