@@ -8,6 +8,7 @@ import java.io.UncheckedIOException;
 import java.time.Duration;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.ExecutionException;
+import java.util.logging.LogManager;
 import picocli.CommandLine;
 
 /** Exit 0: done. 1: failed, or a table is paused. 2: bad usage or config. */
@@ -41,6 +42,8 @@ public final class Main {
   private Main() {}
 
   public static void main(String[] arguments) {
+    // Drivers log there what they also throw, or what only they care about.
+    LogManager.getLogManager().reset();
     if (TERMINAL) {
       // Each log line first wipes the progress bar from its row.
       System.setProperty("org.slf4j.simpleLogger.dateTimeFormat", "'\r\033[K'HH:mm:ss");

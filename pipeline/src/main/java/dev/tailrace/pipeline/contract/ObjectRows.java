@@ -79,7 +79,7 @@ public final class ObjectRows {
         | DateTimeException e) {
       // Their messages may quote the value.
       throw new UnfitValueException(
-          "a value that is not exactly a "
+          "a value that does not fit the type "
               + (LogicalType.of(spec) == null ? spec.type() : spec.logical()),
           spec.type().kind() != Kind.STRING || spec.logical() != null);
     }

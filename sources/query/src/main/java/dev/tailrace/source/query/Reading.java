@@ -73,7 +73,7 @@ final class Reading implements AutoCloseable {
       } catch (SQLException | DateTimeException | IllegalArgumentException mayQuoteIt) {
         values.add(
             new UnfitValueException(
-                "a value that is not exactly a " + shape.input().column(column).type(), true));
+                "a value that does not fit the type " + shape.input().column(column).type(), true));
       }
     }
     return values;
