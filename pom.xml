@@ -42,7 +42,7 @@
     <jmh.version>1.37</jmh.version>
     <!-- This Debezium uses a class that 4.4 has moved. -->
     <kafka.version>4.3.2</kafka.version>
-    <zonky.version>17.5.0</zonky.version>
+    <zonky.version>18.1.0</zonky.version>
   </properties>
 
   <dependencyManagement>
@@ -394,6 +394,16 @@
         <groupId>io.debezium</groupId>
         <artifactId>debezium-embedded</artifactId>
         <version>${debezium.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>io.github.resilience4j</groupId>
+        <artifactId>resilience4j-ratelimiter</artifactId>
+        <version>2.4.0</version>
+      </dependency>
+      <dependency>
+        <groupId>at.yawk.lz4</groupId>
+        <artifactId>lz4-java</artifactId>
+        <version>1.11.4</version>
       </dependency>
     </dependencies>
   </dependencyManagement>

@@ -20,10 +20,6 @@
       <artifactId>tailrace-pgwire</artifactId>
     </dependency>
     <dependency>
-      <groupId>ch.randelshofer</groupId>
-      <artifactId>fastdoubleparser</artifactId>
-    </dependency>
-    <dependency>
       <groupId>dev.tailrace</groupId>
       <artifactId>tailrace-testkit</artifactId>
       <scope>test</scope>

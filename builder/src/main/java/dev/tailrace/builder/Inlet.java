@@ -77,6 +77,16 @@ public final class Inlet implements AutoCloseable {
     }
   }
 
+  /** Whether a mark at this position would send a barrier. */
+  public boolean awaits(Position position) {
+    for (int i = 0; i < barrierTargets.size(); i++) {
+      if (position.covers(barrierTargets.get(i))) {
+        return true;
+      }
+    }
+    return barrierDue;
+  }
+
   /** Has the next mark flush every builder and send a barrier. */
   public void requestBarrier() {
     barrierDue = true;

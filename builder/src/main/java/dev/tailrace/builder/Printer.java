@@ -27,7 +27,8 @@ public final class Printer {
         : append(column, row, new StringBuilder()).toString();
   }
 
-  private static StringBuilder append(Column column, int row, StringBuilder out) {
+  /** Appends the text of a cell that is present. */
+  public static StringBuilder append(Column column, int row, StringBuilder out) {
     LogicalType logical = LogicalType.of(column.spec());
     return switch (column.type().kind()) {
       case BOOLEAN -> out.append(column.getBoolean(row) ? 't' : 'f');

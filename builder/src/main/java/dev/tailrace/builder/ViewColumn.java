@@ -36,8 +36,7 @@ record ViewColumn(ColumnSpec spec, Column cells, @Nullable Column before, Select
   }
 
   boolean isNull(int row) {
-    int cell = selection.cell(row);
-    return cell == Selection.NULL || (!cells.isPresent(cell) && !cells.isUnchanged(cell));
+    return SortKey.isNull(cells, selection.cell(row));
   }
 
   @Nullable Object value(int row) {
@@ -49,11 +48,7 @@ record ViewColumn(ColumnSpec spec, Column cells, @Nullable Column before, Select
   }
 
   int compare(int left, int right, SortKey key) {
-    if (isNull(left) || isNull(right)) {
-      return Boolean.compare(isNull(left), isNull(right)) * (key.nullsFirst() ? -1 : 1);
-    }
-    return Ordering.compare(cells, selection.cell(left), cells, selection.cell(right))
-        * (key.descending() ? -1 : 1);
+    return key.compare(cells, selection.cell(left), cells, selection.cell(right));
   }
 
   void copyTo(ColumnBuffer buffer) {

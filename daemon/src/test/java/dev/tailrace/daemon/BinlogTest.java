@@ -98,6 +98,7 @@ abstract class BinlogTest extends RigTest {
   @MethodSource("cases")
   void passesWithOneRunAtEachSync(String name) throws Exception {
     play(name, this::sync);
+    rig.assertVerified();
   }
 
   @ParameterizedTest
@@ -111,6 +112,56 @@ abstract class BinlogTest extends RigTest {
           rig.awaitStreaming();
           rig.eventually(() -> MysqlComparison.assertMirrored(server(), rig));
         });
+  }
+
+  @Test
+  void columnsAreAddedDroppedRenamedAndWidenedWithNoCopy() {
+    sql(
+        "create table t (id int primary key, code varchar(3) not null, size enum('s', 'm'), old text)",
+        "insert into t values (1, 'abc', 's', 'x'), (2, 'de', 'm', 'y')");
+    sync();
+    int id = 10;
+    for (String change :
+        List.of(
+            "add note text",
+            "add state varchar(9) not null default 'it''s' after id, add n decimal(6, 2) default 1.5, add at datetime(3) default '2020-01-02 03:04:05.6'",
+            "drop old",
+            "rename column note to remark",
+            "modify code varchar(300) not null",
+            "change code label varchar(300) first",
+            "modify size enum('s', 'm', 'l')",
+            "alter n set default 2",
+            "force")) {
+      sql(
+          "update t set size = if(size = 's', 'm', 's')",
+          "alter table t " + change,
+          "replace into t select * from t where id = 1",
+          "update t set id = " + id++ + " where id > 1");
+      sync();
+    }
+    sql(
+        "update t set size = 'l'",
+        "alter table t add a int default 1",
+        "update t set a = 2 where id = 1",
+        "alter table t drop remark, change a b int",
+        "optimize table t");
+    rig.tryOnce();
+    assertThat(copiesOf("t"))
+        .as("the last column was defined twice, and so its first default is unknown")
+        .isEqualTo(2);
+    MysqlComparison.assertMirrored(server(), rig);
+    assertThat(changes("t").stream().filter("read"::equals)).hasSize(4);
+  }
+
+  @Test
+  void verifyNamesAChangedRowAndRepairsIt() {
+    sql(TWO);
+    sync();
+    db.execute("update " + db.name() + ".t set v = 'B' where id = 2");
+    assertThat(rig.cli("verify", "t", "--from", "2").out())
+        .contains("replica: differs", "changed: id=2 in v", "lake: equal (1 rows");
+    assertThat(rig.verify("--repair").passes()).isTrue();
+    MysqlComparison.assertMirrored(server(), rig);
   }
 
   @Test

@@ -14,7 +14,6 @@ import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
 import java.util.stream.Stream;
-import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 import org.postgresql.PGConnection;
@@ -25,15 +24,10 @@ import org.postgresql.PGConnection;
  */
 class CasesTest extends EverySinkTest {
   private static final Path CASES = Rig.HOME.resolve("daemon/src/test/resources/cases");
-  private static final String GENERATED = "rows-generated-column.sql";
 
   static List<String> cases() throws IOException {
     try (Stream<Path> files = Files.list(CASES)) {
-      return files
-          .map(file -> file.getFileName().toString())
-          .filter(name -> !name.equals(GENERATED))
-          .sorted()
-          .toList();
+      return files.map(file -> file.getFileName().toString()).sorted().toList();
     }
   }
 
@@ -46,6 +40,7 @@ class CasesTest extends EverySinkTest {
           rig.sync();
           sinks.assertAgree();
         });
+    rig.assertVerified();
     assertNoNeedlessCopy(name);
   }
 
@@ -71,28 +66,15 @@ class CasesTest extends EverySinkTest {
     assertNoNeedlessCopy(name);
   }
 
-  /**
-   * A new copy would hide any fault of the stream. The enum case changes its type, which may cost
-   * one.
-   */
+  /** A new copy would hide any fault of the stream. */
   private static boolean needsNoCopy(String name) {
-    return name.matches("(rows|txn|types)-(?!enums).*");
+    return name.matches("(rows-|txn-|types-|schema-rename|tables-(partitioned|created|inh|odd)).*");
   }
 
   private void assertNoNeedlessCopy(String name) {
     if (needsNoCopy(name)) {
       assertThat(Comparison.tables(db)).allMatch(table -> rig.copiesOf(table) == 1);
     }
-  }
-
-  @Test
-  void aTableWithAGeneratedColumnIsPausedByName() throws Exception {
-    play(
-        GENERATED,
-        () -> {
-          assertThat(rig.tryOnce().code()).isEqualTo(1);
-          assertThat(rig.status("t").reason()).contains("\"twice\" is generated");
-        });
   }
 
   interface Sync {

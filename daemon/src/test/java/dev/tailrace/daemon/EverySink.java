@@ -1,11 +1,18 @@
 package dev.tailrace.daemon;
 
+import static java.util.Objects.requireNonNullElse;
 import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import com.fasterxml.jackson.core.JsonProcessingException;
+import com.fasterxml.jackson.databind.DeserializationFeature;
 import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.cfg.JsonNodeFeature;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.daemon.demo.Lake;
+import dev.tailrace.pipeline.contract.Json;
+import dev.tailrace.pipeline.contract.Stamp;
+import dev.tailrace.pipeline.runtime.Status;
 import dev.tailrace.pipeline.store.LocalFiles;
 import dev.tailrace.pipeline.store.Sql;
 import dev.tailrace.testkit.Replay;
@@ -27,7 +34,9 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Properties;
 import java.util.Set;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
+import org.apache.iceberg.Schema;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.data.IcebergGenerics;
 import org.apache.iceberg.types.Types;
@@ -67,8 +76,9 @@ final class EverySink implements AutoCloseable {
 
   /** The lake is the caller's to compare with the source. */
   void assertAgree() {
+    Status status = rig.status();
     for (String table : Comparison.tables(rig.db)) {
-      assertAgree(table);
+      assertAgree(table, status);
       String types = TYPES.formatted(Sql.literal(Sql.name(new TableId("public", table))));
       assertThat(replica.column(types))
           .isEqualTo(
@@ -77,6 +87,10 @@ final class EverySink implements AutoCloseable {
   }
 
   void assertAgree(String name) {
+    assertAgree(name, rig.status());
+  }
+
+  private void assertAgree(String name, Status status) {
     try (Lake lake = rig.lake()) {
       Table table = lake.table("public", name);
       List<Types.NestedField> fields = table.schema().columns();
@@ -102,13 +116,99 @@ final class EverySink implements AutoCloseable {
         Comparison.assertSame(
             name + " replayed from " + sink,
             Replay.of(
-                log(sink, name),
+                inLatestColumns(log(sink, name), sink, name, table.schema(), status),
                 columns,
                 List.copyOf(table.schema().identifierFieldNames()),
-                EverySink::fromJson),
+                JsonNode::asText),
             expected);
       }
     }
+  }
+
+  /**
+   * As the docs tell a reader: rows from before a change get its names and defaults, where the sink
+   * has not given them those.
+   */
+  private List<Map<String, String>> inLatestColumns(
+      List<Map<String, String>> log, String sink, String name, Schema schema, Status status) {
+    List<Stamp.Change> changes =
+        status.tables().stream()
+            .filter(
+                table ->
+                    table.sink().equals(sink)
+                        && table.table().equals(new TableId("public", name).toString()))
+            .flatMap(table -> Stream.ofNullable(table.changes()))
+            .flatMap(List::stream)
+            .filter(change -> change.after() != null)
+            .toList();
+    for (Map<String, String> row : log) {
+      Map<String, String> before = new HashMap<>();
+      exactly(requireNonNullElse(row.get("_before"), "{}"))
+          .properties()
+          .forEach(
+              cell ->
+                  before.put(
+                      cell.getKey(), cell.getValue().isNull() ? null : fromJson(cell.getValue())));
+      for (Stamp.Change change :
+          changes.stream()
+              .filter(later -> row.get("_position").compareTo(later.after()) <= 0)
+              .toList()) {
+        apply(change, before);
+        row.computeIfPresent(
+            "_unchanged",
+            (same, names) ->
+                Pattern.compile("\\w+")
+                    .matcher(names)
+                    .replaceAll(
+                        found -> change.renamed().getOrDefault(found.group(), found.group())));
+        if (sink.equals("archive")) {
+          apply(change, row);
+        }
+      }
+      Stream.of(before, row)
+          .forEach(
+              cells ->
+                  schema
+                      .columns()
+                      .forEach(
+                          field ->
+                              cells.computeIfPresent(
+                                  field.name(), (same, text) -> typed(text, field))));
+      row.computeIfPresent("_before", (same, json) -> Json.write(before));
+    }
+    return log;
+  }
+
+  private static JsonNode exactly(String json) {
+    try {
+      return Json.MAPPER
+          .reader(DeserializationFeature.USE_BIG_DECIMAL_FOR_FLOATS)
+          .without(JsonNodeFeature.STRIP_TRAILING_BIGDECIMAL_ZEROES)
+          .readTree(json);
+    } catch (JsonProcessingException e) {
+      throw new AssertionError(e);
+    }
+  }
+
+  private static void apply(Stamp.Change change, Map<String, String> cells) {
+    Map<String, String> old = new HashMap<>(cells);
+    change.renamed().keySet().forEach(cells::remove);
+    change.renamed().forEach((from, to) -> cells.put(to, old.get(from)));
+    change
+        .added()
+        .forEach(
+            (column, text) -> cells.put(column, text == null ? null : Comparison.fromLake(text)));
+  }
+
+  /** A default is given as text, and a decimal may have become text since. */
+  private static String typed(String cell, Types.NestedField field) {
+    boolean isText = cell.matches("(?s)\\d+:.*");
+    String bare = isText ? cell.substring(cell.indexOf(':') + 1) : cell;
+    return switch (field.type().typeId()) {
+      case STRING -> isText ? cell : Comparison.fromLake(cell);
+      case BOOLEAN -> String.valueOf(bare.startsWith("t"));
+      default -> bare;
+    };
   }
 
   private static String fromJson(JsonNode value) {
@@ -134,7 +234,7 @@ final class EverySink implements AutoCloseable {
               // change may differ.
               List<Types.NestedField> present =
                   table.schema().columns().stream()
-                      .filter(field -> !field.name().matches(".*__\\d"))
+                      .filter(field -> !field.name().matches(".*__\\d+"))
                       .toList();
               yield Comparison.fromServer(replica, Sql.name(new TableId("log", name)), present);
             }

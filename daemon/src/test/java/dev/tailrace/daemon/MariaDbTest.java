@@ -4,6 +4,7 @@ import static java.util.stream.Collectors.toMap;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tailrace.servers.LocalMysql;
+import java.nio.file.Files;
 import java.util.Random;
 import org.apache.commons.io.file.PathUtils;
 import org.junit.jupiter.api.Tag;
@@ -97,5 +98,35 @@ class MariaDbTest extends BinlogTest {
     rig.ok(rig.tryOnce());
     assertThat(rig.plainRows("public", "t"))
         .containsExactly("1 1234.5677 5 18446744073709551615 2020");
+  }
+
+  @Test
+  void aCopyGivesWayToAnAlterAndGoesOnAfterAKill() throws Exception {
+    sql(
+        "create table t (id int primary key, v text)",
+        "insert into t select seq, repeat(md5(seq), 30) from seq_1_to_40000",
+        "analyze table t");
+    rig.configureSource(
+        "{type: mariadb, url: '" + server().url(db.name()) + "'}",
+        "  replica: {type: postgres, url: '"
+            + db.url()
+            + "'}\ncopy: {parallelism: 1, max_rate: 8MB/s}");
+    Process daemon = rig.start();
+    rig.eventually(() -> assertThat(rig.status("t").copiedRows()).isGreaterThan(20_000));
+    daemon.destroyForcibly().waitFor();
+    sql(
+        "update t set v = 'changed' where id % 1000 = 0",
+        "delete from t where id % 1000 = 1", "update t set id = -id where id % 1000 = 2");
+    daemon = rig.start();
+    rig.awaitStreaming();
+    assertThat(rig.log()).contains("the copy goes on after");
+    daemon.destroyForcibly().waitFor();
+    MysqlComparison.assertMirrored(server(), rig);
+
+    Files.writeString(rig.file, Files.readString(rig.file).replace("8MB/s", "100kB/s"));
+    rig.ok(rig.cli("resync", "t"));
+    rig.start();
+    rig.eventually(() -> assertThat(rig.status("t").copiedRows()).isPositive());
+    sql("set lock_wait_timeout = 10", "alter table t add w int");
   }
 }

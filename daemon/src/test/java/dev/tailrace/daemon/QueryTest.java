@@ -124,4 +124,16 @@ class QueryTest extends RigTest {
     rig.ok(rig.tryOnce());
     assertThat(rig.plainRows("public", "odd name")).containsExactly("5000000000 a");
   }
+
+  @Test
+  void verifyFindsTheDeletesThatACursorCannotSee() {
+    db.execute(
+        "create table t (id int primary key, n numeric(5, 2), at timestamptz default now()); insert into t values (1, 1.5), (2, 2)");
+    configure("t: {key: id, cursor: id}");
+    assertThat(ids()).containsExactly("1", "2");
+    db.execute("delete from t where id = 1; insert into t values (3, 3)");
+    assertThat(rig.cli("verify").out()).contains("1 extra", "extra: id=1");
+    assertThat(rig.verify("--repair").passes()).isTrue();
+    assertThat(ids()).containsExactly("2", "3");
+  }
 }

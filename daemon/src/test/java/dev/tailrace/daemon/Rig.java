@@ -12,6 +12,8 @@ import dev.tailrace.pipeline.contract.Json;
 import dev.tailrace.pipeline.runtime.Status;
 import dev.tailrace.pipeline.state.TableState;
 import dev.tailrace.pipeline.store.LocalFiles;
+import dev.tailrace.pipeline.verify.Report;
+import dev.tailrace.pipeline.verify.Verdict;
 import dev.tailrace.testkit.TestDatabase;
 import java.io.IOException;
 import java.io.PrintWriter;
@@ -24,6 +26,7 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
+import java.util.function.LongSupplier;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import java.util.stream.StreamSupport;
@@ -110,6 +113,48 @@ final class Rig implements AutoCloseable {
     return cli("run", "--once", "--timeout", PATIENCE_SECONDS + "s");
   }
 
+  Report verify(String... more) {
+    Result result =
+        cli(
+            "verify",
+            Stream.concat(Stream.of("--json", "--timeout", PATIENCE_SECONDS + "s"), Stream.of(more))
+                .toArray(String[]::new));
+    assertThat(result.out()).as("%s", result).startsWith("{");
+    Report report = Json.read(result.out(), Report.VERSION, Report.class);
+    assertThat(result.code()).isEqualTo(report.passes() ? 0 : 1);
+    return report;
+  }
+
+  void assertVerified(String... more) {
+    assertThat(verify(more).tables())
+        .isNotEmpty()
+        .allMatch(table -> table.outcome() == Verdict.Outcome.EQUAL);
+  }
+
+  /**
+   * How many rows the pipeline reads from some of the source's tables meanwhile. The server counts
+   * those of a session once it has ended.
+   */
+  long rowsRead(Runnable work, String... tables) {
+    LongSupplier count =
+        () -> {
+          eventually(
+              () ->
+                  assertThat(
+                          db.value(
+                              "select count(*) from pg_stat_activity where datname = current_database() and backend_type = 'client backend' and pid <> pg_backend_pid()"))
+                      .isEqualTo("0"));
+          return Long.parseLong(
+              db.value(
+                  "select coalesce(sum(seq_tup_read + coalesce(idx_tup_fetch, 0)), 0) from pg_stat_user_tables where relname similar to '"
+                      + String.join("|", tables)
+                      + "'"));
+        };
+    long before = count.getAsLong();
+    work.run();
+    return count.getAsLong() - before;
+  }
+
   Result ok(Result result) {
     assertThat(result.code()).as("%s", result).isZero();
     return result;
@@ -186,6 +231,7 @@ final class Rig implements AutoCloseable {
     try {
       await()
           .atMost(Duration.ofSeconds(PATIENCE_SECONDS))
+          .pollDelay(Duration.ZERO)
           .pollInterval(Duration.ofMillis(100))
           .pollInSameThread()
           .ignoreExceptions()
@@ -250,9 +296,14 @@ final class Rig implements AutoCloseable {
     }
   }
 
+  /** Kills every process that it has started. */
+  void stop() {
+    processes.forEach(process -> process.destroyForcibly().onExit().join());
+  }
+
   @Override
   public void close() {
-    processes.forEach(process -> process.destroyForcibly().onExit().join());
+    stop();
     await().ignoreExceptions().untilAsserted(db::close);
   }
 

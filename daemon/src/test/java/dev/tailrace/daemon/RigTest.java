@@ -17,9 +17,13 @@ abstract class RigTest {
   Rig rig;
   TestDatabase db;
 
+  TestDatabase database() {
+    return new TestDatabase();
+  }
+
   @BeforeEach
   void open() {
-    rig = new Rig(folder);
+    rig = new Rig(folder, database());
     db = rig.db;
   }
 

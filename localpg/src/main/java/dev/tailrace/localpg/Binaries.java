@@ -33,8 +33,8 @@ final class Binaries {
    * Returns the folder that holds {@code initdb}. The bundled programs are unpacked into {@code
    * scratch}.
    */
-  static Path find(Path scratch) throws IOException {
-    String chosen = System.getenv(OVERRIDE);
+  static Path find(Path scratch, boolean bundled) throws IOException {
+    String chosen = bundled ? "bundled" : System.getenv(OVERRIDE);
     if (chosen != null) {
       return chosen.equals("bundled") ? unpack(scratch) : Path.of(chosen).toAbsolutePath();
     }

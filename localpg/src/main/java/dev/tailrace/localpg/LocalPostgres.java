@@ -37,10 +37,10 @@ public final class LocalPostgres implements AutoCloseable {
   private final String password = UUID.randomUUID().toString();
   private boolean closed;
 
-  private LocalPostgres() throws IOException {
+  private LocalPostgres(boolean bundled) throws IOException {
     home = Files.createTempDirectory("tailrace-postgres-");
     data = home.resolve("data");
-    bin = Binaries.find(home.resolve("programs"));
+    bin = Binaries.find(home.resolve("programs"), bundled);
     try (ServerSocket free = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
       port = free.getLocalPort();
     }
@@ -52,8 +52,17 @@ public final class LocalPostgres implements AutoCloseable {
    * @param settings more lines for postgresql.conf
    */
   public static LocalPostgres start(String... settings) {
+    return start(false, settings);
+  }
+
+  /** The same with the release from the Maven artifacts, whichever is installed. */
+  public static LocalPostgres startBundled(String... settings) {
+    return start(true, settings);
+  }
+
+  private static LocalPostgres start(boolean bundled, String... settings) {
     try {
-      LocalPostgres server = new LocalPostgres();
+      LocalPostgres server = new LocalPostgres(bundled);
       Runtime.getRuntime().addShutdownHook(new Thread(server::close));
       server.initialize(settings);
       server.control("start");

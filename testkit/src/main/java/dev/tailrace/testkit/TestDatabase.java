@@ -10,10 +10,16 @@ import java.util.concurrent.atomic.AtomicInteger;
 public final class TestDatabase implements AutoCloseable {
   private static final AtomicInteger COUNT = new AtomicInteger();
 
+  private static final String[] SETTINGS = {
+    "fsync = off", "max_prepared_transactions = 4", "wal_writer_delay = 10ms"
+  };
+
   private static final class Shared {
-    static final LocalPostgres SERVER =
-        LocalPostgres.start(
-            "fsync = off", "max_prepared_transactions = 4", "wal_writer_delay = 10ms");
+    static final LocalPostgres SERVER = LocalPostgres.start(SETTINGS);
+  }
+
+  private static final class Newest {
+    static final LocalPostgres SERVER = LocalPostgres.startBundled(SETTINGS);
   }
 
   private final LocalPostgres server;
@@ -32,6 +38,11 @@ public final class TestDatabase implements AutoCloseable {
 
   public static LocalPostgres sharedServer() {
     return Shared.SERVER;
+  }
+
+  /** On a shared server of the newest release. */
+  public static TestDatabase newest() {
+    return new TestDatabase(Newest.SERVER, "");
   }
 
   public LocalPostgres server() {

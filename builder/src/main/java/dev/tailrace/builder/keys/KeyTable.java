@@ -29,16 +29,31 @@ public final class KeyTable {
     return intern(keys.addValue(column, row));
   }
 
-  private int intern(int added) {
-    int hash = keys.hash(added);
+  /** Whether a row's key has a number. It gets none by this. */
+  public boolean hasRow(List<Column> columns, int[] key, int row) {
+    int added = keys.addRow(columns, key, row);
+    boolean known = slots[slotOf(added, keys.hash(added))] != 0;
+    keys.truncate(added);
+    return known;
+  }
+
+  /** The slot of an equal key, or else a free one. */
+  private int slotOf(int key, int hash) {
     int mask = slots.length - 1;
     int slot = hash & mask;
-    for (; slots[slot] != 0; slot = (slot + 1) & mask) {
-      int known = (int) slots[slot] - 1;
-      if ((int) (slots[slot] >>> 32) == hash && keys.compare(known, added) == 0) {
-        keys.truncate(added);
-        return known;
-      }
+    while (slots[slot] != 0
+        && ((int) (slots[slot] >>> 32) != hash || keys.compare((int) slots[slot] - 1, key) != 0)) {
+      slot = (slot + 1) & mask;
+    }
+    return slot;
+  }
+
+  private int intern(int added) {
+    int hash = keys.hash(added);
+    int slot = slotOf(added, hash);
+    if (slots[slot] != 0) {
+      keys.truncate(added);
+      return (int) slots[slot] - 1;
     }
     slots[slot] = (long) hash << 32 | (added + 1);
     if (keys.size() * 2 > slots.length) {

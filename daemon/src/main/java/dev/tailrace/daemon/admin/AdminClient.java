@@ -7,6 +7,7 @@ import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Json;
 import dev.tailrace.pipeline.runtime.Command;
 import dev.tailrace.pipeline.runtime.Status;
+import dev.tailrace.pipeline.verify.Report;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
@@ -71,7 +72,16 @@ public final class AdminClient {
     return call("/tables", Json.write(command), timeout);
   }
 
+  public Report verify(Command.Verify command, Duration timeout) {
+    return Json.read(
+        exchange("/verify", Json.write(command), timeout), Report.VERSION, Report.class);
+  }
+
   private Status call(String path, @Nullable String body, Duration timeout) {
+    return Json.read(exchange(path, body, timeout), Status.VERSION, Status.class);
+  }
+
+  private String exchange(String path, @Nullable String body, Duration timeout) {
     try {
       URL url =
           new URL("http", InetAddress.getLoopbackAddress().getHostAddress(), endpoint.port(), path);
@@ -88,7 +98,7 @@ public final class AdminClient {
       try (InputStream in = code == 200 ? http.getInputStream() : http.getErrorStream()) {
         String answer = new String(in.readAllBytes(), UTF_8);
         if (code == 200) {
-          return Json.read(answer, Status.VERSION, Status.class);
+          return answer;
         }
         String error = Json.read(answer, Endpoint.VERSION, Endpoint.Refusal.class).error();
         throw code == 400 ? new Fault.Usage(error) : new Fault.Fatal(error);

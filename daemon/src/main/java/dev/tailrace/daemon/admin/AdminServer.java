@@ -18,14 +18,16 @@ import java.nio.file.StandardCopyOption;
 import java.security.MessageDigest;
 import java.util.Objects;
 import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.Phaser;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
+import java.util.function.Function;
 
 /**
- * Serves {@code GET /status}, {@code POST /drain} and {@code POST /tables}. Each answers with a
- * status.
+ * Serves {@code GET /status}, {@code POST /drain} and {@code POST /tables}, which answer with a
+ * status, and {@code POST /verify}.
  */
 public final class AdminServer implements AutoCloseable {
   private static final int MAX_BODY_BYTES = 1 << 20;
@@ -63,45 +65,48 @@ public final class AdminServer implements AutoCloseable {
     }
     switch (exchange.getRequestMethod() + " " + exchange.getRequestURI().getPath()) {
       case "GET /status" -> send(exchange, 200, pipeline.status());
-      case "POST /drain" -> answer(exchange, new Command.Drain());
-      case "POST /tables" -> {
-        try {
-          answer(
-              exchange,
-              Json.MAPPER.readValue(
-                  exchange.getRequestBody().readNBytes(MAX_BODY_BYTES), Command.OnTables.class));
-        } catch (JsonProcessingException e) {
-          refuse(exchange, 400, "The request is not a command: " + e.getOriginalMessage());
-        }
-      }
+      case "POST /drain" -> answer(exchange, pipeline.submit(new Command.Drain()));
+      case "POST /tables" -> answer(exchange, Command.OnTables.class, pipeline::submit);
+      case "POST /verify" -> answer(exchange, Command.Verify.class, pipeline::verify);
       default -> refuse(exchange, 404, "There is no such request.");
     }
   }
 
-  private void answer(HttpExchange exchange, Command command) {
+  private <C> void answer(
+      HttpExchange exchange, Class<C> type, Function<C, CompletableFuture<?>> command)
+      throws IOException {
+    try {
+      answer(
+          exchange,
+          command.apply(
+              Json.MAPPER.readValue(exchange.getRequestBody().readNBytes(MAX_BODY_BYTES), type)));
+    } catch (JsonProcessingException e) {
+      refuse(exchange, 400, "The request is not a command: " + e.getOriginalMessage());
+    }
+  }
+
+  private void answer(HttpExchange exchange, CompletableFuture<?> reply) {
     answers.register();
     var unused =
-        pipeline
-            .submit(command)
-            .whenCompleteAsync(
-                (status, failure) -> {
-                  Throwable error =
-                      failure instanceof CompletionException ? failure.getCause() : failure;
-                  try {
-                    if (error == null) {
-                      send(exchange, 200, status);
-                    } else {
-                      refuse(
-                          exchange,
-                          error instanceof Fault.Usage ? 400 : 500,
-                          String.valueOf(error.getMessage()));
-                    }
-                  } catch (IOException clientGone) {
-                    // The command stands, whether or not anybody waits for it.
-                  } finally {
-                    answers.arriveAndDeregister();
-                  }
-                });
+        reply.whenCompleteAsync(
+            (status, failure) -> {
+              Throwable error =
+                  failure instanceof CompletionException ? failure.getCause() : failure;
+              try {
+                if (error == null) {
+                  send(exchange, 200, status);
+                } else {
+                  refuse(
+                      exchange,
+                      error instanceof Fault.Usage ? 400 : 500,
+                      String.valueOf(error.getMessage()));
+                }
+              } catch (IOException clientGone) {
+                // The command stands, whether or not anybody waits for it.
+              } finally {
+                answers.arriveAndDeregister();
+              }
+            });
   }
 
   private static void refuse(HttpExchange exchange, int code, String message) throws IOException {

@@ -11,7 +11,7 @@ import java.util.concurrent.ExecutionException;
 import java.util.logging.LogManager;
 import picocli.CommandLine;
 
-/** Exit 0: done. 1: failed, or a table is paused. 2: bad usage or config. */
+/** Exit 0: done. 1: failed, a table is paused, or contents differ. 2: bad usage or config. */
 @CommandLine.Command(
     name = "tailrace",
     description = "Keeps exact, live copies of database tables.",
@@ -20,14 +20,17 @@ import picocli.CommandLine;
       RunCommand.class,
       StatusCommand.class,
       DrainCommand.class,
+      VerifyCommand.class,
       TailCommand.class,
       TablesCommand.Pause.class,
       TablesCommand.Resume.class,
       TablesCommand.Resync.class,
       AcceptCommand.class,
+      ReattachCommand.class,
       RemoveCommand.class
     },
-    footer = "%nExit codes: 0 done; 1 failed, or a table is paused; 2 bad usage or config.")
+    footer =
+        "%nExit codes: 0 done; 1 failed, a table is paused, or contents differ; 2 bad usage or config.")
 public final class Main {
   /** The launcher sets this when standard error is a terminal. */
   static final boolean TERMINAL = Boolean.getBoolean("tailrace.terminal");

@@ -24,7 +24,7 @@ import picocli.CommandLine;
     description = "Copy the tables, and keep their mirrors up to date until stopped.")
 final class RunCommand extends PipelineCommand {
   /** With --once, an activity is given up after about half a minute of failures. */
-  private static final int BOUNDED_TRIES = 8;
+  static final int BOUNDED_TRIES = 8;
 
   @CommandLine.Option(
       names = "--once",

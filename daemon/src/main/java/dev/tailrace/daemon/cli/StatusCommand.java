@@ -33,7 +33,7 @@ final class StatusCommand extends PipelineCommand {
     } else {
       StatusText.print(status, out());
     }
-    return (status.anyPaused() || status.anyError()) ? 1 : 0;
+    return (status.anyPaused() || status.anyError() || status.anyDiffers()) ? 1 : 0;
   }
 
   private static Status stored(Config config) {

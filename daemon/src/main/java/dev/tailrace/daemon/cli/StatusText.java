@@ -2,11 +2,16 @@ package dev.tailrace.daemon.cli;
 
 import dev.tailrace.pipeline.config.ByteSize;
 import dev.tailrace.pipeline.runtime.Status;
+import dev.tailrace.pipeline.state.Verified;
 import java.io.PrintWriter;
+import java.time.Instant;
+import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** A status for people. */
 final class StatusText {
@@ -35,6 +40,18 @@ final class StatusText {
     status.tables().stream()
         .filter(table -> table.leftOut() != null)
         .forEach(table -> out.println(about(table, " was not sent " + table.leftOut() + ".")));
+    status
+        .tables()
+        .forEach(
+            table ->
+                Stream.ofNullable(table.changes())
+                    .map(changes -> changes.get(changes.size() - 1))
+                    .forEach(
+                        last ->
+                            out.println(
+                                about(
+                                    table,
+                                    ": last change: " + last.what() + ": " + last.done() + "."))));
     printHeld(status, out);
   }
 
@@ -52,7 +69,17 @@ final class StatusText {
       return;
     }
     List<List<String>> rows =
-        new ArrayList<>(List.of(List.of("TABLE", "SINK", "STATE", "ROWS", "LAG")));
+        new ArrayList<>(
+            List.of(
+                List.of(
+                    "TABLE",
+                    "SINK",
+                    "STATE",
+                    "ROWS",
+                    "LAG",
+                    status.tables().stream().anyMatch(table -> table.verified() != null)
+                        ? "  VERIFIED"
+                        : "")));
     status
         .tables()
         .forEach(
@@ -63,20 +90,38 @@ final class StatusText {
                         table.sink(),
                         table.state().toString(),
                         rows(table),
-                        table.lagBytes() == null
-                            ? "-"
-                            : new ByteSize(table.lagBytes()).toString())));
+                        table.lagBytes() == null ? "-" : new ByteSize(table.lagBytes()).toString(),
+                        verified(table.verified()))));
     Object[] widths =
         IntStream.range(0, 5)
             .mapToObj(
                 column ->
                     rows.stream().mapToInt(row -> row.get(column).length()).max().orElseThrow())
             .toArray();
-    String format = String.format(Locale.ROOT, "%%-%ds  %%-%ds  %%-%ds  %%%ds  %%%ds%%n", widths);
+    String format =
+        String.format(Locale.ROOT, "%%-%ds  %%-%ds  %%-%ds  %%%ds  %%%ds%%s%%n", widths);
     rows.forEach(row -> out.printf(format, row.toArray()));
     status.tables().stream()
         .filter(table -> table.reason() != null)
-        .forEach(table -> out.println(about(table, ": " + table.state() + ": " + table.reason())));
+        .forEach(
+            table ->
+                out.println(
+                    about(
+                        table,
+                        ": "
+                            + table.state()
+                            + ": "
+                            + table.reason()
+                            + (table.overLimit() == null ? "" : ". " + table.overLimit()))));
+  }
+
+  private static String verified(@Nullable Verified last) {
+    return last == null
+        ? ""
+        : "  "
+            + last.outcome()
+            + (last.outcome() == Verified.Outcome.UNVERIFIED ? " since " : " at ")
+            + Instant.ofEpochMilli(last.atMillis()).truncatedTo(ChronoUnit.SECONDS);
   }
 
   private static String about(Status.Table table, String remark) {
@@ -90,7 +135,7 @@ final class StatusText {
   }
 
   /** Names and errors are text, not commands to the terminal. */
-  private static String plain(String text) {
+  static String plain(String text) {
     return text.replaceAll("\\p{Cc}", " ");
   }
 }

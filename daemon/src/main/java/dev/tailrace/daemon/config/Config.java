@@ -1,6 +1,7 @@
 package dev.tailrace.daemon.config;
 
 import dev.tailrace.builder.BatchLimits;
+import dev.tailrace.pipeline.config.CopyLimits;
 import dev.tailrace.pipeline.config.Rules;
 import dev.tailrace.pipeline.config.TableSelection;
 import dev.tailrace.pipeline.contract.Connector;
@@ -8,11 +9,13 @@ import dev.tailrace.pipeline.contract.Intake;
 import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.runtime.Destination;
+import dev.tailrace.pipeline.runtime.Settings;
 import dev.tailrace.pipeline.transform.Planner;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Map;
 import java.util.Optional;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A pipeline's file, checked, with its defaults filled in and its paths made absolute.
@@ -28,7 +31,9 @@ public record Config(
     BatchLimits batch,
     Path stateDir,
     Path plugins,
-    long memory) {
+    long memory,
+    CopyLimits copy,
+    Settings.@Nullable Schedule schedule) {
   public record SourceSpec<C>(Connector.OfSource<C> connector, C config) {
     public Source create(Planner planner, Connector.Context context) {
       return connector.create(config, planner, context);

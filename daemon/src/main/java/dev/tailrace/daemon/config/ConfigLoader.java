@@ -3,7 +3,9 @@ package dev.tailrace.daemon.config;
 import com.fasterxml.jackson.annotation.JsonCreator;
 import dev.tailrace.builder.BatchLimits;
 import dev.tailrace.pipeline.config.ByteSize;
+import dev.tailrace.pipeline.config.CopyLimits;
 import dev.tailrace.pipeline.config.Nearest;
+import dev.tailrace.pipeline.config.Rate;
 import dev.tailrace.pipeline.config.Rules;
 import dev.tailrace.pipeline.config.TablePattern;
 import dev.tailrace.pipeline.config.TableSelection;
@@ -11,6 +13,7 @@ import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Intake;
 import dev.tailrace.pipeline.contract.Mode;
+import dev.tailrace.pipeline.runtime.Settings;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -36,6 +39,9 @@ public final class ConfigLoader {
   private static final ByteSize DEFAULT_MEMORY = new ByteSize(256 << 20);
   private static final ByteSize MIN_MEMORY = new ByteSize(16 << 20);
 
+  private static final ByteSize DEFAULT_VERIFY_BUDGET = new ByteSize(10L << 30);
+  private static final int MOST_READERS = 32;
+
   record Root(
       Name name,
       Node source,
@@ -48,7 +54,38 @@ public final class ConfigLoader {
       @Nullable Duration commitInterval,
       @Nullable Path stateDir,
       @Nullable Path plugins,
-      @Nullable Memory memory) {}
+      @Nullable Memory memory,
+      @Nullable CopyKeys copy,
+      @Nullable Duration verifyInterval,
+      @Nullable ByteSize verifyBudget) {
+    Root {
+      if (verifyBudget != null && (verifyInterval == null || verifyBudget.bytes() == 0)) {
+        throw new IllegalArgumentException(
+            "verify_budget is how much is verified in each verify_interval. Give both, and more than zero");
+      }
+    }
+  }
+
+  record CopyKeys(
+      @Nullable Integer parallelism,
+      @Nullable Rate maxRate,
+      @Nullable ByteSize autoLimit,
+      @Nullable Duration snapshotAge) {
+    CopyKeys {
+      if (parallelism != null && (parallelism < 1 || parallelism > MOST_READERS)) {
+        throw new IllegalArgumentException("parallelism must be from 1 to " + MOST_READERS);
+      }
+    }
+
+    CopyLimits limits() {
+      CopyLimits others = CopyLimits.DEFAULT;
+      return new CopyLimits(
+          Objects.requireNonNullElse(parallelism, others.parallelism()),
+          maxRate,
+          Objects.requireNonNullElse(autoLimit, others.autoLimit()),
+          Objects.requireNonNullElse(snapshotAge, others.snapshotAge()));
+    }
+  }
 
   record Name(String text) {
     @JsonCreator(mode = JsonCreator.Mode.DELEGATING)
@@ -124,7 +161,13 @@ public final class ConfigLoader {
         Objects.requireNonNullElse(
             root.stateDir(), yaml.folder().resolve(".tailrace").resolve(name)),
         Objects.requireNonNullElse(root.plugins(), yaml.folder().resolve("plugins")),
-        (root.memory() == null ? DEFAULT_MEMORY : root.memory().size()).bytes());
+        (root.memory() == null ? DEFAULT_MEMORY : root.memory().size()).bytes(),
+        root.copy() == null ? CopyLimits.DEFAULT : root.copy().limits(),
+        root.verifyInterval() == null
+            ? null
+            : new Settings.Schedule(
+                root.verifyInterval(),
+                Objects.requireNonNullElse(root.verifyBudget(), DEFAULT_VERIFY_BUDGET)));
   }
 
   private static <C> Config.SourceSpec<C> source(

@@ -8,6 +8,7 @@ import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.runtime.Budget;
 import dev.tailrace.pipeline.runtime.Destination;
 import dev.tailrace.pipeline.runtime.Pipeline;
+import dev.tailrace.pipeline.runtime.Reattachment;
 import dev.tailrace.pipeline.runtime.Settings;
 import dev.tailrace.pipeline.runtime.Tail;
 import dev.tailrace.pipeline.transform.Planner;
@@ -19,8 +20,7 @@ import java.util.function.Function;
  * A config made into a pipeline and what it is built from. Nothing connects until it is stepped.
  */
 public final class Assembly implements AutoCloseable {
-  /** More than this many readers would compete with the source's own work. */
-  static final int PARALLELISM = Math.min(4, Runtime.getRuntime().availableProcessors());
+  final int parallelism;
 
   private final Budget budget;
   private final Source source;
@@ -30,8 +30,14 @@ public final class Assembly implements AutoCloseable {
 
   /** The pipeline gives up on an activity once it has failed {@code maxFailures} times in a row. */
   public Assembly(Config config, int maxFailures) {
+    this(config, maxFailures, false);
+  }
+
+  /** See {@link Settings#verifiesOnly}. */
+  public Assembly(Config config, int maxFailures, boolean verifiesOnly) {
+    parallelism = config.copy().parallelism();
     budget = new Budget(config.memory());
-    long bufferBytes = budget.writerBytes(PARALLELISM * config.sinks().size());
+    long bufferBytes = budget.writerBytes(parallelism * config.sinks().size());
     Function<String, Connector.Context> context =
         folder ->
             new Connector.Context(
@@ -39,7 +45,7 @@ public final class Assembly implements AutoCloseable {
                 config.stateDir().resolve(folder),
                 budget.allocator(),
                 bufferBytes,
-                PARALLELISM,
+                parallelism,
                 config.plugins());
     planner = LineageFile.planner(config.rules(), config.stateDir());
     source = config.source().create(planner, context.apply("source"));
@@ -47,15 +53,24 @@ public final class Assembly implements AutoCloseable {
         .sinks()
         .forEach(
             (name, sink) -> sinks.add(sink.create(name, source, context.apply("sinks/" + name))));
+    // The date at the start, and from then on a clock that nobody can set.
     long start = System.nanoTime();
+    long startMillis = System.currentTimeMillis();
     pipeline =
         new Pipeline(
-            new Settings(config.name(), config.batch(), maxFailures),
+            new Settings(
+                config.name(),
+                config.batch(),
+                maxFailures,
+                config.stateDir(),
+                config.copy(),
+                config.schedule(),
+                verifiesOnly),
             source,
             planner,
             sinks,
             budget,
-            () -> (System.nanoTime() - start) / 1_000_000);
+            () -> startMillis + (System.nanoTime() - start) / 1_000_000);
   }
 
   public Source source() {
@@ -70,6 +85,11 @@ public final class Assembly implements AutoCloseable {
   public Tail tail(List<TablePattern> tables) {
     pipeline.readLineage();
     return new Tail(source, planner, budget, tables, ChangePrinter.standardOutput());
+  }
+
+  /** In place of running the pipeline. See {@link Reattachment#run}. */
+  public boolean reattach() {
+    return new Reattachment(source, planner, sinks).run(System.currentTimeMillis());
   }
 
   /** No thread may be in a step. */

@@ -23,8 +23,8 @@ public final class Runner implements AutoCloseable {
     Pipeline pipeline = assembly.pipeline();
     start("pipeline", pipeline);
     pipeline.sinkWorkers().forEach(worker -> start("sink", worker));
-    for (int i = 0; i < Assembly.PARALLELISM; i++) {
-      start("copy", pipeline.copier());
+    for (int i = 0; i < assembly.parallelism; i++) {
+      start("copy", pipeline.crew());
     }
   }
 

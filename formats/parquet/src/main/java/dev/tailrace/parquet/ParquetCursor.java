@@ -62,6 +62,14 @@ public final class ParquetCursor implements AutoCloseable {
 
   /** Copies one cell. For each column, rows must be asked for in rising order. */
   public void copy(int column, long row, RowWriter out) throws IOException {
+    // The column was added after the file was written. One with no ids at all has not got that far.
+    if (readers[column] == null
+        && !fields.get(column).required()
+        && !paths.isEmpty()
+        && !paths.containsKey(fields.get(column).id())) {
+      out.writeNull();
+      return;
+    }
     FieldReader reader = readers[column];
     if (reader == null) {
       reader = new FieldReader(file, paths, fields.get(column));

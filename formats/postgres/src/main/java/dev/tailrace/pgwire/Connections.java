@@ -2,6 +2,7 @@ package dev.tailrace.pgwire;
 
 import com.zaxxer.hikari.HikariConfig;
 import com.zaxxer.hikari.HikariDataSource;
+import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.store.Sql;
 import java.sql.Connection;
@@ -10,8 +11,11 @@ import java.sql.SQLException;
 import java.time.Duration;
 import java.util.Objects;
 import java.util.Properties;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
+import org.postgresql.PGConnection;
 import org.postgresql.PGProperty;
+import org.postgresql.copy.CopyOut;
 
 /** Sessions on one database, all with the same settings, and the meaning of their errors. */
 public final class Connections implements AutoCloseable {
@@ -153,6 +157,44 @@ public final class Connections implements AutoCloseable {
   public void evict(Connection borrowed) throws SQLException {
     abort(borrowed);
     pool().evictConnection(borrowed);
+  }
+
+  /** Runs a COPY to the client, and hands over each of its messages. */
+  public static void copyOut(Connection connection, String sql, Consumer<byte[]> messages)
+      throws SQLException {
+    CopyOut copy = connection.unwrap(PGConnection.class).getCopyAPI().copyOut(sql);
+    for (byte[] message = copy.readFromCopy(); message != null; message = copy.readFromCopy()) {
+      messages.accept(message);
+    }
+  }
+
+  /** Starts a transaction under a snapshot that another session has exported. */
+  public static void adopt(Connection connection, String snapshot) throws SQLException {
+    connection.setAutoCommit(false);
+    Sql.execute(
+        connection,
+        "set transaction isolation level repeatable read, read only; set transaction snapshot "
+            + Sql.literal(snapshot));
+  }
+
+  /**
+   * Whether a table still has the name and the storage that the transaction's snapshot sees. A
+   * rewritten one looks empty to it.
+   */
+  public static boolean isIntact(Connection connection, TableId table, long oid)
+      throws SQLException {
+    return Sql.one(
+        connection,
+        "select exists (select from pg_class where oid = ?::int8::oid and oid = to_regclass(?) and relfilenode = coalesce(pg_relation_filenode(oid), 0))",
+        row -> row.getBoolean(1),
+        oid,
+        Sql.name(table));
+  }
+
+  /** The test for the pages from one up to another, where -1 is the end. */
+  public static String pages(long from, long to) {
+    return (from > 0 ? "ctid >= '(" + from + ",0)'" : "true")
+        + (to < 0 ? "" : " and ctid < '(" + to + ",0)'");
   }
 
   /** Cuts a session off, whatever it is in the middle of. */

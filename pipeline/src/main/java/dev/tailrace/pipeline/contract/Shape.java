@@ -1,9 +1,15 @@
 package dev.tailrace.pipeline.contract;
 
+import dev.tailrace.builder.ColumnSpec;
+import dev.tailrace.builder.Kind;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
 import dev.tailrace.pipeline.config.Rules;
 import java.io.Serializable;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Set;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -56,5 +62,75 @@ public record Shape(
   /** Whether the sinks get the values of a column of the input. If not, no error may show one. */
   public boolean shows(int column) {
     return mapping == null || mapping.outputs().contains(new Mapping.Output(column, null));
+  }
+
+  /** Which columns of the input the sinks get, in order. */
+  public List<Mapping.Output> outputs() {
+    return mapping != null
+        ? mapping.outputs()
+        : IntStream.range(0, schema.size())
+            .mapToObj(column -> new Mapping.Output(column, null))
+            .toList();
+  }
+
+  public List<Mapping.Filter> filters() {
+    return mapping == null ? List.of() : mapping.filters();
+  }
+
+  /** The same table, read in another way. It is never stored. */
+  public Shape readAs(
+      TableSchema input,
+      List<Mapping.Output> outputs,
+      List<Mapping.Filter> filters,
+      TableSchema result) {
+    return new Shape(
+        table,
+        result,
+        definition,
+        logsOldRows,
+        upserts,
+        new Mapping(input, outputs, filters, List.of(), null));
+  }
+
+  public Shape unfiltered() {
+    return filters().isEmpty() ? this : readAs(input(), outputs(), List.of(), schema);
+  }
+
+  /** Gives only the key, as the source has it. */
+  public Shape keysOnly() {
+    List<Integer> key = input().key();
+    return readAs(
+        input(),
+        key.stream().map(column -> new Mapping.Output(column, null)).toList(),
+        List.of(),
+        new TableSchema(
+            key.stream().map(input()::column).toList(),
+            IntStream.range(0, key.size()).boxed().toList()));
+  }
+
+  /** With text in place of each column that no filter tests, and that is not among those given. */
+  public Shape rendered(Set<Integer> typed) {
+    List<ColumnSpec> columns = new ArrayList<>(input().columns());
+    for (int i = 0; i < columns.size(); i++) {
+      int column = i;
+      if (!typed.contains(column)
+          && filters().stream().noneMatch(filter -> filter.column() == column)) {
+        columns.set(column, ColumnSpec.of(columns.get(column).name(), Kind.STRING));
+      }
+    }
+    List<Mapping.Output> outputs = outputs();
+    return readAs(
+        new TableSchema(columns, input().key()),
+        outputs,
+        filters(),
+        new TableSchema(
+            IntStream.range(0, outputs.size())
+                .mapToObj(
+                    i ->
+                        outputs.get(i).mask() == null
+                            ? columns.get(outputs.get(i).column()).named(schema.column(i).name())
+                            : schema.column(i))
+                .toList(),
+            schema.key()));
   }
 }

@@ -29,6 +29,19 @@ public interface Sink extends AutoCloseable {
    */
   TableWriter writer(TableId table, TableSchema schema);
 
+  /** The same for changes that are committed after this step, and so have its later columns. */
+  default TableWriter writer(TableId table, TableCommit.Evolve first) {
+    return writer(table, first.evolution().to());
+  }
+
+  /**
+   * Does the slow part of an evolution, out of sight. A copy's thread calls this, while the table
+   * takes no commits.
+   */
+  default List<Fragment> rewrite(TableId table, Evolution evolution) {
+    return List.of();
+  }
+
   /**
    * The same for one range of a copy. A copy's threads call this.
    *
@@ -53,6 +66,9 @@ public interface Sink extends AutoCloseable {
    * this.
    */
   void discard(List<Fragment> fragments);
+
+  /** A copy was given up, and its fragments are discarded. Any thread may call this. */
+  default void abandon(String copy) {}
 
   /** Durably stores the runtime's record of how far each table is complete. */
   void store(String progress);

@@ -1,5 +1,6 @@
 package dev.tailrace.pipeline.contract;
 
+import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.Commit;
 import dev.tailrace.builder.TableId;
 import java.util.List;
@@ -14,6 +15,27 @@ public interface Snapshot extends AutoCloseable {
 
   /** How to copy one of the tables. Throws a {@link Fault} that concerns this table alone. */
   Plan plan(TableId table);
+
+  /** The same, but its ranges may leave out rows that are outside the slice. */
+  default Plan plan(TableId table, Slice slice) {
+    return plan(table);
+  }
+
+  /**
+   * Under {@link Source.Access#EXACT}: the same share of a table as a range of an earlier snapshot,
+   * whose shape {@link Source#copiesAlike copies alike}.
+   */
+  default Range adopt(Range earlier, Shape shape) {
+    throw new UnsupportedOperationException();
+  }
+
+  /**
+   * Under {@link Source.Access#EXACT}: a range with the rows that have these keys, and perhaps
+   * others. The caller keeps the batch.
+   */
+  default Range byKeys(Shape shape, Batch keys) {
+    throw new UnsupportedOperationException();
+  }
 
   @Override
   void close();

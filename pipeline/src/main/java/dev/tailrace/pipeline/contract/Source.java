@@ -2,6 +2,7 @@ package dev.tailrace.pipeline.contract;
 
 import dev.tailrace.builder.Inlet;
 import dev.tailrace.builder.Position;
+import dev.tailrace.builder.Printer;
 import dev.tailrace.builder.TableId;
 import java.util.Collection;
 import java.util.List;
@@ -65,6 +66,45 @@ public interface Source extends AutoCloseable {
     return Continuity.WHOLE;
   }
 
+  /** It does not connect. */
+  default Access access() {
+    return Access.LOG;
+  }
+
+  /**
+   * What changed, in words for the user, if a mirror can take the later shape at any commit and go
+   * on as it was. Both have the same columns and rules. It does not connect.
+   */
+  default Optional<String> logsAlike(Shape earlier, Shape later) {
+    return Optional.empty();
+  }
+
+  /**
+   * Whether ranges that were read in the earlier shape are part of a copy in the later. It does not
+   * connect.
+   */
+  default boolean copiesAlike(Shape earlier, Shape later) {
+    return earlier.equals(later);
+  }
+
+  /**
+   * How a table came from its shape at one position to its shape at a later one; none if that
+   * cannot be proved.
+   */
+  default Optional<Passage> passage(Shape earlier, Position from, Shape later, Position until) {
+    return Optional.empty();
+  }
+
+  /** About how many bytes a copy of the slice reads, or 0 if that is unknown. */
+  default long size(Shape shape, Slice slice) {
+    return 0;
+  }
+
+  /** The rows of a partition, by its name as typed. Throws {@link Fault.Usage} if there is none. */
+  default Slice partition(Shape shape, String name) {
+    throw new Fault.Usage("--partition is for Postgres. Give --from and --to instead.");
+  }
+
   /**
    * Whether a copy is an earlier state that the log brings up to date, and so may be older than a
    * mirror.
@@ -125,6 +165,14 @@ public interface Source extends AutoCloseable {
   void read(Range range, Inlet inlet);
 
   /**
+   * Under {@link Access#EXACT}: the same in a {@link Shape#rendered rendered} shape. The text is
+   * the server's, in the form that {@link Printer} has, and passes through none of the decoders.
+   */
+  default void render(Range range, Shape rendered, Inlet inlet) {
+    throw new UnsupportedOperationException();
+  }
+
+  /**
    * Follows the log from just after {@code from}.
    *
    * @param tables the tables to write to the inlet; changes to others are passed over
@@ -162,14 +210,34 @@ public interface Source extends AutoCloseable {
   static Fault otherHistory(String cause) {
     return new Fault.Fatal(
         cause
-            + " The mirrors are kept as they are, since they may hold the only copy of some rows. Correct source.url, or run `tailrace resync FILE --all` to replace them with what this database holds.");
+            + " The mirrors are kept as they are, since they may hold the only copy of some rows. Correct source.url; or run `tailrace reattach` if this is an upgrade or a planned switch; or `tailrace resync FILE --all` to replace them with what this database holds.");
   }
 
   /**
    * A table to follow. Transactions that {@code from} covers may have another shape, and are passed
    * over.
+   *
+   * @param passage if given, every change is written with the columns of its later shape, and then
+   *     those of its earlier one that were dropped
    */
-  record Follow(Shape shape, Position from, @Nullable Past past) {}
+  record Follow(Shape shape, Position from, @Nullable Past past, @Nullable Passage passage) {
+    public Follow(Shape shape, Position from, @Nullable Past past) {
+      this(shape, from, past, null);
+    }
+  }
+
+  /** How closely a source lets its tables be seen. */
+  enum Access {
+    /**
+     * A snapshot belongs to a position, and a stream can mark that position before any later
+     * change.
+     */
+    EXACT,
+    /** Tables can be read, as they are at no known position. */
+    POLLED,
+    /** There is little more than the log. */
+    LOG
+  }
 
   /**
    * Has a table followed by its name, in whatever shapes the log has it, and no further than a

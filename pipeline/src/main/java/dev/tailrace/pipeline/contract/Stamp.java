@@ -3,7 +3,9 @@ package dev.tailrace.pipeline.contract;
 import dev.tailrace.builder.Position;
 import java.util.HexFormat;
 import java.util.List;
+import java.util.Map;
 import java.util.function.Function;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -12,6 +14,8 @@ import org.jspecify.annotations.Nullable;
  * @param position see {@link Json#text}
  * @param era null for a mirror; for a changelog, how often its source's positions have started anew
  * @param rows or {@link #UNCOUNTED}
+ * @param changes the last change to the table; for a changelog, also each change to its columns
+ *     since its last copy
  */
 public record Stamp(
     int version,
@@ -20,7 +24,8 @@ public record Stamp(
     long rows,
     @Nullable Integer era,
     @Nullable Exposure exposure,
-    @Nullable Omissions omissions) {
+    @Nullable Omissions omissions,
+    @Nullable List<Change> changes) {
   /** The rows of a mirror that takes upserts, since nobody knows which of them added one. */
   public static final long UNCOUNTED = -1;
 
@@ -36,22 +41,62 @@ public record Stamp(
    */
   public record Exposure(List<String> what, String until) {}
 
+  /**
+   * What happened to a table at the source, and what was done about it.
+   *
+   * @param after if a changelog's columns changed, the last {@code _position} that may have the
+   *     earlier ones
+   * @param renamed the new names, by the earlier ones
+   * @param added the new columns, each with the text of what earlier rows have there
+   */
+  public record Change(
+      String what,
+      String done,
+      @Nullable String after,
+      @Nullable Map<String, String> renamed,
+      @Nullable Map<String, @Nullable String> added) {
+    public static Change of(String what, String done) {
+      return new Change(what, done, null, null, null);
+    }
+  }
+
   public static Stamp of(
       Position position,
       Shape shape,
       long rows,
       @Nullable Integer era,
       @Nullable Exposure exposure) {
-    return new Stamp(VERSION, Json.text(position), shape, rows, era, exposure, null);
+    return new Stamp(VERSION, Json.text(position), shape, rows, era, exposure, null, null);
   }
 
   /** The same table after a commit of changes. */
   public Stamp at(Position later, long rowsThen, @Nullable Exposure exposureThen) {
-    return of(later, shape, rowsThen, era, exposureThen).with(omissions);
+    return new Stamp(
+        version, Json.text(later), shape, rowsThen, era, exposureThen, omissions, changes);
   }
 
   public Stamp with(@Nullable Omissions others) {
-    return new Stamp(version, position, shape, rows, era, exposure, others);
+    return new Stamp(version, position, shape, rows, era, exposure, others, changes);
+  }
+
+  /** The same table in another shape, or after a change. */
+  public Stamp as(Shape next, @Nullable Change change) {
+    return new Stamp(
+        version,
+        position,
+        next,
+        rows,
+        era,
+        exposure,
+        omissions,
+        change == null
+            ? changes
+            : Stream.concat(
+                    Stream.ofNullable(changes)
+                        .flatMap(List::stream)
+                        .filter(earlier -> earlier.after() != null),
+                    Stream.of(change))
+                .toList());
   }
 
   /** The position, as its source reads it. */

@@ -46,10 +46,16 @@ public record TableCommit(@Nullable Stamp expected, Stamp next, List<Step> steps
   /** Makes a copy the whole content of the table, in the new stamp's shape. */
   public record Replace(List<Fragment> fragments) implements Step {}
 
+  /** Adds rows to a mirror, which were written as a copy's are. */
+  public record Add(List<Fragment> fragments) implements Step {}
+
+  /** Changes the table's columns in place. It comes first, with what {@link Sink#rewrite} gave. */
+  public record Evolve(Evolution evolution, List<Fragment> fragments) implements Step {}
+
   /**
-   * Adds rows to a changelog, which has no other step. The table is made if it is missing, gains
-   * the columns that it lacks and loses none. One whose type differs is first renamed out of the
-   * way.
+   * Adds rows to a changelog, which otherwise only evolves. The table is made if it is missing,
+   * gains the columns that it lacks and loses none. One whose type differs is first renamed out of
+   * the way.
    */
   public record Append(TableSchema schema, List<Fragment> fragments) implements Step {}
 }

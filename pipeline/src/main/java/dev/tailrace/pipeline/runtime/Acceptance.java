@@ -23,7 +23,7 @@ final class Acceptance {
     }
     Set<TableId> tables =
         TableCommands.tables(
-            command,
+            command.tables(),
             held.stream().map(Planner.Held::table).collect(toSet()),
             "Among those with something held: ");
     List<Planner.Held> ofTables =

@@ -13,6 +13,28 @@ public sealed interface Command {
   /** Wait briefly for a barrier, else fall back to the last one, and end. */
   record Stop() implements Command {}
 
+  /**
+   * Compares mirrors with their tables.
+   *
+   * @param tables names or patterns, as typed; none for all
+   * @param from the lowest value of the key's first column, and {@code to} the highest
+   */
+  record Verify(
+      List<String> tables,
+      @Nullable String sink,
+      boolean repair,
+      @Nullable String partition,
+      @Nullable String from,
+      @Nullable String to) {
+    public Verify {
+      tables = List.copyOf(tables);
+    }
+
+    boolean isPartial() {
+      return partition != null || from != null || to != null;
+    }
+  }
+
   enum Verb {
     PAUSE,
     RESUME,

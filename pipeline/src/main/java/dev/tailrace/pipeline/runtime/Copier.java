@@ -1,7 +1,8 @@
 package dev.tailrace.pipeline.runtime;
 
-import dev.tailrace.builder.BatchLimits;
-import dev.tailrace.builder.Inlet;
+import static java.util.Objects.requireNonNull;
+
+import dev.tailrace.builder.Part;
 import dev.tailrace.builder.Position;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.contract.Fault;
@@ -9,138 +10,260 @@ import dev.tailrace.pipeline.contract.Range;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Snapshot;
 import dev.tailrace.pipeline.contract.Source;
-import dev.tailrace.pipeline.transform.Planner;
 import java.time.Duration;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.concurrent.atomic.AtomicReference;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
 import java.util.function.Function;
+import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
- * Copies tables under one snapshot. Several threads may step it at once. Each decodes a range and
- * writes it to the sinks itself, so a slow sink holds the read back and no batch waits in a queue.
+ * Copies tables under one snapshot. Each of the crew decodes a range and writes it to the sinks
+ * itself, so a slow sink holds the read back and no batch waits in a queue.
+ *
+ * <p>Once the snapshot is old, no table is begun under it, and those that can be resumed stop.
  */
-final class Copier implements Step, AutoCloseable {
+final class Copier {
+  private static final Logger LOG = LoggerFactory.getLogger(Copier.class);
+
   private final Source source;
-  private final BatchLimits limits;
-  private final Budget budget;
-  private final Planner planner;
+  private final Crew crew;
+  private final Reads reads;
+  private final CopyRecords records;
+  private final Bridges bridges;
+  private final Duration snapshotAge;
+  private final LongSupplier clockMillis;
   private final Consumer<Event> events;
-  // The ranges of one snapshot at most.
-  private final Mailbox<Runnable> tasks = new Mailbox<>();
   private final AtomicInteger tablesLeft = new AtomicInteger();
-  private final AtomicReference<@Nullable Snapshot> snapshot = new AtomicReference<>();
+  // Set by the first range of a snapshot, so that each gets something done.
+  private final AtomicLong renewAt = new AtomicLong();
 
   Copier(
-      Source source, BatchLimits limits, Budget budget, Planner planner, Consumer<Event> events) {
+      Source source,
+      Crew crew,
+      Reads reads,
+      CopyRecords records,
+      Bridges bridges,
+      Duration snapshotAge,
+      LongSupplier clockMillis,
+      Consumer<Event> events) {
     this.source = source;
-    this.limits = limits;
-    this.budget = budget;
-    this.planner = planner;
+    this.crew = crew;
+    this.reads = reads;
+    this.records = records;
+    this.bridges = bridges;
+    this.snapshotAge = snapshotAge;
+    this.clockMillis = clockMillis;
     this.events = events;
   }
 
-  /** Not to be called again before {@link Event.SnapshotClosed}. */
+  /** The crew must not be reserved. */
   void submit(Map<TableId, List<CopyTarget>> tables, Function<Set<TableId>, Snapshot> maker) {
-    tasks.add(() -> begin(tables, maker));
-  }
-
-  @Override
-  public boolean step() {
-    Runnable task = tasks.poll();
-    if (task != null) {
-      task.run();
-    }
-    return task != null;
-  }
-
-  @Override
-  public void idle(Duration most) throws InterruptedException {
-    tasks.await(most);
+    crew.reserve(() -> begin(tables, maker));
   }
 
   private void begin(
       Map<TableId, List<CopyTarget>> tables, Function<Set<TableId>, Snapshot> maker) {
     tablesLeft.set(tables.size());
-    Snapshot opened;
+    renewAt.set(Long.MAX_VALUE);
+    Snapshot snapshot;
     try {
-      opened = maker.apply(tables.keySet());
+      snapshot = crew.hold(maker.apply(tables.keySet()));
     } catch (RuntimeException e) {
       tables.values().forEach(targets -> abandon(targets, e));
       return;
     }
-    snapshot.set(opened);
     tables.forEach(
         (table, targets) -> {
           try {
-            Snapshot.Plan plan = opened.plan(table);
-            TableCopy copy =
-                new TableCopy(
-                    plan.shape(),
-                    opened.commit().position(),
-                    targets,
-                    new AtomicInteger(plan.ranges().size()));
-            each(
-                targets, target -> target.begin(plan, opened.commit(), source, budget.allocator()));
-            plan.ranges().forEach(range -> tasks.add(() -> read(copy, range)));
+            new TableCopy(snapshot, snapshot.plan(table), targets).start();
           } catch (RuntimeException e) {
             abandon(targets, e);
           }
         });
   }
 
-  private record TableCopy(
-      Shape shape, Position position, List<CopyTarget> targets, AtomicInteger rangesLeft) {
-    boolean wanted() {
-      return targets.stream().anyMatch(target -> !target.cancelled());
-    }
-  }
+  private final class TableCopy {
+    private final Snapshot snapshot;
+    private final Snapshot.Plan plan;
+    private final Shape shape;
+    private final List<CopyTarget> targets;
+    private final AtomicInteger rangesLeft = new AtomicInteger();
+    private @Nullable CopyRecord record;
+    private boolean resumed;
+    private boolean begun;
+    private volatile boolean suspended;
 
-  private void read(TableCopy copy, Range range) {
-    try (RangeWriters writers =
-            new RangeWriters(
-                planner.transform(copy.shape()), budget.allocator(), copy.targets(), this::fail);
-        Inlet inlet = new Inlet(limits, budget.pool(), writers)) {
-      if (copy.wanted()) {
-        // Asked for here, so that a range with no rows is drained too.
-        inlet.writer(copy.shape().table(), range.part(), copy.shape().input());
-        if (copy.targets().stream().anyMatch(CopyTarget::getsRows)) {
-          source.read(range, inlet);
-        }
-        inlet.drain(copy.position());
+    TableCopy(Snapshot snapshot, Snapshot.Plan plan, List<CopyTarget> targets) {
+      this.snapshot = snapshot;
+      this.plan = plan;
+      this.shape = plan.shape();
+      this.targets = targets;
+    }
+
+    void start() {
+      each(targets, target -> target.begin(plan, snapshot.commit(), source, reads.allocator()));
+      List<CopyTarget> resumable =
+          targets.stream().filter(target -> target.store().isPresent()).toList();
+      List<Range> ranges = plan.ranges();
+      record = records.of(shape.table());
+      resumed = record != null;
+      if (record != null) {
+        ranges = resume(record);
+      } else if (source.access() == Source.Access.EXACT
+          && ranges.size() > 1
+          && !shape.schema().key().isEmpty()
+          && !resumable.isEmpty()) {
+        record = records.start(plan, snapshot.commit().position(), resumable);
       }
-    } catch (RuntimeException e) {
-      copy.targets().forEach(target -> fail(target, e));
+      rangesLeft.set(ranges.size());
+      ranges.forEach(range -> crew.add(() -> read(range)));
+      if (ranges.isEmpty()) {
+        crew.add(this::rangesRead);
+      }
     }
-    if (copy.rangesLeft().decrementAndGet() == 0) {
-      complete(copy);
-    }
-  }
 
-  private void complete(TableCopy copy) {
-    try {
-      // A snapshot does not shield a read from schema changes made after it.
-      if (copy.wanted()
-          && !source.describe(copy.shape().table()).equals(Optional.of(copy.shape()))) {
+    private List<Range> resume(CopyRecord earlier) {
+      if (!source.copiesAlike(earlier.shape(), shape)) {
         throw new Fault.Stale("its shape changed during its last copy");
       }
-    } catch (RuntimeException e) {
-      copy.targets().forEach(target -> fail(target, e));
+      each(
+          targets,
+          target -> {
+            CopyRecord.Share share = earlier.of(target.mirror().sink());
+            target.store().orElseThrow().resume(shape.table(), share.fragments());
+            target.add(share.fragments(), true);
+            target.count(share.rows());
+            LOG.info("{}: the copy goes on after {} rows", target.mirror(), share.rows());
+          });
+      return earlier.unfinished().stream().map(range -> snapshot.adopt(range, shape)).toList();
     }
-    each(copy.targets(), CopyTarget::prepare);
-    for (CopyTarget target : copy.targets()) {
-      if (target.cancelled()) {
-        target.discard();
-      } else {
-        events.accept(new Event.Copied(target));
+
+    private boolean wanted() {
+      return targets.stream().anyMatch(target -> !target.cancelled());
+    }
+
+    private synchronized boolean mayRead() {
+      long now = clockMillis.getAsLong();
+      renewAt.compareAndSet(Long.MAX_VALUE, now + snapshotAge.toMillis());
+      suspended |=
+          source.access() == Source.Access.EXACT
+              && now > renewAt.get()
+              && (!begun
+                  || (record != null
+                      && targets.stream().allMatch(target -> target.store().isPresent())));
+      begun = true;
+      return !suspended && wanted();
+    }
+
+    private void read(Range range) {
+      guard(
+          () -> {
+            if (mayRead()) {
+              reads.read(
+                  shape,
+                  range.part(),
+                  inlet -> {
+                    if (targets.stream().anyMatch(CopyTarget::getsRows)) {
+                      source.read(range, inlet);
+                    }
+                  },
+                  () ->
+                      new RangeWriters(
+                          targets, Copier.this::fail, shares -> finish(range.part(), shares)));
+            }
+          });
+      if (rangesLeft.decrementAndGet() == 0) {
+        rangesRead();
       }
     }
-    tableEnded();
+
+    private void finish(Part part, Map<CopyTarget, CopyRecord.Share> shares) {
+      CopyRecord kept = record;
+      Map<String, CopyRecord.Share> recorded = new HashMap<>();
+      shares.forEach(
+          (target, share) -> {
+            boolean inRecord = kept != null && target.store().isPresent();
+            target.add(share.fragments(), inRecord);
+            if (inRecord) {
+              recorded.put(target.mirror().sink(), share);
+            }
+          });
+      if (kept != null && !recorded.isEmpty()) {
+        kept.finish(part, snapshot.commit().position(), recorded);
+      }
+    }
+
+    private void rangesRead() {
+      if (suspended) {
+        each(
+            targets,
+            target -> {
+              events.accept(new Event.CopySuspended(target));
+              target.cancel();
+            });
+      }
+      if (resumed && requireNonNull(record).condemned()) {
+        guard(
+            () -> {
+              throw new Fault.Stale("a sink has lost a part of its last copy");
+            });
+      }
+      if (resumed && wanted()) {
+        Position start = records.start(requireNonNull(record));
+        crew.hand(
+            () ->
+                new TouchedKeys(
+                        snapshot,
+                        shape,
+                        start,
+                        targets,
+                        reads,
+                        crew,
+                        Copier.this::fail,
+                        this::complete)
+                    .gather(bridges));
+      } else {
+        complete();
+      }
+    }
+
+    private void complete() {
+      guard(
+          () -> {
+            if (wanted()) {
+              reads.requireUnchanged(shape);
+            }
+            if (wanted() && record != null) {
+              records.end(record, targets);
+            }
+          });
+      each(targets, CopyTarget::prepare);
+      for (CopyTarget target : targets) {
+        if (target.cancelled()) {
+          target.discard();
+        } else {
+          events.accept(new Event.Copied(target));
+        }
+      }
+      tableEnded();
+    }
+
+    private void guard(Runnable work) {
+      try {
+        work.run();
+      } catch (RuntimeException e) {
+        targets.forEach(target -> fail(target, e));
+      }
+    }
   }
 
   private void each(List<CopyTarget> targets, Consumer<CopyTarget> work) {
@@ -162,6 +285,9 @@ final class Copier implements Step, AutoCloseable {
 
   private void fail(CopyTarget target, RuntimeException error) {
     if (!target.cancelled()) {
+      if (error instanceof Fault.Stale) {
+        Optional.ofNullable(records.of(target.mirror().table())).ifPresent(CopyRecord::condemn);
+      }
       // In this order, so that the first error is heard before any that the cancelling causes.
       events.accept(new Event.CopyFailed(target, error));
       target.cancel();
@@ -170,16 +296,7 @@ final class Copier implements Step, AutoCloseable {
 
   private void tableEnded() {
     if (tablesLeft.decrementAndGet() == 0) {
-      close();
-      events.accept(new Event.SnapshotClosed());
-    }
-  }
-
-  @Override
-  public void close() {
-    Snapshot open = snapshot.getAndSet(null);
-    if (open != null) {
-      open.close();
+      crew.closeSnapshot();
     }
   }
 }

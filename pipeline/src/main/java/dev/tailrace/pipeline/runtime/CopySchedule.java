@@ -1,14 +1,17 @@
 package dev.tailrace.pipeline.runtime;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
 import static java.util.stream.Collectors.toSet;
 
 import dev.tailrace.builder.Position;
 import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.config.ByteSize;
 import dev.tailrace.pipeline.contract.EmptySnapshot;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Intake;
 import dev.tailrace.pipeline.contract.Shape;
+import dev.tailrace.pipeline.contract.Slice;
 import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.contract.Stamp;
 import dev.tailrace.pipeline.state.ErrorPolicy;
@@ -16,7 +19,6 @@ import dev.tailrace.pipeline.state.Mirror;
 import dev.tailrace.pipeline.state.Mirrors;
 import dev.tailrace.pipeline.state.TableState;
 import java.util.ArrayList;
-import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -24,6 +26,7 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -31,8 +34,8 @@ import org.slf4j.LoggerFactory;
 /**
  * The pipeline's end of the copier: which copies start, and what becomes of them.
  *
- * <p>A changelog's later copy waits as a <i>bridge</i> until the stream has brought it every change
- * up to the copy's snapshot. A table that was dropped gets a bridge with no copy.
+ * <p>A changelog's later copy waits as a {@link Bridge} until the stream has brought it every
+ * change up to the copy's snapshot. A table that was dropped gets a bridge with no copy.
  */
 final class CopySchedule {
   private static final Logger LOG = LoggerFactory.getLogger(CopySchedule.class);
@@ -44,10 +47,13 @@ final class CopySchedule {
   private final SourceWatch watch;
   private final ErrorPolicy errors;
   private final Map<Mirror, CopyTarget> running = new HashMap<>();
-  private final Map<Mirror, Order.Publish> bridges = new TreeMap<>();
+  private final Bridges bridges;
+  private final Crew crew;
+  private final CopyRecords records;
+  private final ByteSize autoLimit;
   // The copies that this process has made from a log, which would give the same again.
   private final Map<Mirror, Shape> replayed = new HashMap<>();
-  private boolean snapshotOpen;
+
   private boolean waitsForCommits;
   private @Nullable RuntimeException failure;
   private int idleAtChange = -1;
@@ -58,7 +64,15 @@ final class CopySchedule {
       Mirrors mirrors,
       SinkLinks links,
       SourceWatch watch,
+      Bridges bridges,
+      Crew crew,
+      CopyRecords records,
+      ByteSize autoLimit,
       ErrorPolicy errors) {
+    this.bridges = bridges;
+    this.crew = crew;
+    this.records = records;
+    this.autoLimit = autoLimit;
     this.source = source;
     this.copier = copier;
     this.mirrors = mirrors;
@@ -68,12 +82,22 @@ final class CopySchedule {
   }
 
   boolean busy() {
-    return snapshotOpen || !running.isEmpty();
+    return !running.isEmpty();
   }
 
   /** Whether more mirrors will soon want the stream. */
   boolean copying() {
-    return snapshotOpen || running.size() > bridges.size();
+    return running.keySet().stream().anyMatch(mirror -> !bridges.has(mirror));
+  }
+
+  /** Whether a copy runs, or is about to. */
+  boolean pending() {
+    return busy() || !waiting().isEmpty();
+  }
+
+  /** An unfinished copy needs the log since its first snapshot. */
+  Position acknowledgeable(Position others) {
+    return records.starts().stream().reduce(others, Position::meet);
   }
 
   /** Whether a copy would start if no commit were under way. */
@@ -85,16 +109,13 @@ final class CopySchedule {
     return running.get(mirror);
   }
 
-  Map<Mirror, Order.Publish> bridges() {
-    return Collections.unmodifiableMap(bridges);
-  }
-
   /** Starts one copy for all the mirrors that need one. */
   void step(long now) {
     waitsForCommits = false;
-    if (busy()) {
+    if (busy() || crew.reserved()) {
       return;
     }
+    records.tend(mirrors, watch.log(), source.logBudget());
     RuntimeException last = failure;
     failure = null;
     if (last != null) {
@@ -128,7 +149,7 @@ final class CopySchedule {
   }
 
   private void start() {
-    List<Mirror> wanted = waiting();
+    List<Mirror> wanted = records.narrow(withinLimit(waiting()), mirrors, watch.oldest());
     if (wanted.isEmpty()) {
       return;
     }
@@ -157,24 +178,67 @@ final class CopySchedule {
               mirror,
               links.of(mirror).destination,
               mirrors.stamp(mirror),
+              mirrors.lifecycle(mirror).reason(),
               mirrors.lifecycle(mirror).resync(),
-              underWay.contains(mirror.sink()));
+              underWay.contains(mirror.sink()),
+              records.nameOf(mirror));
       running.put(mirror, target);
       mirrors.copyStarted(mirror, now);
       if (shape == null) {
-        bridges.put(mirror, new Order.Publish(target, now.forTable(mirror.table()), true));
+        bridge(target, now.forTable(mirror.table()));
       } else {
         tables.computeIfAbsent(mirror.table(), table -> new ArrayList<>()).add(target);
       }
     }
     if (!tables.isEmpty()) {
-      snapshotOpen = true;
       copier.submit(
           tables,
           inherited == null
               ? source::snapshot
               : any -> new EmptySnapshot(inherited, source::describe));
     }
+  }
+
+  /** Has those wait whose cause would have more copied again than the limit. */
+  private List<Mirror> withinLimit(List<Mirror> wanted) {
+    wanted.stream()
+        .filter(
+            mirror ->
+                mirrors.stamp(mirror) != null
+                    && mirrors.surveyed(mirror.table()) != null
+                    && !mirrors.lifecycle(mirror).resync()
+                    && links.of(mirror).destination.intake().copies().sends(false)
+                    && records.nameOf(mirror) == null)
+        .collect(
+            Collectors.groupingBy(mirror -> String.valueOf(mirrors.lifecycle(mirror).reason())))
+        .values()
+        .forEach(
+            ofCause -> {
+              List<TableId> tables = ofCause.stream().map(Mirror::table).distinct().toList();
+              long bytes =
+                  tables.stream()
+                      .mapToLong(
+                          table ->
+                              source.size(requireNonNull(mirrors.surveyed(table)), Slice.WHOLE))
+                      .sum();
+              if (bytes > autoLimit.bytes()) {
+                ofCause.forEach(
+                    mirror ->
+                        mirrors.awaitConsent(
+                            mirror,
+                            "That would read "
+                                + new ByteSize(bytes)
+                                + (tables.size() > 1 ? " in " + tables.size() + " tables" : "")
+                                + ", more than copy.auto_limit ("
+                                + autoLimit
+                                + "). `tailrace resync` starts it."));
+              }
+            });
+    return wanted.stream().filter(mirror -> mirrors.lifecycle(mirror).overLimit() == null).toList();
+  }
+
+  private void bridge(CopyTarget target, Position until) {
+    bridges.add(new CopyBridge(target, until, mirrors, links.of(target.mirror())));
   }
 
   private boolean hasStreamed(Mirror mirror) {
@@ -230,7 +294,9 @@ final class CopySchedule {
     return mirrors.all().stream()
         .filter(
             mirror ->
-                mirrors.state(mirror) == TableState.NEEDS_COPY && links.of(mirror).available())
+                mirrors.state(mirror) == TableState.NEEDS_COPY
+                    && mirrors.lifecycle(mirror).overLimit() == null
+                    && links.of(mirror).available())
         .toList();
   }
 
@@ -238,9 +304,6 @@ final class CopySchedule {
     CopyTarget target = running.remove(mirror);
     if (target != null) {
       target.cancel();
-      if (bridges.remove(mirror) != null) {
-        target.discard();
-      }
     }
   }
 
@@ -259,15 +322,19 @@ final class CopySchedule {
       target.discard();
       fail(target, new Fault.Transient("the copy of " + mirror + " is older than the mirror"));
     } else if (mirrors.owesChanges(mirror)) {
-      bridges.put(mirror, new Order.Publish(target, at, true));
+      bridge(target, at);
     } else {
       links.of(mirror).commit(new Order.Publish(target, at, false));
     }
   }
 
-  /** The stream has sent a changelog all changes up to its copy. */
-  void crossed(Mirror mirror) {
-    links.of(mirror).commit(requireNonNull(bridges.remove(mirror)));
+  void on(Event.CopySuspended event) {
+    Mirror mirror = event.copy().mirror();
+    if (isRunning(event.copy())) {
+      mirrors.outdated(
+          mirror,
+          requireNonNullElse(mirrors.lifecycle(mirror).reason(), "its snapshot was renewed"));
+    }
   }
 
   void on(Event.Published event) {
@@ -301,10 +368,6 @@ final class CopySchedule {
         mirrors.outdated(target.mirror(), "its last copy failed: " + error.getMessage());
       }
     }
-  }
-
-  void snapshotClosed() {
-    snapshotOpen = false;
   }
 
   private boolean isRunning(CopyTarget target) {

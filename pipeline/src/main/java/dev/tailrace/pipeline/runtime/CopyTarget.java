@@ -14,10 +14,13 @@ import dev.tailrace.pipeline.contract.Snapshot;
 import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.contract.Stamp;
 import dev.tailrace.pipeline.contract.TableCommit;
+import dev.tailrace.pipeline.contract.TableStore;
 import dev.tailrace.pipeline.contract.TableWriter;
 import dev.tailrace.pipeline.state.Mirror;
 import java.util.ArrayList;
+import java.util.Iterator;
 import java.util.List;
+import java.util.Optional;
 import java.util.UUID;
 import java.util.concurrent.atomic.AtomicLong;
 import org.apache.arrow.memory.BufferAllocator;
@@ -36,7 +39,12 @@ final class CopyTarget {
   private final @Nullable Stamp previous;
   private final boolean getsRows;
   private final boolean late;
-  private final String name = UUID.randomUUID().toString().replace("-", "");
+  private final String name;
+  private final Stamp.@Nullable Change change;
+  // Those that a record of the copy has, which outlive this attempt.
+  private final List<Fragment> recorded = new ArrayList<>();
+  private boolean hasRecord;
+  private final AtomicLong sequence = new AtomicLong();
   private final List<Fragment> fragments = new ArrayList<>();
   private final AtomicLong rows = new AtomicLong();
   private volatile @Nullable Taken taken;
@@ -44,22 +52,55 @@ final class CopyTarget {
   private volatile long estimatedRows;
   private volatile boolean cancelled;
 
-  /** It is {@code asked} for by a resync, and {@code late} if its sink has already had changes. */
+  /** For rows that are added to a mirror as it stands. */
+  CopyTarget(Mirror mirror, Destination destination) {
+    this(mirror, destination, null, null, true, false, null);
+  }
+
+  /**
+   * It is {@code asked} for by a resync, and {@code late} if its sink has already had changes.
+   *
+   * @param name that of the copy which it resumes
+   */
   CopyTarget(
       Mirror mirror,
       Destination destination,
       @Nullable Stamp previous,
+      @Nullable String reason,
       boolean asked,
-      boolean late) {
+      boolean late,
+      @Nullable String name) {
     this.late = late;
+    this.hasRecord = name != null;
+    this.name = name != null ? name : UUID.randomUUID().toString().replace("-", "");
     this.getsRows = destination.intake().copies().sends(previous == null || asked);
     this.mirror = mirror;
     this.destination = destination;
     this.previous = previous;
+    this.change =
+        (previous == null || reason == null || !getsRows)
+            ? null
+            : Stamp.Change.of(reason, "copied again");
   }
 
   Mirror mirror() {
     return mirror;
+  }
+
+  String name() {
+    return name;
+  }
+
+  @Nullable Stamp previous() {
+    return previous;
+  }
+
+  Optional<TableStore> store() {
+    return destination.store();
+  }
+
+  Stamp.@Nullable Change change() {
+    return change;
   }
 
   /** If not, the copy only gives a changelog its new shape and position. */
@@ -113,7 +154,8 @@ final class CopyTarget {
   /** The caller keeps the batch. */
   void write(Batch batch, TableWriter writer) {
     ChangeRows layout = changelog;
-    long before = rows.getAndAdd(batch.rows());
+    long before = sequence.getAndAdd(batch.rows());
+    rows.addAndGet(batch.rows());
     try (Batch written =
         layout == null
             ? batch.retain()
@@ -138,8 +180,35 @@ final class CopyTarget {
     cancelled = true;
   }
 
-  synchronized void add(List<Fragment> more) {
-    fragments.addAll(more);
+  /** Counts rows that were written earlier, or takes back those of a range that was broken off. */
+  void count(long more) {
+    rows.addAndGet(more);
+  }
+
+  synchronized void add(List<Fragment> more, boolean inRecord) {
+    (inRecord ? recorded : fragments).addAll(more);
+  }
+
+  synchronized void recordStarted() {
+    hasRecord = true;
+  }
+
+  /** The record is gone, so its fragments stand or fall with this attempt. */
+  synchronized void recordEnded() {
+    hasRecord = false;
+    fragments.addAll(0, recorded);
+    recorded.clear();
+  }
+
+  /** Takes the rows with some keys out of all ranges so far. */
+  void remove(Iterator<Batch> removals) {
+    TableStore.Staged left =
+        store().orElseThrow().without(mirror.table(), schema(), List.copyOf(recorded), removals);
+    rows.set(left.rows());
+    synchronized (this) {
+      recorded.clear();
+      recorded.addAll(left.fragments());
+    }
   }
 
   /** Once all ranges are written. */
@@ -155,7 +224,11 @@ final class CopyTarget {
 
   /** Only for a copy that was never sent to a commit. */
   synchronized void discard() {
-    destination.sink().discard(List.copyOf(fragments));
+    // Some sinks keep all of a copy in one place, which the record still needs.
+    if (!hasRecord) {
+      destination.sink().discard(List.copyOf(fragments));
+      destination.sink().abandon(name);
+    }
     fragments.clear();
   }
 }

@@ -4,7 +4,9 @@ import dev.tailrace.pipeline.config.TableSelection;
 import dev.tailrace.pipeline.contract.Intake;
 import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Sink;
+import dev.tailrace.pipeline.contract.TableStore;
 import java.time.Duration;
+import java.util.Optional;
 
 /** A sink, and what it gets. */
 public record Destination(
@@ -13,4 +15,11 @@ public record Destination(
     Mode mode,
     Intake intake,
     TableSelection tables,
-    Duration commitInterval) {}
+    Duration commitInterval) {
+  /** The sink, if it keeps mirrors that can be read back. */
+  Optional<TableStore> store() {
+    return (mode == Mode.MIRROR && sink instanceof TableStore store)
+        ? Optional.of(store)
+        : Optional.empty();
+  }
+}

@@ -28,6 +28,13 @@ sealed interface Event {
   record Published(Order.Publish order, @Nullable Stamp stamp, @Nullable RuntimeException error)
       implements Event {}
 
+  /** Answers a landing. The stamp is null if it needed no commit, or the error prevented it. */
+  record Landed(Order.Land order, @Nullable Stamp stamp, @Nullable RuntimeException error)
+      implements Event {}
+
+  /** One of the crew has done its part, and the pipeline's step is to do the next. */
+  record Handed(Runnable next) implements Event {}
+
   record Saved(String sink, Progress progress) implements Event {}
 
   /** See {@link Sink#olderRows}. */
@@ -43,6 +50,9 @@ sealed interface Event {
 
   record CopyFailed(CopyTarget copy, RuntimeException error) implements Event {}
 
-  /** The copier is done with its snapshot. */
+  /** A copy has stopped, to go on under a new snapshot. */
+  record CopySuspended(CopyTarget copy) implements Event {}
+
+  /** The crew is done with its snapshot. */
   record SnapshotClosed() implements Event {}
 }

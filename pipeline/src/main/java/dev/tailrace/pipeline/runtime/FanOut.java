@@ -1,7 +1,8 @@
 package dev.tailrace.pipeline.runtime;
 
 import static java.util.Objects.requireNonNull;
-import static java.util.stream.Collectors.toSet;
+import static java.util.Objects.requireNonNullElse;
+import static java.util.stream.Collectors.joining;
 
 import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.Changes;
@@ -11,6 +12,7 @@ import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Source;
+import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.state.Ledger;
 import dev.tailrace.pipeline.state.Mirror;
 import dev.tailrace.pipeline.state.Mirrors;
@@ -18,7 +20,6 @@ import dev.tailrace.pipeline.transform.Planner;
 import dev.tailrace.pipeline.transform.Transform;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -26,6 +27,8 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.TreeSet;
+import java.util.function.Consumer;
+import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -36,71 +39,87 @@ import org.jspecify.annotations.Nullable;
  * One stream's way to the sinks: transforms each batch once, and gives every mirror what it lacks
  * of it.
  *
- * <p>A table that has a bridge is followed for its bridges alone, in the shapes that the log has.
+ * <p>A table that has bridges is followed for those of one course alone. Its other mirrors wait for
+ * a later stream.
  */
 final class FanOut {
   private final Mirrors mirrors;
   private final Ledger ledger;
   private final SinkLinks links;
-  private final CopySchedule copies;
+  private final Bridges all;
   private final Planner planner;
   private final BufferAllocator allocator;
-  private final Map<Mirror, Order.Publish> bridges;
-  private final List<Mirror> joining;
+  private final Map<TableId, List<Bridge>> bridges = new TreeMap<>();
+  private final Map<TableId, List<Mirror>> joining = new TreeMap<>();
   private final Map<TableId, Transform> transforms = new HashMap<>();
 
   FanOut(
       List<Mirror> ready,
       Mirrors mirrors,
       SinkLinks links,
-      CopySchedule copies,
+      Bridges all,
       Planner planner,
       BufferAllocator allocator) {
     this.mirrors = mirrors;
     this.ledger = mirrors.ledger();
     this.links = links;
-    this.copies = copies;
+    this.all = all;
     this.planner = planner;
     this.allocator = allocator;
-    this.bridges = new TreeMap<>(copies.bridges());
-    Set<TableId> bridged = bridges.keySet().stream().map(Mirror::table).collect(toSet());
-    this.joining = ready.stream().filter(mirror -> !bridged.contains(mirror.table())).toList();
+    for (Bridge bridge : all.ready()) {
+      List<Bridge> ofTable =
+          bridges.computeIfAbsent(bridge.mirror.table(), table -> new ArrayList<>());
+      if (ofTable.isEmpty() || ofTable.get(0).course.equals(bridge.course)) {
+        ofTable.add(bridge);
+      }
+    }
+    ready.stream()
+        .filter(mirror -> !bridges.containsKey(mirror.table()))
+        .forEach(
+            mirror ->
+                joining.computeIfAbsent(mirror.table(), table -> new ArrayList<>()).add(mirror));
   }
 
-  private List<Mirror> all() {
-    return Stream.concat(joining.stream(), bridges.keySet().stream()).toList();
+  private Stream<Bridge> bridges() {
+    return bridges.values().stream().flatMap(List::stream);
+  }
+
+  private Stream<Mirror> joining() {
+    return joining.values().stream().flatMap(List::stream);
   }
 
   /** Where the stream must start, if anybody wants it. */
   Optional<Position> start() {
-    return ledger.start(all());
+    return Stream.concat(
+            ledger.start(joining().toList()).stream(), bridges().map(bridge -> bridge.from))
+        .reduce(Position::meet);
   }
 
   List<Source.Follow> follows() {
     List<Source.Follow> follows = new ArrayList<>();
-    for (List<Mirror> group :
-        all().stream()
-            .collect(Collectors.groupingBy(Mirror::table, TreeMap::new, Collectors.toList()))
-            .values()) {
-      Shape shape = requireNonNull(mirrors.stamp(group.get(0))).shape();
-      // The bridges of one table come from one copy.
-      Order.Publish bridge = bridges.get(group.get(0));
-      if (bridge == null) {
-        reshape(shape);
+    joining.forEach(
+        (table, group) -> {
+          // The stamps' shapes are all alike to it, and it may have more partitions.
+          Shape shape =
+              requireNonNullElse(
+                  mirrors.surveyed(table), requireNonNull(mirrors.stamp(group.get(0))).shape());
+          reshape(shape);
+          follows.add(new Source.Follow(shape, ledger.start(group).orElseThrow(), null));
+        });
+    for (List<Bridge> group : bridges.values()) {
+      Bridge.Course course = group.get(0).course;
+      Bridge.AsLogged logged = course.logged();
+      if (logged == null) {
+        reshape(course.shape());
       }
       follows.add(
           new Source.Follow(
-              shape,
-              ledger.start(group).orElseThrow(),
-              bridge == null
+              course.shape(),
+              group.stream().map(bridge -> bridge.from).reduce(Position::meet).orElseThrow(),
+              logged == null
                   ? null
-                  : new Source.Past(
-                      bridge.position(),
-                      Optional.ofNullable(bridge.copy().taken())
-                          .map(CopyTarget.Taken::shape)
-                          .orElse(null),
-                      bridge.copy().getsRows(),
-                      this::reshape)));
+                  : new Source.Past(logged.until(), logged.then(), logged.copies(), this::reshape),
+              course.passage()));
     }
     return follows;
   }
@@ -111,24 +130,26 @@ final class FanOut {
 
   /** Once the stream is open. */
   void attach(Inlet inlet) {
-    joining.forEach(ledger::attach);
-    bridges.values().stream()
-        .map(Order.Publish::position)
-        .distinct()
-        .forEach(inlet::requestBarrierAt);
-    links
-        .all()
-        .forEach(
-            link ->
-                link.windows.send(
-                    new Order.Attach(tablesIn(link, joining), tablesIn(link, bridges.keySet()))));
+    joining().forEach(ledger::attach);
+    bridges().map(bridge -> bridge.until).distinct().forEach(inlet::requestBarrierAt);
+    for (SinkLink link : links.all()) {
+      List<Bridge> own =
+          bridges()
+              .filter(bridge -> bridge.feedsSink() && bridge.mirror.sink().equals(link.name))
+              .toList();
+      Map<TableId, TableCommit.Evolve> evolving = new HashMap<>();
+      own.forEach(
+          bridge -> evolving.compute(bridge.mirror.table(), (table, none) -> bridge.opening()));
+      link.windows.send(
+          new Order.Attach(
+              tables(joining().filter(mirror -> mirror.sink().equals(link.name))),
+              tables(own.stream().map(bridge -> bridge.mirror)),
+              evolving));
+    }
   }
 
-  private static Set<TableId> tablesIn(SinkLink link, Collection<Mirror> mirrors) {
-    return mirrors.stream()
-        .filter(mirror -> mirror.sink().equals(link.name))
-        .map(Mirror::table)
-        .collect(Collectors.toCollection(TreeSet::new));
+  private static Set<TableId> tables(Stream<Mirror> mirrors) {
+    return mirrors.map(Mirror::table).collect(Collectors.toCollection(TreeSet::new));
   }
 
   /**
@@ -136,67 +157,79 @@ final class FanOut {
    * work.
    */
   boolean bridging() {
-    bridges
-        .entrySet()
-        .removeIf(bridge -> !bridge.getValue().equals(copies.bridges().get(bridge.getKey())));
-    return !bridges.isEmpty();
+    return bridges().anyMatch(all::has);
   }
 
-  /** Has the bridges committed that a barrier covers. */
+  /** Has the bridges crossed that a barrier covers. */
   void reached(Position barrier) {
-    if (bridging()) {
-      bridges.forEach(
-          (mirror, bridge) -> {
-            if (barrier.covers(bridge.position())) {
-              copies.crossed(mirror);
-            }
-          });
-    }
+    bridges()
+        .filter(bridge -> barrier.covers(bridge.until))
+        .forEach(bridge -> all.end(bridge, () -> bridge.cross(barrier)));
   }
 
-  private List<Mirror> takers(TableId table) {
-    boolean bridging = bridging();
-    return links.names().stream()
-        .map(sink -> new Mirror(sink, table))
-        .filter(
-            mirror ->
-                ledger.attached().contains(mirror) || (bridging && bridges.containsKey(mirror)))
+  private List<Mirror> attached(TableId table) {
+    return joining.getOrDefault(table, List.of()).stream()
+        .filter(ledger.attached()::contains)
         .toList();
+  }
+
+  private List<Bridge> bridges(TableId table) {
+    return bridges.getOrDefault(table, List.of()).stream().filter(all::has).toList();
   }
 
   /** Takes changes or a truncate. The caller keeps the batch. */
   void send(Batch batch, Position last) {
-    List<Mirror> takers = takers(batch.table());
-    if (takers.isEmpty()) {
+    TableId table = batch.table();
+    if (attached(table).isEmpty() && bridges(table).isEmpty()) {
       return;
     }
-    Transform transform = requireNonNull(transforms.get(batch.table()));
+    Transform transform = requireNonNull(transforms.get(table));
     try (Batch transformed = transform.apply(batch, allocator)) {
-      for (Mirror mirror : takers) {
-        Batch fresh = unseen(transformed, mirror, last);
-        // A bridge's rows are followed by a copy, which makes the hole good.
-        if (fresh != null && !bridges.containsKey(mirror) && transform.leavesHoles(fresh)) {
-          fresh.close();
-          mirrors.outdated(
-              mirror, "a row came into `where` with a large value that the log left out");
-        } else if (fresh != null) {
-          links.of(mirror).write(fresh, transform.shape());
-        }
+      for (Mirror mirror : attached(table)) {
+        give(
+                transformed,
+                position -> ledger.skips(mirror, position),
+                last,
+                fresh -> {
+                  transform.requireNoHoles(fresh);
+                  links.of(mirror).write(fresh.retain(), transform.shape());
+                })
+            .ifPresent(fault -> mirrors.outdated(mirror, String.valueOf(fault.getMessage())));
+      }
+      for (Bridge bridge : bridges(table)) {
+        give(
+                transformed,
+                position -> bridge.from.covers(position.forTable(table)),
+                last,
+                fresh -> bridge.take(fresh, transform))
+            .ifPresent(fault -> all.end(bridge, () -> bridge.fail(fault)));
       }
     } catch (Fault.Stale e) {
-      stopFollowing(batch.table(), last, e);
+      stopFollowing(table, last, e);
     }
   }
 
-  /** A new reference to what the mirror lacks of a batch, or null if it has it all. */
-  private @Nullable Batch unseen(Batch batch, Mirror mirror, Position last) {
+  /** Shows a taker what it lacks of a batch, if anything, and returns why it cannot take that. */
+  private Optional<Fault> give(
+      Batch batch, Predicate<Position> skips, Position last, Consumer<Batch> taker) {
+    try (Batch fresh = unseen(batch, skips, last)) {
+      if (fresh != null) {
+        taker.accept(fresh);
+      }
+      return Optional.empty();
+    } catch (Fault.Stale e) {
+      return Optional.of(e);
+    }
+  }
+
+  private @Nullable Batch unseen(Batch batch, Predicate<Position> skips, Position last) {
     Changes changes = batch.changes();
     if (changes == null) {
-      return (batch.signal() == null || ledger.skips(mirror, last)) ? null : batch.retain();
+      return (batch.signal() == null || skips.test(last)) ? null : batch.retain();
     }
     int[] runs =
         IntStream.range(0, changes.runs())
-            .filter(run -> !ledger.skips(mirror, changes.runCommit(run).position()))
+            .filter(run -> !skips.test(changes.runCommit(run).position()))
             .toArray();
     if (runs.length == changes.runs()) {
       return batch.retain();
@@ -208,23 +241,35 @@ final class FanOut {
     return rows.length == 0 ? null : batch.select(rows).compact(allocator);
   }
 
-  /** No more of this table comes. A mirror that is already past the fault rejoins in a replay. */
+  /** No more of this table comes, because of a change that cannot be carried. */
   void stopFollowing(TableId table, Position at, Fault fault) {
-    for (Mirror mirror : takers(table)) {
-      boolean bridge = bridges.remove(mirror) != null;
-      if (!ledger.skips(mirror, at)) {
-        // A new copy would need the same bridge.
-        mirrors.fail(
-            mirror,
-            bridge
-                ? new Fault.Unfit(
-                    "a change before its new copy cannot be read: "
-                        + String.valueOf(fault.getMessage()).replaceFirst("\\.?$", ".")
-                        + " A `resync` goes on without the changes up to its copy.")
-                : fault);
-      } else if (!bridge) {
+    stop(table, at, mirror -> mirrors.fail(mirror, fault), bridge -> bridge.fail(fault));
+  }
+
+  /** No more of this table comes, because the log has it in another shape. */
+  void reshaped(TableId table, Position at, String description) {
+    stop(
+        table,
+        at,
+        mirror -> mirrors.reshape(mirror, description),
+        bridge -> bridge.reshaped(description));
+  }
+
+  /** One that is already past the cause goes on in a replay. */
+  private void stop(
+      TableId table, Position at, Consumer<Mirror> ofMirror, Consumer<Bridge> ofBridge) {
+    for (Mirror mirror : attached(table)) {
+      if (ledger.skips(mirror, at)) {
         mirrors.detach(mirror);
+      } else {
+        ofMirror.accept(mirror);
       }
     }
+    for (Bridge bridge : bridges(table)) {
+      if (!bridge.from.covers(at.forTable(table))) {
+        all.end(bridge, () -> ofBridge.accept(bridge));
+      }
+    }
+    bridges.remove(table);
   }
 }

@@ -20,6 +20,11 @@ final class Mailbox<T> {
     wake();
   }
 
+  synchronized void addFirst(T item) {
+    items.addFirst(item);
+    wake();
+  }
+
   void wake() {
     arrivals.release();
   }
@@ -44,8 +49,7 @@ final class Mailbox<T> {
   synchronized List<T> withdraw(Predicate<T> unwanted, T first) {
     List<T> taken = items.stream().filter(unwanted).toList();
     items.removeIf(unwanted);
-    items.addFirst(first);
-    wake();
+    addFirst(first);
     return taken;
   }
 

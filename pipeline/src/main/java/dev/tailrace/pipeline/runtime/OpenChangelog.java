@@ -28,6 +28,7 @@ final class OpenChangelog extends OpenTable {
   private Shape shape;
   private int era;
   private @Nullable ChangeRows layout;
+  private @Nullable TableSchema written;
 
   OpenChangelog(Sink sink, Intake intake, Stamp stamp, BufferAllocator allocator) {
     super(sink, stamp);
@@ -58,9 +59,7 @@ final class OpenChangelog extends OpenTable {
   void startOver(CopyTarget.Taken copy, boolean getsRows) {
     reshape(copy.shape(), copy.era());
     if (!getsRows) {
-      omissions =
-          new Stamp.Omissions(
-              copy.commit().position().toString(), omissions == null ? null : omissions.truncate());
+      omitCopy(copy.commit().position());
       return;
     }
     omissions = null;
@@ -98,18 +97,25 @@ final class OpenChangelog extends OpenTable {
 
   private void append(Batch batch) {
     try (batch) {
-      write(batch, schema());
+      written = schema();
+      write(batch, written);
       rows += batch.signal() == null ? batch.rows() : 1;
     }
   }
 
   private void endStep() {
-    finishWriter().ifPresent(fragments -> steps.add(new TableCommit.Append(schema(), fragments)));
+    if (written != null) {
+      TableSchema schema = written;
+      finishWriter().ifPresent(fragments -> steps.add(new TableCommit.Append(schema, fragments)));
+    }
+    written = null;
   }
 
   @Override
-  List<TableCommit.Step> finish() {
+  List<TableCommit.Step> finishChanges() {
     endStep();
+    // The writer of an evolution that had no changes.
+    var unused = finishWriter();
     List<TableCommit.Step> finished = List.copyOf(steps);
     steps.clear();
     return finished;

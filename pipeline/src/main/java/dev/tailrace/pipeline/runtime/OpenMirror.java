@@ -35,7 +35,7 @@ final class OpenMirror extends OpenTable {
   }
 
   @Override
-  List<TableCommit.Step> finish() {
+  List<TableCommit.Step> finishChanges() {
     return finishWriter()
         .map(TableCommit.Apply::new)
         .<List<TableCommit.Step>>map(

@@ -1,6 +1,8 @@
 package dev.tailrace.pipeline.runtime;
 
 import dev.tailrace.builder.Batch;
+import dev.tailrace.builder.Position;
+import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
 import dev.tailrace.pipeline.contract.Fragment;
 import dev.tailrace.pipeline.contract.Shape;
@@ -10,6 +12,7 @@ import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.contract.TableWriter;
 import java.util.List;
 import java.util.Optional;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** One table's uncommitted changes in one sink, which its writer has put on disk. */
@@ -23,6 +26,7 @@ abstract sealed class OpenTable permits OpenMirror, OpenChangelog {
   Stamp.@Nullable Omissions omissions;
 
   private @Nullable TableWriter writer;
+  private TableCommit.@Nullable Evolve first;
 
   OpenTable(Sink sink, Stamp stamp) {
     this.sink = sink;
@@ -30,17 +34,32 @@ abstract sealed class OpenTable permits OpenMirror, OpenChangelog {
     this.omissions = stamp.omissions();
   }
 
+  /** Has the commit start with this step. It comes before any change. */
+  final void evolve(TableId table, TableCommit.Evolve step) {
+    writer = sink.writer(table, step);
+    first = step;
+  }
+
+  /** The steps that commit all changes so far; none if there is nothing to commit. */
+  final List<TableCommit.Step> finish() {
+    return Stream.<TableCommit.Step>concat(Stream.ofNullable(first), finishChanges().stream())
+        .toList();
+  }
+
   /** Takes a window or a truncate. The caller keeps the batch. */
   abstract void add(Batch batch, Shape shape);
 
-  /** The steps that commit all changes so far; none if there is nothing to commit. */
-  abstract List<TableCommit.Step> finish();
+  abstract List<TableCommit.Step> finishChanges();
 
   final void write(Batch batch, TableSchema schema) {
     if (writer == null) {
       writer = sink.writer(batch.table(), schema);
     }
     writer.apply(batch).check(batch);
+  }
+
+  final void omitCopy(Position at) {
+    omissions = new Stamp.Omissions(at.toString(), omissions == null ? null : omissions.truncate());
   }
 
   /** Ends the writer, if anything was written. */

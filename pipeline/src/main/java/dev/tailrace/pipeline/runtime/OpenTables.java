@@ -7,6 +7,7 @@ import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Stamp;
 import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.state.ErrorPolicy;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
@@ -16,6 +17,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.function.BiConsumer;
 import java.util.function.Function;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -28,6 +30,7 @@ final class OpenTables {
   private final Set<TableId> attached = new LinkedHashSet<>();
   // These take changes too, but commit them only together with a copy.
   private final Set<TableId> bridging = new HashSet<>();
+  private final Map<TableId, TableCommit.Evolve> evolving = new HashMap<>();
   private final Map<TableId, OpenTable> open = new LinkedHashMap<>();
 
   /** The steps that bring a table up to date, and its rows and omissions then. */
@@ -51,22 +54,35 @@ final class OpenTables {
   }
 
   /** Throws away all changes, and takes more for these tables. */
-  void attach(Set<TableId> tables, Set<TableId> bridged) {
+  void attach(Order.Attach order) {
+    detachAll();
+    attached.addAll(order.tables());
+    bridging.addAll(order.bridged());
+    evolving.putAll(order.evolving());
+  }
+
+  void detachAll() {
     List.copyOf(open.keySet()).forEach(this::detach);
     attached.clear();
-    attached.addAll(tables);
     bridging.clear();
-    bridging.addAll(bridged);
+    evolving.clear();
   }
 
   void detach(TableId table) {
     attached.remove(table);
     bridging.remove(table);
+    evolving.remove(table);
     Optional.ofNullable(open.remove(table)).ifPresent(OpenTable::abort);
   }
 
   OpenTable of(TableId table) {
-    return open.computeIfAbsent(table, opener);
+    return open.computeIfAbsent(
+        table,
+        same -> {
+          OpenTable opened = opener.apply(table);
+          Optional.ofNullable(evolving.get(table)).ifPresent(step -> opened.evolve(table, step));
+          return opened;
+        });
   }
 
   void write(Batch batch, Shape shape) {
@@ -75,8 +91,9 @@ final class OpenTables {
     }
   }
 
-  /** Finishes each attached table that has changes. */
-  void finishAttached(BiConsumer<TableId, Finished> finished) {
+  /** Finishes each attached table that has changes, or is among the others given. */
+  void finishAttached(Set<TableId> others, BiConsumer<TableId, Finished> finished) {
+    others.stream().filter(attached::contains).forEach(this::of);
     for (TableId table : List.copyOf(open.keySet())) {
       if (attached.contains(table)) {
         guard(table, () -> finished.accept(table, finish(table)));
@@ -89,6 +106,30 @@ final class OpenTables {
     Finished finished = new Finished(of(table).finish(), of(table).rows, of(table).omissions);
     open.remove(table);
     return finished;
+  }
+
+  /** The same, with all else that a landing brings. */
+  Finished finish(Order.Land order) {
+    TableId table = order.mirror().table();
+    if (order.bridged() && !isBridging(table)) {
+      throw new Fault.Conflict("its changes were not all written");
+    }
+    OpenTable changes = of(table);
+    if (order.omits()) {
+      changes.omitCopy(order.position());
+    }
+    Patch patch = order.patch();
+    if (patch == null) {
+      return finish(table);
+    }
+    long before = changes.rows;
+    patch.takeRemovals(window -> changes.add(window, order.shape()));
+    Finished finished = finish(table);
+    return new Finished(
+        Stream.concat(finished.steps().stream(), Stream.of(patch.step())).toList(),
+        // A repair takes out and puts back rows that were never counted as changed.
+        order.bridged() ? before + patch.gain() : before,
+        finished.omissions());
   }
 
   private void guard(TableId table, Runnable work) {

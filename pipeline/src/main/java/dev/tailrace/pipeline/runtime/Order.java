@@ -3,9 +3,17 @@ package dev.tailrace.pipeline.runtime;
 import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.Position;
 import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.contract.Fragment;
 import dev.tailrace.pipeline.contract.Shape;
+import dev.tailrace.pipeline.contract.Stamp;
+import dev.tailrace.pipeline.contract.TableCommit;
+import dev.tailrace.pipeline.state.Mirror;
+import dev.tailrace.pipeline.state.Mirrors;
 import dev.tailrace.pipeline.state.Progress;
+import java.util.List;
+import java.util.Map;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What the pipeline tells a {@link SinkWorker}, by way of its {@link Windows}. It obeys in order.
@@ -21,7 +29,9 @@ sealed interface Order {
    * Throws away all uncommitted changes. A new stream follows, for these tables and for those with
    * a bridge.
    */
-  record Attach(Set<TableId> tables, Set<TableId> bridged) implements Order {}
+  record Attach(
+      Set<TableId> tables, Set<TableId> bridged, Map<TableId, TableCommit.Evolve> evolving)
+      implements Order {}
 
   /** Throws away one table's uncommitted changes, and ignores more. */
   record Detach(TableId table) implements Order {}
@@ -38,7 +48,33 @@ sealed interface Order {
   /** Changes, or a truncate. The order owns one reference. */
   record Write(Batch batch, Shape shape) implements Order {}
 
-  record CommitAt(Position barrier, boolean caughtUp) implements Order {}
+  /** The {@code renewed} tables take those shapes, be there changes or not. */
+  record CommitAt(Position barrier, boolean caughtUp, Map<TableId, Mirrors.Renewal> renewed)
+      implements Order {}
+
+  /**
+   * Commits one table by itself, if there is anything to commit: the changes that it has taken over
+   * a bridge, and then any patch.
+   *
+   * @param omits whether a changelog goes without values that only a copy would give it
+   * @param then what the pipeline does once this is done
+   */
+  record Land(
+      Mirror mirror,
+      Position position,
+      Shape shape,
+      boolean bridged,
+      Stamp.@Nullable Change change,
+      @Nullable Patch patch,
+      boolean omits,
+      Runnable then)
+      implements Order {}
+
+  /** The sink failed on one of the crew's threads. The worker treats that as its own error. */
+  record Raise(TableId table, RuntimeException error) implements Order {}
+
+  /** Deletes fragments that an earlier order may still have been reading. */
+  record Discard(List<Fragment> fragments) implements Order {}
 
   /** Commits a copy; if it is {@code bridged}, after the changes that the table has taken. */
   record Publish(CopyTarget copy, Position position, boolean bridged) implements Order {}

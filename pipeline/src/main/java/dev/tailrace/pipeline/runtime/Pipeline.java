@@ -8,6 +8,7 @@ import dev.tailrace.pipeline.state.ErrorPolicy;
 import dev.tailrace.pipeline.state.Mirror;
 import dev.tailrace.pipeline.state.Mirrors;
 import dev.tailrace.pipeline.transform.Planner;
+import dev.tailrace.pipeline.verify.Report;
 import java.time.Duration;
 import java.util.Collection;
 import java.util.HashMap;
@@ -29,8 +30,8 @@ import org.slf4j.LoggerFactory;
  * Wires one source to its sinks, takes commands from one queue and publishes an immutable status.
  *
  * <p>It has no threads of its own. One caller steps the pipeline, one each of {@link #sinkWorkers},
- * and any number {@link #copier}. Only the pipeline's own step touches the mirrors' state; the
- * others send events.
+ * and any number {@link #crew}. Only the pipeline's own step touches the mirrors' state; the others
+ * send events.
  */
 public final class Pipeline implements Step, AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(Pipeline.class);
@@ -49,7 +50,11 @@ public final class Pipeline implements Step, AutoCloseable {
   private final SinkLinks links = new SinkLinks();
   private final SourceWatch watch;
   private final StreamReader reader;
-  private final Copier copier;
+  private final Crew crew;
+  private final Bridges bridges = new Bridges();
+  private final Evolutions evolutions;
+  private final Redos redos;
+  private final Verifications verifications;
   private final CopySchedule copies;
   private final TableCommands commands;
   private final ErrorPolicy sourceErrors;
@@ -82,7 +87,7 @@ public final class Pipeline implements Step, AutoCloseable {
     this.planner = planner;
     this.mirrors =
         new Mirrors(
-            source::position,
+            source,
             sink -> links.named(sink).destination.mode(),
             this::interrupt,
             (mirror, stored) ->
@@ -101,13 +106,40 @@ public final class Pipeline implements Step, AutoCloseable {
               new ErrorPolicy(settings.maxFailures())));
     }
     BatchLimits limits = budget.fit(settings.batch());
-    this.watch = new SourceWatch(source, mirrors, links, planner);
-    this.copier = new Copier(source, limits, budget, planner, events::add);
+    CopyRecords records = new CopyRecords(settings.stateDir().resolve("copies"), source, links);
+    this.watch = new SourceWatch(source, mirrors, links, planner, records);
+    this.crew = new Crew(events::add);
+    Reads reads = new Reads(source, settings, budget, planner);
+    Copier copier =
+        new Copier(
+            source,
+            crew,
+            reads,
+            records,
+            bridges,
+            settings.copy().snapshotAge(),
+            clockMillis,
+            events::add);
     this.copies =
         new CopySchedule(
-            source, copier, mirrors, links, watch, new ErrorPolicy(settings.maxFailures()));
-    this.reader = new StreamReader(source, limits, budget, mirrors, links, watch, copies, planner);
+            source,
+            copier,
+            mirrors,
+            links,
+            watch,
+            bridges,
+            crew,
+            records,
+            settings.copy().autoLimit(),
+            new ErrorPolicy(settings.maxFailures()));
+    this.reader =
+        new StreamReader(
+            source, limits, budget, mirrors, links, watch, copies, bridges, crew, planner);
     this.commands = new TableCommands(mirrors, links, planner);
+    Detour detour = new Detour(source, mirrors, links, bridges, crew, reads);
+    this.redos = new Redos(detour, new ErrorPolicy(settings.maxFailures()));
+    this.evolutions = new Evolutions(detour, watch, redos, settings.copy().autoLimit());
+    this.verifications = new Verifications(detour, commands, settings, clockMillis);
     this.sourceErrors = new ErrorPolicy(settings.maxFailures());
     this.status = status(List.of(), true);
   }
@@ -119,8 +151,8 @@ public final class Pipeline implements Step, AutoCloseable {
         .toList();
   }
 
-  public Step copier() {
-    return copier;
+  public Step crew() {
+    return crew;
   }
 
   public Status status() {
@@ -147,6 +179,18 @@ public final class Pipeline implements Step, AutoCloseable {
         ? reply
         : CompletableFuture.failedFuture(
             new Fault.Transient("Too many commands are waiting. Try again."));
+  }
+
+  /** Any thread may call this. */
+  public CompletableFuture<Report> verify(Command.Verify command) {
+    CompletableFuture<Report> reply = new CompletableFuture<>();
+    events.add(new Event.Handed(() -> verifications.add(command, reply)));
+    return reply.applyToEither(
+        ended.thenApply(
+            last -> {
+              throw new Fault.Fatal("The daemon was stopped before it had verified the tables.");
+            }),
+        report -> report);
   }
 
   /** Throws if the pipeline cannot go on. */
@@ -275,14 +319,20 @@ public final class Pipeline implements Step, AutoCloseable {
       }
       return endAtRest();
     }
-    if (links.all().size() > 1 && (reader.blocked() || copies.waitsForCommits())) {
-      links.all().forEach(link -> link.giveWayIfStuck(now, copies.bridges().keySet()));
+    boolean holdsCommits = copies.waitsForCommits() || verifications.waitsForCommits();
+    if (links.all().size() > 1 && (reader.blocked() || holdsCommits)) {
+      links.all().forEach(link -> link.giveWayIfStuck(now, bridges));
     }
-    copies.step(now);
+    evolutions.step();
+    redos.step(now);
+    if (!settings.verifiesOnly()) {
+      copies.step(now);
+    }
+    verifications.step(now, () -> !draining && (settings.verifiesOnly() || !copies.pending()));
     long barriers = reader.barriers();
-    boolean worked = reader.step(now);
+    boolean worked = reader.step(now, copies.waitsForCommits() || verifications.waitsForCommits());
     if (reader.barriers() > barriers
-        || (!reader.streaming() && (copies.busy() || watch.oldest().isEmpty()))) {
+        || (!reader.streaming() && (crew.reserved() || watch.oldest().isEmpty()))) {
       sourceErrors.succeeded();
     }
     return worked;
@@ -300,8 +350,10 @@ public final class Pipeline implements Step, AutoCloseable {
             mirror ->
                 switch (mirrors.state(mirror)) {
                   case PAUSED, GONE -> true;
-                  case CATCHING_UP, STREAMING -> mirrors.ledger().skips(mirror, target);
-                  case NEEDS_COPY, COPYING -> false;
+                  case CATCHING_UP, STREAMING ->
+                      mirrors.ledger().skips(mirror, target) && !mirrors.detours().holds(mirror);
+                  case NEEDS_COPY -> mirrors.lifecycle(mirror).overLimit() != null;
+                  case COPYING -> false;
                 });
   }
 
@@ -328,13 +380,13 @@ public final class Pipeline implements Step, AutoCloseable {
   private void end() {
     status = status(mirrors.all(), false);
     reader.close();
-    mirrors.all().forEach(copies::cancel);
+    mirrors.all().forEach(this::cancel);
     ended.complete(status);
   }
 
   private void sourceFailed(RuntimeException error, long now) {
     // One who waits for the result wants to hear of a wrong address at once.
-    if (draining && !watch.everSurveyed()) {
+    if ((draining || settings.verifiesOnly()) && !watch.everSurveyed()) {
       throw error;
     }
     long delay = sourceErrors.failed(error, now);
@@ -371,7 +423,7 @@ public final class Pipeline implements Step, AutoCloseable {
         // Its positions are yet to be checked against the source's history.
         disconnect();
       }
-      links.named(loaded.sink()).on(loaded);
+      links.named(loaded.sink()).on(loaded, settings.verifiesOnly());
       links.named(loaded.sink()).load(watch.tables(links.named(loaded.sink())));
     } else if (event instanceof Event.SinkFailed failed) {
       links.named(failed.sink()).on(failed, now);
@@ -385,15 +437,28 @@ public final class Pipeline implements Step, AutoCloseable {
       copies.on(published);
     } else if (event instanceof Event.CopyFailed failed) {
       copies.fail(failed.copy(), failed.error());
+    } else if (event instanceof Event.CopySuspended suspended) {
+      copies.on(suspended);
+    } else if (event instanceof Event.Landed landed) {
+      links.of(landed.order().mirror()).on(landed);
+    } else if (event instanceof Event.Handed handed) {
+      handed.next().run();
     } else {
-      copies.snapshotClosed();
+      crew.release();
       watch.readLogSoon();
     }
   }
 
   private void interrupt(Mirror mirror) {
     links.of(mirror).windows.send(new Order.Detach(mirror.table()));
+    cancel(mirror);
+  }
+
+  private void cancel(Mirror mirror) {
     copies.cancel(mirror);
+    redos.cancel(mirror);
+    verifications.cancel(mirror);
+    bridges.cancel(mirror);
   }
 
   private Status status(Collection<Mirror> chosen, boolean running) {
@@ -438,7 +503,7 @@ public final class Pipeline implements Step, AutoCloseable {
   @Override
   public void close() {
     reader.close();
-    copier.close();
+    crew.close();
     links.all().forEach(link -> link.windows.close());
     links.all().forEach(link -> link.worker.close());
   }

@@ -1,10 +1,31 @@
 package dev.tailrace.pipeline.runtime;
 
 import dev.tailrace.builder.BatchLimits;
+import dev.tailrace.pipeline.config.ByteSize;
+import dev.tailrace.pipeline.config.CopyLimits;
+import java.nio.file.Path;
+import java.time.Duration;
+import org.jspecify.annotations.Nullable;
 
 /**
  * How a pipeline runs.
  *
  * @param maxFailures how often in a row an activity may fail before the pipeline gives up
+ * @param verifiesOnly whether it runs for one {@code verify}, and so starts no copy
  */
-public record Settings(String name, BatchLimits batch, int maxFailures) {}
+public record Settings(
+    String name,
+    BatchLimits batch,
+    int maxFailures,
+    Path stateDir,
+    CopyLimits copy,
+    @Nullable Schedule schedule,
+    boolean verifiesOnly) {
+  /** Tables are verified by themselves, for so many of the source's bytes in each interval. */
+  public record Schedule(Duration interval, ByteSize budget) {}
+
+  /** For sinks and a source that need no folder. */
+  public Settings(String name, BatchLimits batch, int maxFailures) {
+    this(name, batch, maxFailures, Path.of(".tailrace", name), CopyLimits.DEFAULT, null, false);
+  }
+}

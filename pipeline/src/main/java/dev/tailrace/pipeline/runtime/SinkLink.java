@@ -5,6 +5,7 @@ import static java.util.stream.Collectors.toSet;
 import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.contract.Shape;
+import dev.tailrace.pipeline.contract.Sink;
 import dev.tailrace.pipeline.state.ErrorPolicy;
 import dev.tailrace.pipeline.state.Mirror;
 import dev.tailrace.pipeline.state.Mirrors;
@@ -125,7 +126,7 @@ final class SinkLink {
    * For when others wait: takes the mirrors off the stream if the sink has long been stuck in one
    * order.
    */
-  void giveWayIfStuck(long now, Set<Mirror> bridges) {
+  void giveWayIfStuck(long now, Bridges bridges) {
     if (up && now - movedAt > STALL_MILLIS) {
       if (!stalled) {
         LOG.warn(
@@ -137,7 +138,7 @@ final class SinkLink {
       movedAt = now;
       windows.shed();
       for (Mirror mirror : mirrors.in(name)) {
-        if (bridges.contains(mirror)) {
+        if (bridges.has(mirror) && mirrors.state(mirror) == TableState.COPYING) {
           mirrors.outdated(mirror, "the sink stalled during its last copy");
         } else if (mirrors.state(mirror).follows()) {
           mirrors.detach(mirror);
@@ -228,7 +229,11 @@ final class SinkLink {
     return saveDone >= ticket;
   }
 
-  void on(Event.Loaded event) {
+  /**
+   * A run that only verifies takes a mirror that others have written to as it is, so as to say what
+   * they wrote.
+   */
+  void on(Event.Loaded event, boolean verifiesOnly) {
     if (event.progress() != null) {
       mirrors.restore(name, event.progress());
       Optional.ofNullable(event.progress().lineage())
@@ -242,7 +247,17 @@ final class SinkLink {
     everLoaded = true;
     loads--;
     loading.removeAll(event.tables().keySet());
-    event.tables().forEach((table, stored) -> mirrors.recover(new Mirror(name, table), stored));
+    event
+        .tables()
+        .forEach(
+            (table, stored) ->
+                mirrors.recover(
+                    new Mirror(name, table),
+                    stored.map(
+                        found ->
+                            (verifiesOnly && destination.store().isPresent())
+                                ? new Sink.Stored(found.stamp(), null)
+                                : found)));
   }
 
   void on(Event.Committed event) {
@@ -256,6 +271,19 @@ final class SinkLink {
           event.written().get(table),
           event.order().caughtUp());
     }
+  }
+
+  void on(Event.Landed event) {
+    commits--;
+    Mirror mirror = event.order().mirror();
+    if (event.error() != null) {
+      mirrors.fail(mirror, event.error());
+      return;
+    }
+    saveSoon();
+    mirrors.reached(mirror, event.order().position(), event.stamp(), false);
+
+    event.order().then().run();
   }
 
   void published() {

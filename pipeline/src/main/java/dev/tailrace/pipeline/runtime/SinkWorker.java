@@ -9,11 +9,13 @@ import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Intake;
 import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Outcome;
+import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Sink;
 import dev.tailrace.pipeline.contract.Stamp;
 import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.state.ErrorPolicy;
 import dev.tailrace.pipeline.state.Mirror;
+import dev.tailrace.pipeline.state.Mirrors;
 import dev.tailrace.pipeline.state.Progress;
 import dev.tailrace.pipeline.transform.Exposures;
 import java.time.Duration;
@@ -105,14 +107,16 @@ final class SinkWorker implements Step, AutoCloseable {
   private void take(Order order) {
     obeying = true;
     try {
-      if (!failed || order instanceof Order.Open) {
+      if (!failed || order instanceof Order.Open || order instanceof Order.Discard) {
         obey(order);
       } else if (order instanceof Order.Publish publish) {
         publish.copy().discard();
+      } else if (order instanceof Order.Land land && land.patch() != null) {
+        land.patch().discard();
       }
     } catch (RuntimeException e) {
       failed = true;
-      tables.attach(Set.of(), Set.of());
+      tables.detachAll();
       events.accept(new Event.SinkFailed(name, e));
     } finally {
       obeyed.incrementAndGet();
@@ -135,10 +139,16 @@ final class SinkWorker implements Step, AutoCloseable {
       events.accept(new Event.Saved(name, save.progress()));
     } else if (order instanceof Order.Publish publish) {
       publish(publish);
+    } else if (order instanceof Order.Land land) {
+      land(land);
+    } else if (order instanceof Order.Raise raise) {
+      tables.fail(raise.table(), raise.error());
+    } else if (order instanceof Order.Discard discard) {
+      sink.discard(discard.fragments());
     } else if (order instanceof Order.Attach attach) {
-      tables.attach(attach.tables(), attach.bridged());
+      tables.attach(attach);
     } else if (order instanceof Order.Shed) {
-      tables.attach(Set.of(), Set.of());
+      tables.detachAll();
     } else if (order instanceof Order.Fail fail) {
       if (tables.takes(fail.table())) {
         tables.fail(fail.table(), fail.error());
@@ -181,19 +191,17 @@ final class SinkWorker implements Step, AutoCloseable {
     List<TableCommit> commits = new ArrayList<>();
     try {
       tables.finishAttached(
+          order.renewed().keySet(),
           (table, finished) -> {
             Stamp stamp = requireNonNull(stamps.get(table));
-            if (!finished.steps().isEmpty()) {
-              // A stream may be behind the table in one part of a log, and ahead of it in another.
-              Position at = order.barrier().forTable(table).join(stamp.position(positions));
-              commits.add(
-                  new TableCommit(
-                      stamp,
-                      stamp
-                          .at(at, finished.rows(), exposures.get(table))
-                          .with(finished.omissions()),
-                      finished.steps()));
-            }
+            Mirrors.Renewal renewal = order.renewed().get(table);
+            toCommit(
+                    stamp,
+                    order.barrier(),
+                    finished,
+                    renewal == null ? stamp.shape() : renewal.shape(),
+                    renewal == null ? null : renewal.change())
+                .ifPresent(commits::add);
           });
     } catch (RuntimeException e) {
       commits.forEach(commit -> sink.discard(commit.fragments()));
@@ -207,6 +215,53 @@ final class SinkWorker implements Step, AutoCloseable {
     errors.keySet().forEach(tables::detach);
     events.accept(new Event.Committed(name, order, tables.attached(), written));
     errors.forEach(tables::fail);
+  }
+
+  /** None if nothing but the position would change. */
+  private Optional<TableCommit> toCommit(
+      Stamp stamp,
+      Position barrier,
+      OpenTables.Finished finished,
+      Shape shape,
+      Stamp.@Nullable Change change) {
+    // A stream may be behind the table in one part of a log, and ahead of it in another.
+    Position at = barrier.forTable(shape.table()).join(stamp.position(positions));
+    return (finished.steps().isEmpty() && shape.equals(stamp.shape()))
+        ? Optional.empty()
+        : Optional.of(
+            new TableCommit(
+                stamp,
+                stamp
+                    .at(at, finished.rows(), exposures.get(shape.table()))
+                    .with(finished.omissions())
+                    .as(shape, change),
+                finished.steps()));
+  }
+
+  private void land(Order.Land order) {
+    TableId table = order.mirror().table();
+    Optional<TableCommit> commit = Optional.empty();
+    RuntimeException error = null;
+    try {
+      commit =
+          toCommit(
+              requireNonNull(stamps.get(table)),
+              order.position(),
+              tables.finish(order),
+              order.shape(),
+              order.change());
+    } catch (RuntimeException e) {
+      error = e;
+      Optional.ofNullable(order.patch()).ifPresent(Patch::discard);
+    }
+    tables.detach(table);
+    error = error != null ? error : commit(commit.stream().toList()).get(table);
+    if (error != null && !ErrorPolicy.concernsTable(error)) {
+      throw error;
+    }
+    events.accept(
+        new Event.Landed(
+            order, error == null ? commit.map(TableCommit::next).orElse(null) : null, error));
   }
 
   /**
@@ -283,7 +338,8 @@ final class SinkWorker implements Step, AutoCloseable {
                 earlier.rows() + order.copy().rows(),
                 mode == Mode.MIRROR ? null : taken.era(),
                 exposure)
-            .with(earlier.omissions()),
+            .with(earlier.omissions())
+            .as(taken.shape(), order.copy().change()),
         Stream.concat(earlier.steps().stream(), Stream.of(order.copy().step())).toList());
   }
 
@@ -333,6 +389,6 @@ final class SinkWorker implements Step, AutoCloseable {
   @Override
   public void close() {
     inbox.shed(new Order.Shed());
-    tables.attach(Set.of(), Set.of());
+    tables.detachAll();
   }
 }

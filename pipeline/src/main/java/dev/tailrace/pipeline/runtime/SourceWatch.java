@@ -34,6 +34,7 @@ final class SourceWatch {
   private final Mirrors mirrors;
   private final SinkLinks links;
   private final Planner planner;
+  private final CopyRecords records;
   private final Set<Mirror> overBudget = new HashSet<>();
   private final Map<String, Set<TableId>> selected = new HashMap<>();
   private final Set<String> noticed = new HashSet<>();
@@ -44,7 +45,9 @@ final class SourceWatch {
   private long nextSurvey;
   private long nextLogCheck;
 
-  SourceWatch(Source source, Mirrors mirrors, SinkLinks links, Planner planner) {
+  SourceWatch(
+      Source source, Mirrors mirrors, SinkLinks links, Planner planner, CopyRecords records) {
+    this.records = records;
     this.source = source;
     this.mirrors = mirrors;
     this.links = links;
@@ -104,6 +107,7 @@ final class SourceWatch {
 
   /** A restart may have brought the fix. */
   private void retryFaulted() {
+    mirrors.all().forEach(mirror -> mirrors.lifecycle(mirror).overLimit(null));
     mirrors.all().stream()
         .filter(mirror -> mirrors.lifecycle(mirror).pause() == TableLifecycle.Pause.FAULT)
         .forEach(mirrors::resume);
@@ -131,9 +135,12 @@ final class SourceWatch {
    */
   private void checkHistory() {
     try {
-      source.checkHistory(mirrors.ledger().positions());
+      Set<Position> positions = records.positions();
+      positions.addAll(mirrors.ledger().positions());
+      source.checkHistory(positions);
     } catch (Fault.Fatal e) {
-      if (!mirrors.forgetResynced()) {
+      boolean forgotten = mirrors.forgetResynced();
+      if (!records.condemnAll() && !forgotten) {
         throw e;
       }
       source.checkHistory(mirrors.ledger().positions());
@@ -247,7 +254,8 @@ final class SourceWatch {
 
   private void checkBudget(Mirror mirror, Source.@Nullable Log found) {
     SinkLink link = links.of(mirror);
-    boolean paused = mirrors.state(mirror) == TableState.PAUSED;
+    boolean paused =
+        mirrors.state(mirror) == TableState.PAUSED || mirrors.lifecycle(mirror).overLimit() != null;
     if (paused && link.available() && link.atRest()) {
       mirrors.ledger().release(mirror);
     }

@@ -9,6 +9,7 @@ import dev.tailrace.pipeline.contract.Stamp;
 import dev.tailrace.pipeline.state.Mirror;
 import dev.tailrace.pipeline.state.Mirrors;
 import dev.tailrace.pipeline.state.TableState;
+import dev.tailrace.pipeline.state.Verified;
 import dev.tailrace.pipeline.transform.Exposures;
 import dev.tailrace.pipeline.transform.Planner;
 import java.util.ArrayList;
@@ -51,6 +52,8 @@ public record Status(
    * @param reason why it is paused, gone or being copied
    * @param olderData what the rules now hide and the sink still has, and where
    * @param leftOut what a changelog was not sent
+   * @param overLimit why the copy that it needs waits for {@code resync}
+   * @param changes see {@link Stamp#changes}
    */
   public record Table(
       String table,
@@ -63,7 +66,10 @@ public record Status(
       @Nullable Long estimatedRows,
       @Nullable String reason,
       @Nullable String olderData,
-      @Nullable String leftOut) {}
+      @Nullable String leftOut,
+      @Nullable String overLimit,
+      @Nullable List<Stamp.Change> changes,
+      @Nullable Verified verified) {}
 
   /** A table, or one column of it. */
   public record Held(String table, @Nullable String column) {
@@ -81,8 +87,17 @@ public record Status(
     return sourceError != null || !sinkErrors.isEmpty();
   }
 
+  /** Whether a table stands still until a person acts. */
   public boolean anyPaused() {
-    return tables.stream().anyMatch(table -> table.state() == TableState.PAUSED);
+    return tables.stream()
+        .anyMatch(table -> table.state() == TableState.PAUSED || table.overLimit() != null);
+  }
+
+  public boolean anyDiffers() {
+    return tables.stream()
+        .anyMatch(
+            table ->
+                table.verified() != null && table.verified().outcome() == Verified.Outcome.DIFFERS);
   }
 
   static Table of(
@@ -119,7 +134,10 @@ public record Status(
                         .map(now -> Exposures.between(stamp.shape(), now))
                         .orElse(List.of()),
                 olderRows),
-        (stamp == null || stamp.omissions() == null) ? null : leftOut(stamp.omissions()));
+        (stamp == null || stamp.omissions() == null) ? null : leftOut(stamp.omissions()),
+        mirrors.lifecycle(mirror).overLimit(),
+        stamp == null ? null : stamp.changes(),
+        mirrors.verified(mirror));
   }
 
   private static String leftOut(Stamp.Omissions omissions) {

@@ -38,6 +38,8 @@ final class StreamReader implements Receiver, AutoCloseable {
   private final SinkLinks links;
   private final SourceWatch watch;
   private final CopySchedule copies;
+  private final Bridges bridges;
+  private final Crew crew;
   private final Planner planner;
 
   private @Nullable Session session;
@@ -62,7 +64,11 @@ final class StreamReader implements Receiver, AutoCloseable {
       SinkLinks links,
       SourceWatch watch,
       CopySchedule copies,
+      Bridges bridges,
+      Crew crew,
       Planner planner) {
+    this.bridges = bridges;
+    this.crew = crew;
     this.source = source;
     this.limits = limits;
     this.budget = budget;
@@ -109,8 +115,11 @@ final class StreamReader implements Receiver, AutoCloseable {
     }
   }
 
-  /** Opens, replays or polls the stream, whichever is due. */
-  boolean step(long nowMillis) {
+  /**
+   * Opens, replays or polls the stream, whichever is due. No commit starts while others wait for
+   * the sinks to be at rest.
+   */
+  boolean step(long nowMillis, boolean holdsCommits) {
     now = nowMillis;
     Session open = session;
     if (open == null) {
@@ -118,7 +127,10 @@ final class StreamReader implements Receiver, AutoCloseable {
     }
     if (anyoneWaits() && !open.fanOut().bridging()) {
       closeNow |= ledger.attached().isEmpty();
-      closeAtBarrier |= !copies.copying() || (caughtUp && now - open.openedAt() > REJOIN_MILLIS);
+      closeAtBarrier |=
+          !(crew.reserved() || copies.copying())
+              || bridges.anyUrgent()
+              || (caughtUp && now - open.openedAt() > REJOIN_MILLIS);
     }
     if (closeNow) {
       close();
@@ -126,7 +138,7 @@ final class StreamReader implements Receiver, AutoCloseable {
     }
     if (closeAtBarrier) {
       commitAll();
-    } else if (!copies.waitsForCommits()
+    } else if (!holdsCommits
         && links.all().stream().anyMatch(link -> link.commitDue(now, open.inlet()::hasRows))) {
       open.inlet().requestBarrier();
     }
@@ -167,7 +179,7 @@ final class StreamReader implements Receiver, AutoCloseable {
   }
 
   private boolean anyoneWaits() {
-    return !ready().isEmpty() || !copies.bridges().isEmpty();
+    return !ready().isEmpty() || !bridges.ready().isEmpty();
   }
 
   /** The mirrors that want the stream and are not on it. */
@@ -180,6 +192,7 @@ final class StreamReader implements Receiver, AutoCloseable {
                   mirror ->
                       mirrors.state(mirror).follows()
                           && !ledger.attached().contains(mirror)
+                          && !mirrors.detours().holds(mirror)
                           && links.of(mirror).available())
               .toList();
     }
@@ -189,15 +202,26 @@ final class StreamReader implements Receiver, AutoCloseable {
   private boolean open() {
     // With nobody to follow for, a stream still lets the source's log move on; but a copy holds
     // that anyway.
-    if ((!anyoneWaits() && (copies.busy() || watch.oldest().isEmpty()))
+    if ((!anyoneWaits() && (crew.reserved() || copies.busy() || watch.oldest().isEmpty()))
         || !links.positionsKnown()) {
       return false;
     }
     watch.refresh(now);
+    bridges.ready().stream()
+        .filter(
+            bridge -> !bridge.feedsSink() && watch.oldest().filter(bridge.from::covers).isEmpty())
+        .forEach(
+            bridge ->
+                bridges.end(
+                    bridge,
+                    () ->
+                        bridge.fail(
+                            new Fault.Stale(
+                                "the source no longer has the log since its copy began"))));
     if (watch.oldest().isEmpty()) {
       return true;
     }
-    FanOut fanOut = new FanOut(ready(), mirrors, links, copies, planner, budget.allocator());
+    FanOut fanOut = new FanOut(ready(), mirrors, links, bridges, planner, budget.allocator());
     Position head = target == null ? source.now() : target;
     Inlet inlet = new Inlet(limits, budget.pool(), this);
     session =
@@ -221,7 +245,8 @@ final class StreamReader implements Receiver, AutoCloseable {
     if (batch.signal() instanceof Signal.Barrier) {
       barrier(open, position);
     } else if (batch.signal() instanceof Signal.NewShape shape) {
-      open.fanOut().stopFollowing(batch.table(), position, new Fault.Stale(shape.description()));
+      open.stream().settle();
+      open.fanOut().reshaped(batch.table(), position, shape.description());
     } else {
       open.fanOut().send(batch, position);
     }
@@ -238,7 +263,7 @@ final class StreamReader implements Receiver, AutoCloseable {
     caughtUp |= position.covers(open.head());
     for (SinkLink link : links.all()) {
       if (all || link.commitDue(now, () -> false)) {
-        link.commitAt(new Order.CommitAt(position, caughtUp), now);
+        link.commitAt(new Order.CommitAt(position, caughtUp, mirrors.renewed(link.name)), now);
       }
     }
     open.fanOut().reached(position);
@@ -251,7 +276,7 @@ final class StreamReader implements Receiver, AutoCloseable {
   /** Tells the source how much log no mirror needs. */
   void acknowledge() {
     if (session != null && lastBarrier != null && links.allEverLoaded()) {
-      Position safe = ledger.acknowledgeable(lastBarrier);
+      Position safe = copies.acknowledgeable(ledger.acknowledgeable(lastBarrier));
       if (acknowledged == null || !acknowledged.covers(safe)) {
         session.stream().acknowledge(safe);
         acknowledged = safe;

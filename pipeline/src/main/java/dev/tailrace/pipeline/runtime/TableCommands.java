@@ -20,6 +20,7 @@ import java.util.Set;
 import java.util.TreeSet;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Carries out pause, resume, resync and accept, and answers once the sinks have stored the result.
@@ -43,7 +44,10 @@ final class TableCommands {
     Map<SinkLink, Long> tickets = new HashMap<>();
     List<Mirror> chosen;
     try {
-      chosen = command.verb() == Command.Verb.ACCEPT ? List.of() : choose(command);
+      chosen =
+          command.verb() == Command.Verb.ACCEPT
+              ? List.of()
+              : choose(command.tables(), command.sink());
       if (command.verb() == Command.Verb.ACCEPT) {
         accept(command).forEach(link -> tickets.put(link, link.saveSoon()));
       }
@@ -79,8 +83,8 @@ final class TableCommands {
     return up;
   }
 
-  private List<Mirror> choose(Command.OnTables command) {
-    String sink = command.sink();
+  /** The mirrors that a command names. Throws a {@link Fault} if it names none. */
+  List<Mirror> choose(List<String> typed, @Nullable String sink) {
     if (sink != null && !links.names().contains(sink)) {
       throw new Fault.Usage(
           "There is no sink named '" + sink + "'." + Nearest.hint(sink, links.names()));
@@ -95,16 +99,16 @@ final class TableCommands {
     if (known.isEmpty()) {
       throw new Fault.Usage("This pipeline has no tables yet. Run it first.");
     }
-    Set<TableId> tables = tables(command, known, "");
+    Set<TableId> tables = tables(typed, known, "");
     return candidates.stream().filter(mirror -> tables.contains(mirror.table())).toList();
   }
 
   /**
    * The tables that a command names. An error for a name that none has starts with {@code among}.
    */
-  static Set<TableId> tables(Command.OnTables command, Set<TableId> known, String among) {
+  static Set<TableId> tables(List<String> names, Set<TableId> known, String among) {
     Set<TableId> tables = new HashSet<>();
-    for (String typed : command.tables()) {
+    for (String typed : names) {
       TablePattern pattern = TablePattern.typed(typed);
       List<TableId> matches = pattern.select(known, null);
       if (matches.isEmpty()) {

@@ -76,6 +76,8 @@ final class Windows implements Step, AutoCloseable {
       List.copyOf(windows.keySet()).forEach(this::pass);
     } else if (order instanceof Order.Publish publish) {
       pass(publish.copy().mirror().table());
+    } else if (order instanceof Order.Land land) {
+      pass(land.mirror().table());
     } else if (order instanceof Order.Detach detach) {
       drop(detach.table());
     } else if (order instanceof Order.Attach || order instanceof Order.Shed) {

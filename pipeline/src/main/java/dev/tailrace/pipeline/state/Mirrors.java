@@ -1,6 +1,7 @@
 package dev.tailrace.pipeline.state;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.toMap;
 
 import dev.tailrace.builder.ColumnSpec;
 import dev.tailrace.builder.Position;
@@ -41,38 +42,67 @@ import org.slf4j.LoggerFactory;
  * every change up to that copy; if it has lost some, it waits for {@code resync}.
  */
 public final class Mirrors {
+  /** A shape that a table takes with its next commit. */
+  public record Renewal(Shape shape, Stamp.Change change) {}
+
   private static final Logger LOG = LoggerFactory.getLogger(Mirrors.class);
 
   private final Ledger ledger = new Ledger();
   private final SortedMap<Mirror, TableLifecycle> lifecycles = new TreeMap<>();
   private final Map<Mirror, Stamp> stamps = new HashMap<>();
   private final Set<Mirror> recovered = new HashSet<>();
-  private final Function<byte[], Position> positions;
+
   private final Consumer<Mirror> interrupted;
   private final Function<String, Mode> modes;
   private final BiFunction<Mirror, Shape, Optional<String>> losses;
+  private final Detours detours = new Detours();
+  private final Map<Mirror, Renewal> renewed = new HashMap<>();
+  private final Map<Mirror, Verified> verified = new HashMap<>();
+  private final Source source;
   private Map<TableId, Shape> surveyed = Map.of();
   private int changes;
 
   /**
-   * Starts with no mirrors.
+   * Starts with no mirrors. It asks the source only what needs no connection.
    *
    * @param interrupted told when a mirror's uncommitted changes, or its copy, are to be thrown away
    * @param losses see {@link Source#copyMayLose}
    */
   public Mirrors(
-      Function<byte[], Position> positions,
+      Source source,
       Function<String, Mode> modes,
       Consumer<Mirror> interrupted,
       BiFunction<Mirror, Shape, Optional<String>> losses) {
     this.losses = losses;
     this.modes = modes;
-    this.positions = positions;
+    this.source = source;
     this.interrupted = interrupted;
   }
 
   public Ledger ledger() {
     return ledger;
+  }
+
+  public Detours detours() {
+    return detours;
+  }
+
+  /**
+   * The tables of a sink that take a new shape with their next commit, and need nothing else for
+   * it.
+   */
+  public Map<TableId, Renewal> renewed(String sink) {
+    return renewed.entrySet().stream()
+        .filter(entry -> entry.getKey().sink().equals(sink))
+        .collect(toMap(entry -> entry.getKey().table(), Map.Entry::getValue));
+  }
+
+  public @Nullable Verified verified(Mirror mirror) {
+    return verified.get(mirror);
+  }
+
+  public void verified(Mirror mirror, Verified result) {
+    verified.put(mirror, result);
   }
 
   public Set<Mirror> all() {
@@ -132,6 +162,8 @@ public final class Mirrors {
             entry.state() == TableState.COPYING ? TableState.NEEDS_COPY : entry.state();
         lifecycles.put(
             mirror, new TableLifecycle(state, entry.pause(), entry.reason(), entry.resync()));
+        lifecycle(mirror).overLimit(entry.overLimit());
+        verified.compute(mirror, (same, none) -> entry.verified());
         ledger.restore(
             mirror, position(entry.committed()), position(entry.complete()), entry.holdsLog());
       }
@@ -152,7 +184,7 @@ public final class Mirrors {
     }
     stamps.compute(mirror, (key, old) -> stamp);
     Position recorded = ledger.committed(mirror);
-    Position own = stamp == null ? null : stamp.position(positions);
+    Position own = stamp == null ? null : stamp.position(source::position);
     String altered = stored.map(Sink.Stored::altered).orElse(null);
     if (!ledger.recover(mirror, own)) {
       gap(mirror, "the sink's table was dropped or rolled back");
@@ -174,6 +206,7 @@ public final class Mirrors {
    * @param selected whether the config wants a mirror, be its table at the source or not
    */
   public void reconcile(Survey survey, Predicate<Mirror> selected) {
+    renewed.clear();
     for (Mirror mirror : all()) {
       TableId table = mirror.table();
       Shape shape = survey.shapes().get(table);
@@ -208,19 +241,71 @@ public final class Mirrors {
 
   private void compare(Mirror mirror, Shape shape) {
     Stamp stamp = stamps.get(mirror);
-    // A changelog keeps its old shape through a fault, which the same new one would only meet
-    // again.
-    boolean tried =
-        state(mirror) == TableState.PAUSED
-            && isChangelog(mirror)
-            && shape.equals(surveyed.get(mirror.table()));
-    if (stamp != null
-        && ledger.held(mirror) != null
-        && !shape.equals(stamp.shape())
-        && !tried
-        && !keepsItsRows(mirror, difference(stamp.shape(), shape))) {
-      setAside(mirror, lifecycle(mirror).shapeChanged(difference(stamp.shape(), shape)));
+    if (stamp == null
+        || ledger.held(mirror) == null
+        || shape.equals(stamp.shape())
+        || detours.isAway(mirror)) {
+      return;
     }
+    boolean evolves = source.access() == Source.Access.EXACT;
+    String why = difference(stamp.shape(), shape);
+    Optional<Renewal> renewal = renewal(stamp.shape(), shape);
+    if (renewal.isPresent()) {
+      renewed.put(mirror, renewal.get());
+    } else if (evolves
+        && (state(mirror).follows() || lifecycle(mirror).pause() == TableLifecycle.Pause.USER)) {
+      reshape(mirror, why);
+    } else {
+      // A table that keeps its old shape through a fault would only meet it again in the same new
+      // one.
+      boolean tried =
+          state(mirror) == TableState.PAUSED
+              && (evolves || isChangelog(mirror))
+              && shape.equals(surveyed.get(mirror.table()));
+      if (!tried && !keepsItsRows(mirror, why)) {
+        setAside(mirror, lifecycle(mirror).shapeChanged(why));
+      }
+    }
+  }
+
+  /** See {@link Source#logsAlike}. */
+  public boolean isAlike(Shape earlier, Shape later) {
+    return earlier.equals(later) || renewal(earlier, later).isPresent();
+  }
+
+  private Optional<Renewal> renewal(Shape earlier, Shape later) {
+    return (earlier.schema().equals(later.schema())
+            && Objects.equals(earlier.mapping(), later.mapping()))
+        ? source
+            .logsAlike(earlier, later)
+            .map(what -> new Renewal(later, Stamp.Change.of(what, "no copy was needed")))
+        : Optional.empty();
+  }
+
+  /** The mirror leaves the stream until it is known whether it can evolve. It keeps its log. */
+  public void reshape(Mirror mirror, String why) {
+    if (state(mirror).follows() && detours.reason(mirror) == null) {
+      detach(mirror);
+      detours.await(mirror, why);
+    }
+  }
+
+  /** The mirror is brought to some position by itself. No commit of it may be under way. */
+  public void leave(Mirror mirror) {
+    detach(mirror);
+    detours.leave(mirror);
+  }
+
+  public void rejoin(Mirror mirror) {
+    changes++;
+    detours.end(mirror);
+  }
+
+  /** The copy that the mirror needs is too large to start by itself. */
+  public void awaitConsent(Mirror mirror, String why) {
+    changes++;
+    lifecycle(mirror).overLimit(why);
+    LOG.warn("{}: needs a copy, because {}. {}", mirror, lifecycle(mirror).reason(), why);
   }
 
   private static String difference(Shape old, Shape now) {
@@ -316,7 +401,7 @@ public final class Mirrors {
       }
       // Unless it has left the stream since, and so may be in the middle of a copy.
       case REPLAY -> {
-        if (ledger.attached().contains(mirror)) {
+        if (ledger.attached().contains(mirror) || detours.isAway(mirror)) {
           LOG.info("{}: reading its changes again: {}", mirror, why);
           detach(mirror);
         }
@@ -359,6 +444,7 @@ public final class Mirrors {
   /** Takes the mirror off the stream. It keeps its place, and rejoins in a replay. */
   public void detach(Mirror mirror) {
     changes++;
+    detours.end(mirror);
     lifecycle(mirror).detached();
     ledger.detach(mirror);
     // A copy whose commit is under way or unconfirmed would start a changelog with a gap.
@@ -373,12 +459,14 @@ public final class Mirrors {
       ledger.letGo(mirror);
     }
     ledger.reserve(mirror, now);
+    detours.resolve(mirror);
     note(mirror, lifecycle(mirror).copyStarted());
   }
 
   public void replaced(Mirror mirror, Stamp stamp, Position at, long rows) {
     stamps.put(mirror, stamp);
     ledger.replaced(mirror, at);
+    verified.remove(mirror);
     if (lifecycle(mirror).copied()) {
       changes++;
       LOG.info("{}: copied {} rows", mirror, rows);
@@ -398,10 +486,15 @@ public final class Mirrors {
    * @param written the new stamp, if the table had changes
    */
   public void reached(Mirror mirror, Position barrier, @Nullable Stamp written, boolean caughtUp) {
-    if (written != null) {
-      stamps.put(mirror, written);
+    Stamp old = written == null ? null : stamps.put(mirror, written);
+    if (written != null
+        && old != null
+        && written.changes() != null
+        && !(written.shape().equals(old.shape()) && written.changes().equals(old.changes()))) {
+      Stamp.Change last = written.changes().get(written.changes().size() - 1);
+      LOG.info("{}: {}: {}", mirror, last.what(), last.done());
     }
-    ledger.reached(mirror, barrier, written == null ? null : written.position(positions));
+    ledger.reached(mirror, barrier, written == null ? null : written.position(source::position));
     if (caughtUp && ledger.attached().contains(mirror)) {
       lifecycle(mirror).caughtUp();
     }
@@ -421,7 +514,9 @@ public final class Mirrors {
         text(ledger.committed(mirror)),
         text(ledger.complete(mirror)),
         ledger.held(mirror) != null,
-        lifecycle.resync());
+        lifecycle.resync(),
+        lifecycle.overLimit(),
+        verified.get(mirror));
   }
 
   public void saved(String sink, Progress progress) {
@@ -466,7 +561,7 @@ public final class Mirrors {
   }
 
   private @Nullable Position position(@Nullable String text) {
-    return text == null ? null : positions.apply(HexFormat.of().parseHex(text));
+    return text == null ? null : source.position(HexFormat.of().parseHex(text));
   }
 
   private static @Nullable String text(@Nullable Position position) {

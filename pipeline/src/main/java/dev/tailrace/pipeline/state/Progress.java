@@ -11,7 +11,7 @@ import org.jspecify.annotations.Nullable;
  * It lets idle tables move on without commits of their own.
  */
 public record Progress(int version, List<Entry> tables, @Nullable Lineage lineage) {
-  static final int VERSION = 1;
+  public static final int VERSION = 1;
 
   /**
    * One table. Positions are as {@link Json#text} gives them.
@@ -19,6 +19,7 @@ public record Progress(int version, List<Entry> tables, @Nullable Lineage lineag
    * @param committed the position that the table itself had
    * @param complete how far the table is complete, while it still has that position
    * @param resync whether a new copy was asked for, and is still owed
+   * @param overLimit see {@link TableLifecycle#overLimit}
    */
   public record Entry(
       TableId table,
@@ -28,7 +29,9 @@ public record Progress(int version, List<Entry> tables, @Nullable Lineage lineag
       @Nullable String committed,
       @Nullable String complete,
       boolean holdsLog,
-      boolean resync) {}
+      boolean resync,
+      @Nullable String overLimit,
+      @Nullable Verified verified) {}
 
   public String encode() {
     return Json.write(this);

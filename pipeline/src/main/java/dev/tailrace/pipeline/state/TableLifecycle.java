@@ -23,6 +23,7 @@ public final class TableLifecycle {
   private @Nullable Pause pause;
   private @Nullable String reason;
   private boolean resync;
+  private @Nullable String overLimit;
 
   public TableLifecycle(
       TableState state, @Nullable Pause pause, @Nullable String reason, boolean resync) {
@@ -47,6 +48,17 @@ public final class TableLifecycle {
   /** Whether a new copy was asked for, and is still owed. */
   public boolean resync() {
     return resync;
+  }
+
+  /**
+   * Why the copy that it needs waits for {@code resync}, if it does. Any change of state ends that.
+   */
+  public @Nullable String overLimit() {
+    return overLimit;
+  }
+
+  public void overLimit(@Nullable String why) {
+    overLimit = why;
   }
 
   /**
@@ -123,6 +135,7 @@ public final class TableLifecycle {
     state = next;
     pause = by;
     reason = why;
+    overLimit = null;
     return changed;
   }
 }

@@ -10,6 +10,7 @@ import java.nio.file.DirectoryStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
+import java.util.Set;
 import java.util.UUID;
 import java.util.regex.Pattern;
 
@@ -56,8 +57,12 @@ public final class LocalFiles {
 
   /** Gives a file new contents, atomically and durably. */
   public static void replace(Path file, String contents) throws IOException {
+    replace(file, contents.getBytes(UTF_8));
+  }
+
+  public static void replace(Path file, byte[] contents) throws IOException {
     Path folder = createFolder(requireNonNull(file.getParent()));
-    Path draft = Files.writeString(folder.resolve(file.getFileName() + ".new"), contents);
+    Path draft = Files.write(folder.resolve(file.getFileName() + ".new"), contents);
     sync(draft);
     Files.move(draft, file, StandardCopyOption.ATOMIC_MOVE);
     sync(folder);
@@ -69,10 +74,14 @@ public final class LocalFiles {
   }
 
   /** Deletes the files in a folder, if there is one. */
-  public static void empty(Path folder) throws IOException {
+  public static void empty(Path folder, Set<Path> except) throws IOException {
     if (Files.isDirectory(folder)) {
       try (DirectoryStream<Path> files = Files.newDirectoryStream(folder)) {
-        files.forEach(LocalFiles::deleteQuietly);
+        for (Path file : files) {
+          if (!except.contains(file)) {
+            deleteQuietly(file);
+          }
+        }
       }
     }
   }

@@ -39,12 +39,25 @@ public final class Sql {
       Connection connection, String sql, Row<T> row, Object... parameters) throws SQLException {
     try (PreparedStatement statement = prepare(connection, sql, parameters);
         ResultSet rows = statement.executeQuery()) {
-      List<T> result = new ArrayList<>();
-      while (rows.next()) {
-        result.add(row.read(rows));
-      }
-      return result;
+      return all(rows, row);
     }
+  }
+
+  /** For a query that takes no parameters, and so may have any text in it. */
+  public static <T> List<T> plain(Connection connection, String sql, Row<T> row)
+      throws SQLException {
+    try (Statement statement = connection.createStatement()) {
+      statement.setEscapeProcessing(false);
+      return all(statement.executeQuery(sql), row);
+    }
+  }
+
+  private static <T> List<T> all(ResultSet rows, Row<T> row) throws SQLException {
+    List<T> result = new ArrayList<>();
+    while (rows.next()) {
+      result.add(row.read(rows));
+    }
+    return result;
   }
 
   public static void each(Connection connection, String sql, Visitor visitor, Object... parameters)

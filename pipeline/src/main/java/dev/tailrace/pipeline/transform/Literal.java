@@ -41,14 +41,14 @@ interface Literal {
     try {
       return switch (spec.type().kind()) {
         case BOOLEAN -> bool(text.strip().toLowerCase(Locale.ROOT));
-        case INT16, INT32, INT64 -> whole(spec, Long.parseLong(text.strip()));
+        case INT16, INT32, INT64, DATE, TIMESTAMP -> whole(spec, number(spec, text));
         case FLOAT32 -> float32(Float.parseFloat(text));
         case FLOAT64 -> float64(Double.parseDouble(text));
         case DECIMAL -> decimal(new BigDecimal(text.strip()));
         case STRING -> string(spec, text, ordered);
-        case DATE -> whole(spec, LocalDate.parse(text.strip()).toEpochDay());
+
         case TIME -> whole(spec, LocalTime.parse(text.strip()).toNanoOfDay() / 1000);
-        case TIMESTAMP -> whole(spec, timestamp(text.strip(), spec.type().utc()));
+
         case BYTES, LIST, STRUCT, MAP, VECTOR ->
             throw new UnsupportedOperationException(
                 "a " + spec.type() + " can only be tested for null");
@@ -63,6 +63,15 @@ interface Literal {
               + (original == null ? spec.type() : original.spelling())
               + ". Write values as the database prints them.");
     }
+  }
+
+  /** What the cells of a whole number, a date or a timestamp hold for a value. */
+  static long number(ColumnSpec spec, String text) {
+    return switch (spec.type().kind()) {
+      case DATE -> LocalDate.parse(text.strip()).toEpochDay();
+      case TIMESTAMP -> timestamp(text.strip(), spec.type().utc());
+      default -> Long.parseLong(text.strip());
+    };
   }
 
   private static Literal bool(String text) {

@@ -11,6 +11,7 @@ import dev.tailrace.builder.Part;
 import dev.tailrace.builder.TableSchema;
 import dev.tailrace.pipeline.config.Condition;
 import dev.tailrace.pipeline.config.Rules;
+import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Json;
 import dev.tailrace.pipeline.contract.Mapping;
 import dev.tailrace.pipeline.contract.Shape;
@@ -54,14 +55,15 @@ public final class Transform {
                         condition ->
                             conditions.put(masks.digest(Json.write(condition)), condition)));
     return new RowFilter(
-        mapping.filters().stream().mapToInt(Mapping.Filter::column).toArray(),
-        mapping.filters().stream()
-            .map(
-                filter ->
-                    CellTest.of(
-                        mapping.input().column(filter.column()),
-                        requireNonNull(conditions.get(filter.condition()))))
-            .toArray(CellTest[]::new));
+        RowTest.all(
+            mapping.filters().stream()
+                .map(
+                    filter ->
+                        RowTest.of(
+                            mapping.input(),
+                            filter.column(),
+                            requireNonNull(conditions.get(filter.condition()))))
+                .toList()));
   }
 
   public Shape shape() {
@@ -118,10 +120,16 @@ public final class Transform {
   }
 
   /**
-   * Whether a row came into the filter without a value that the log left out, so that no sink has
-   * it.
+   * Throws {@link Fault.Stale} if a row came into the filter without a value that the log left out,
+   * so that no sink has it.
    */
-  public boolean leavesHoles(Batch result) {
+  public void requireNoHoles(Batch result) {
+    if (leavesHoles(result)) {
+      throw new Fault.Stale("a row came into `where` with a large value that the log left out");
+    }
+  }
+
+  private boolean leavesHoles(Batch result) {
     return filter != null
         && result.columns().stream()
             .filter(Column::hasUnchanged)

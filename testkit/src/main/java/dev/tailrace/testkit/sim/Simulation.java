@@ -156,7 +156,7 @@ public final class Simulation {
     Step next =
         dice < 5
             ? pipeline
-            : dice < 6 ? pipeline.copier() : workers.get(random.nextInt(workers.size()));
+            : dice < 6 ? pipeline.crew() : workers.get(random.nextInt(workers.size()));
     if (now >= frozenUntil || !next.equals(workers.get(1))) {
       next.step();
     } else if (String.valueOf(pipeline.status().sinkErrors().get("sink0")).contains("slow")) {

@@ -61,7 +61,7 @@ class RuntimeTest {
     for (int i = 0; i < steps; i++) {
       now++;
       pipeline.step();
-      pipeline.copier().step();
+      pipeline.crew().step();
       if (sinkWorks) {
         pipeline.sinkWorkers().forEach(Step::step);
       }

@@ -9,8 +9,9 @@ import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Fragment;
 import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Outcome;
-import dev.tailrace.pipeline.contract.Sink;
+import dev.tailrace.pipeline.contract.Region;
 import dev.tailrace.pipeline.contract.TableCommit;
+import dev.tailrace.pipeline.contract.TableStore;
 import dev.tailrace.pipeline.contract.TableWriter;
 import dev.tailrace.pipeline.store.SharedCommit;
 import dev.tailrace.pipeline.store.Sql;
@@ -27,7 +28,7 @@ import org.jspecify.annotations.Nullable;
  * Stashes batches, and feeds them to DuckDB through Arrow at the commit, so that the file is free
  * in between.
  */
-final class DuckDbSink implements Sink {
+final class DuckDbSink implements TableStore {
   private final SchemaNames names;
   private final Connector.Context context;
   private final DuckFile file;
@@ -77,6 +78,27 @@ final class DuckDbSink implements Sink {
   }
 
   @Override
+  public Scan scan(TableId table, Region region) {
+    return new DuckScan(file, table, names.map(table), context);
+  }
+
+  @Override
+  public void keep(List<Fragment> copy) {
+    stash.keep(copy);
+  }
+
+  @Override
+  public void resume(TableId table, List<Fragment> copy) {
+    stash.resume(copy);
+  }
+
+  @Override
+  public Staged without(
+      TableId table, TableSchema schema, List<Fragment> copy, Iterator<Batch> removals) {
+    return stash.without(copy, removals);
+  }
+
+  @Override
   public List<Outcome> commit(List<TableCommit> commits) {
     records = null;
     try {
@@ -119,9 +141,13 @@ final class DuckDbSink implements Sink {
           } else if (step instanceof TableCommit.Append append) {
             table.widen(append.schema());
             table.insert(append.schema(), batches);
+          } else if (step instanceof TableCommit.Evolve evolve) {
+            table.evolve(evolve.evolution(), commit.next().mode());
+          } else if (step instanceof TableCommit.Add) {
+            table.insert(schema, batches);
           } else if (step instanceof TableCommit.Truncate) {
             table.requireColumns(schema);
-            table.empty(schema);
+            table.clear();
           } else {
             table.requireColumns(schema);
             WindowWriter.apply(connection, table, batches, context.allocator());

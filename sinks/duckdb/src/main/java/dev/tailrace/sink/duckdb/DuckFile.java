@@ -13,9 +13,13 @@ import java.nio.file.Path;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Map;
 import java.util.Properties;
 import java.util.concurrent.locks.LockSupport;
+import java.util.stream.Stream;
+import org.duckdb.DuckDBConnection;
 import org.duckdb.DuckDBDriver;
 import org.jspecify.annotations.Nullable;
 
@@ -29,6 +33,8 @@ final class DuckFile implements AutoCloseable {
 
   private final Path path;
   private final Connector.Context context;
+  // While there is any, the file stays attached.
+  private final List<Connection> pins = new ArrayList<>();
   private @Nullable Connection engine;
 
   DuckFile(Path path, Connector.Context context) {
@@ -57,7 +63,7 @@ final class DuckFile implements AutoCloseable {
     return attached("read_only", work);
   }
 
-  <T> T write(Sql.Work<T> work) {
+  synchronized <T> T write(Sql.Work<T> work) {
     if (!exists()) {
       create();
     }
@@ -85,11 +91,43 @@ final class DuckFile implements AutoCloseable {
     }
   }
 
-  private <T> T attached(String access, Sql.Work<T> work) {
+  /**
+   * A connection of the caller's own, beside which commits go on. It must be given to {@link
+   * #unpin}.
+   */
+  synchronized Connection pin() {
+    return attached(
+        "read_write",
+        connection -> {
+          pins.add(connection.unwrap(DuckDBConnection.class).duplicate());
+          return pins.get(pins.size() - 1);
+        });
+  }
+
+  synchronized void unpin(Connection pin) {
     try {
-      attach(access);
-      T result = work.run(engine());
+      pin.close();
+      if (pins.remove(pin)) {
+        detach();
+      }
+    } catch (SQLException e) {
+      close();
+    }
+  }
+
+  private void detach() throws SQLException {
+    if (pins.isEmpty()) {
       Sql.execute(engine(), "detach " + CATALOG);
+    }
+  }
+
+  private synchronized <T> T attached(String access, Sql.Work<T> work) {
+    try {
+      if (pins.isEmpty()) {
+        attach(access);
+      }
+      T result = work.run(engine());
+      detach();
       return result;
     } catch (SQLException | RuntimeException e) {
       // This lets go of the file too.
@@ -161,15 +199,17 @@ final class DuckFile implements AutoCloseable {
   }
 
   @Override
-  public void close() {
-    Connection open = engine;
+  public synchronized void close() {
+    Stream.concat(pins.stream(), Stream.ofNullable(engine))
+        .forEach(
+            open -> {
+              try {
+                open.close();
+              } catch (SQLException broken) {
+                // What was committed is in the file or in its log.
+              }
+            });
+    pins.clear();
     engine = null;
-    try {
-      if (open != null) {
-        open.close();
-      }
-    } catch (SQLException broken) {
-      // What was committed is in the file or in its log.
-    }
   }
 }

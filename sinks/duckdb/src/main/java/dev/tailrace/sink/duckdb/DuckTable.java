@@ -7,17 +7,19 @@ import dev.tailrace.builder.ColumnSpec;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
 import dev.tailrace.pipeline.changelog.ChangeRows;
+import dev.tailrace.pipeline.contract.Evolution;
 import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.store.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
-import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Stream;
 import org.apache.arrow.memory.BufferAllocator;
 
 /** The columns and the bulk writes of one table, inside a transaction. */
@@ -50,28 +52,83 @@ final class DuckTable {
     return columns;
   }
 
-  private boolean has(TableSchema schema) throws SQLException {
-    List<Map.Entry<String, String>> wanted = new ArrayList<>();
+  private Map<String, String> described(TableSchema schema) throws SQLException {
+    Map<String, String> wanted = new LinkedHashMap<>();
     for (ColumnSpec column : schema.columns()) {
-      wanted.add(Map.entry(column.name(), DuckTypes.described(connection, column)));
+      wanted.put(column.name(), DuckTypes.described(connection, column));
     }
-    return List.copyOf(columns().entrySet()).equals(wanted);
+    return wanted;
   }
 
+  /** In any order, since an added column comes last. */
   void requireColumns(TableSchema schema) throws SQLException {
-    if (!has(schema)) {
+    if (!columns().equals(described(schema))) {
       throw new Fault.Stale("another program changed the columns of the sink's table");
     }
   }
 
   /** Leaves a table with these columns and no rows, and returns whether it is a new one. */
   boolean empty(TableSchema schema) throws SQLException {
-    if (has(schema)) {
-      Sql.execute(connection, "delete from " + name());
+    if (List.copyOf(columns().entrySet()).equals(List.copyOf(described(schema).entrySet()))) {
+      clear();
       return false;
     }
     create(schema);
     return true;
+  }
+
+  void clear() throws SQLException {
+    Sql.execute(connection, "delete from " + name());
+  }
+
+  private void alter(String action) throws SQLException {
+    Sql.execute(connection, "alter table " + name() + " " + action);
+  }
+
+  /** See {@link Evolution}. */
+  void evolve(Evolution evolution, Mode mode) throws SQLException {
+    TableSchema to = evolution.to();
+    DuckTypes.check(to);
+    for (Evolution.Edit edit : evolution.edits(columns().keySet(), mode, Records::fold)) {
+      alter(
+          edit.to() == null
+              ? "drop column " + Sql.name(edit.from())
+              : "rename column " + Sql.name(edit.from()) + " to " + Sql.name(edit.to()));
+    }
+    for (int i = 0; i < to.size(); i++) {
+      ColumnSpec origin = evolution.origin(i);
+      String column = Sql.name(to.column(i).name());
+      if (origin == null) {
+        alter("add column " + column + " " + DuckTypes.sql(to.column(i)));
+      } else if (!origin.type().equals(to.column(i).type())) {
+        // DuckDB leaves out the zero before the point of a decimal that has no digit there.
+        alter(
+            "alter column "
+                + column
+                + " type "
+                + DuckTypes.sql(to.column(i))
+                + (evolution.prints(i)
+                    ? " using regexp_replace(cast(" + column + " as varchar), '^(-?)\\.', '\\10.')"
+                    : ""));
+      }
+    }
+    if (!evolution.filled().isEmpty()) {
+      try (Batch fills = evolution.fills(allocator)) {
+        ArrowFeed.run(
+            connection,
+            to,
+            Stream.of(fills).map(Batch::retain).iterator(),
+            allocator,
+            "update "
+                + name()
+                + " set "
+                + evolution.filled().stream()
+                    .map(i -> Sql.name(to.column(i).name()) + " = " + ArrowFeed.VIEW + ".c" + i)
+                    .collect(joining(", "))
+                + " from "
+                + ArrowFeed.VIEW);
+      }
+    }
   }
 
   /** With no key: an index would slow every write, and a commit finds its rows by a join. */
@@ -102,24 +159,10 @@ final class DuckTable {
       if (old != null && !old.equals(type)) {
         String retired =
             ChangeRows.retiredName(column.name(), name -> types.containsKey(Records.fold(name)));
-        Sql.execute(
-            connection,
-            "alter table "
-                + name()
-                + " rename column "
-                + Sql.name(column.name())
-                + " to "
-                + Sql.name(retired));
+        alter("rename column " + Sql.name(column.name()) + " to " + Sql.name(retired));
       }
       if (!type.equals(old)) {
-        Sql.execute(
-            connection,
-            "alter table "
-                + name()
-                + " add column "
-                + Sql.name(column.name())
-                + " "
-                + DuckTypes.sql(column));
+        alter("add column " + Sql.name(column.name()) + " " + DuckTypes.sql(column));
       }
     }
   }

@@ -115,6 +115,8 @@ final class WindowWriter {
         connection,
         "insert into "
             + target
+            + " "
+            + DuckTable.columnList(schema)
             + " select "
             + each(IntStream.range(0, schema.size()).toArray(), ", ", i -> "c" + i)
             + " from "

@@ -17,6 +17,7 @@ import java.nio.file.StandardCopyOption;
 import java.nio.file.StandardOpenOption;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import java.util.UUID;
 import java.util.stream.Stream;
 
@@ -89,7 +90,7 @@ final class Archive {
           if (!swept) {
             // What is staged once every commit is finished was left by a crash.
             finishAll();
-            LocalFiles.empty(staging);
+            LocalFiles.empty(staging, Set.of());
             swept = true;
           }
           return staging.resolve(UUID.randomUUID().toString());

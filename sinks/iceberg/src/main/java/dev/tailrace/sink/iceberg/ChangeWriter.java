@@ -25,7 +25,6 @@ import org.apache.iceberg.exceptions.NotFoundException;
 import org.apache.iceberg.util.ContentFileUtil;
 import org.apache.parquet.ParquetRuntimeException;
 import org.jspecify.annotations.Nullable;
-import org.roaringbitmap.RoaringBitmap;
 
 /**
  * Applies windows of changes to a mirror. Each window's rows become a data file, and the rows that
@@ -40,7 +39,12 @@ final class ChangeWriter implements TableWriter {
   // Listed only once a row must be found among them.
   private @Nullable List<LiveFile> committed;
 
-  ChangeWriter(SinkTable table, TableMetadata base, TableFiles files) {
+  /**
+   * If an evolution has rewritten the table, its files are given, and stand for the committed ones.
+   */
+  ChangeWriter(
+      SinkTable table, TableMetadata base, TableFiles files, @Nullable List<LiveFile> rewritten) {
+    this.committed = rewritten;
     this.table = table;
     this.base = base;
     this.files = files;
@@ -90,7 +94,7 @@ final class ChangeWriter implements TableWriter {
       } else {
         file.write(window, rows);
       }
-      added.add(new LiveFile(file.finishData(), List.of(), RoaringBitmap::new));
+      added.add(LiveFile.staged(file.finishData()));
       written.add(file.location());
     }
   }
@@ -139,7 +143,7 @@ final class ChangeWriter implements TableWriter {
         () -> {
           List<Fragment> changes = new ArrayList<>();
           for (LiveFile file : added) {
-            if (isEmpty(file)) {
+            if (file.isEmptied()) {
               files.io().deleteFile(file.file.location());
             } else {
               changes.add(new FileChange.Added(file.file, files.schema()));
@@ -157,13 +161,9 @@ final class ChangeWriter implements TableWriter {
         });
   }
 
-  private static boolean isEmpty(LiveFile file) {
-    return file.touched() && file.deleted().getLongCardinality() == file.file.recordCount();
-  }
-
   private FileChange deletions(LiveFile file) throws IOException {
     DeleteFile deletes = null;
-    if (!isEmpty(file)) {
+    if (!file.isEmptied()) {
 
       deletes =
           PositionDeletes.write(files, file.file, base.spec(file.file.specId()), file.deleted());

@@ -21,6 +21,14 @@ sealed interface FileChange extends Fragment {
     }
   }
 
+  /** The files beside this one take the place of all that a snapshot has. */
+  record Rewritten(long snapshotId) implements FileChange {
+    @Override
+    public @Nullable ContentFile<?> written() {
+      return null;
+    }
+  }
+
   /**
    * Rows that leave a data file.
    *

@@ -1,19 +1,23 @@
 package dev.tailrace.sink.iceberg;
 
+import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
 import dev.tailrace.pipeline.contract.Connector;
+import dev.tailrace.pipeline.contract.Evolution;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Fragment;
 import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Outcome;
-import dev.tailrace.pipeline.contract.Sink;
+import dev.tailrace.pipeline.contract.Region;
 import dev.tailrace.pipeline.contract.TableCommit;
+import dev.tailrace.pipeline.contract.TableStore;
 import dev.tailrace.pipeline.contract.TableWriter;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Path;
 import java.util.HashMap;
+import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -38,7 +42,7 @@ import org.slf4j.LoggerFactory;
  * Keeps each mirror or changelog in an Iceberg table, and the progress record in a property of an
  * empty one.
  */
-final class IcebergSink implements Sink {
+final class IcebergSink implements TableStore {
   private static final Logger LOG = LoggerFactory.getLogger(IcebergSink.class);
 
   @FunctionalInterface
@@ -51,6 +55,8 @@ final class IcebergSink implements Sink {
   private final TableId progressTable;
   private final Mode mode;
   private final Map<TableId, LogColumns> logColumns = new ConcurrentHashMap<>();
+  // By table, a snapshot that others have written to, and that a repair makes good.
+  private final Map<TableId, Long> trusted = new ConcurrentHashMap<>();
   private final Map<TableId, SinkTable> tables = new HashMap<>();
 
   IcebergSink(Path root, Mode mode, Connector.Context context) {
@@ -115,12 +121,51 @@ final class IcebergSink implements Sink {
         id,
         warehouse,
         mode == Mode.CHANGELOG ? logColumns.computeIfAbsent(id, key -> new LogColumns()) : null,
+        trusted,
         context);
   }
 
   @Override
   public TableWriter writer(TableId table, TableSchema schema) {
     return guard(() -> table(table).writer(schema));
+  }
+
+  @Override
+  public TableWriter writer(TableId table, TableCommit.Evolve first) {
+    return guard(() -> table(table).writer(first));
+  }
+
+  @Override
+  public List<Fragment> rewrite(TableId table, Evolution evolution) {
+    return guard(() -> newTable(table).rewrite(evolution));
+  }
+
+  @Override
+  public Scan scan(TableId table, Region region) {
+    return guard(
+        () -> new IcebergScan(newTable(table), region, snapshot -> trusted.put(table, snapshot)));
+  }
+
+  /** Nothing sweeps a table's folder. */
+  @Override
+  public void keep(List<Fragment> copy) {}
+
+  @Override
+  public void resume(TableId table, List<Fragment> copy) {
+    if (!LiveFile.staged(copy).stream()
+        .map(staged -> staged.file.location())
+        .allMatch(
+            file ->
+                file.startsWith(warehouse.location(table) + "/")
+                    && warehouse.io().newInputFile(file).exists())) {
+      throw new Fault.Stale("the sink has lost a file of its last copy");
+    }
+  }
+
+  @Override
+  public Staged without(
+      TableId table, TableSchema schema, List<Fragment> copy, Iterator<Batch> removals) {
+    return guard(() -> newTable(table).without(schema, copy, removals));
   }
 
   @Override

@@ -10,7 +10,6 @@ import java.io.BufferedOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.io.RandomAccessFile;
-import java.nio.file.DirectoryStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
@@ -30,13 +29,20 @@ final class KeyIndex {
     this.folder = folder;
   }
 
-  private Path pathFor(DataFile file) {
-    return folder.resolve(LocalFiles.digest(file.location()) + ".keys");
+  /** In a table with no key, a new column changes what tells rows apart. */
+  private Path pathFor(TableFiles files, DataFile file) {
+    return folder.resolve(
+        LocalFiles.digest(
+                file.location()
+                    + Arrays.stream(files.rows().identity())
+                        .mapToObj(i -> files.schema().columns().get(i).fieldId())
+                        .toList())
+            + ".keys");
   }
 
   /** Deletes the rows of one data file that the probes want. */
   void search(TableFiles files, LiveFile file, Probes probes) throws IOException {
-    Path path = pathFor(file.file);
+    Path path = pathFor(files, file.file);
     if (!Files.exists(path) || !search(path, file, probes)) {
       build(files, file.file, path);
       if (!search(path, file, probes)) {
@@ -74,16 +80,11 @@ final class KeyIndex {
   }
 
   /** Removes the indexes of all other data files. */
-  void keepOnly(Collection<DataFile> live) throws IOException {
-    Set<Path> wanted = live.stream().map(this::pathFor).collect(toSet());
-    if (Files.isDirectory(folder)) {
-      try (DirectoryStream<Path> paths = Files.newDirectoryStream(folder)) {
-        for (Path path : paths) {
-          if (!wanted.contains(path)) {
-            Files.deleteIfExists(path);
-          }
-        }
-      }
-    }
+  void keepOnly(TableFiles files, Collection<DataFile> live) throws IOException {
+    LocalFiles.empty(folder, live.stream().map(file -> pathFor(files, file)).collect(toSet()));
+  }
+
+  void clear() throws IOException {
+    LocalFiles.empty(folder, Set.of());
   }
 }

@@ -1,5 +1,6 @@
 package dev.tailrace.sink.iceberg;
 
+import dev.tailrace.pipeline.contract.Fragment;
 import java.util.List;
 import java.util.function.Supplier;
 import org.apache.iceberg.DataFile;
@@ -36,6 +37,23 @@ final class LiveFile {
     boolean wasLive = deleted().checkedAdd(position);
     touched |= wasLive;
     return wasLive;
+  }
+
+  /** Whether the writer has deleted its last row. */
+  boolean isEmptied() {
+    return touched && deleted().getLongCardinality() == file.recordCount();
+  }
+
+  /** A file that is not part of the table yet. */
+  static LiveFile staged(DataFile file) {
+    return new LiveFile(file, List.of(), RoaringBitmap::new);
+  }
+
+  static List<LiveFile> staged(List<Fragment> fragments) {
+    return fragments.stream()
+        .filter(FileChange.Added.class::isInstance)
+        .map(added -> staged(((FileChange.Added) added).file()))
+        .toList();
   }
 
   boolean touched() {

@@ -49,6 +49,11 @@ final class LogColumns {
         Set.of());
   }
 
+  /** After an evolution, a name may be another column's. */
+  synchronized void forget() {
+    added.clear();
+  }
+
   /**
    * The table with these fields under their names. A field that had one of the names gets another.
    */

@@ -50,6 +50,7 @@ final class RowFinder {
                 .map(DeleteFile::location)
                 .collect(toSet()));
     index.keepOnly(
+        files,
         Stream.concat(
                 committed.stream().map(FileScanTask::file), staged.stream().map(file -> file.file))
             .toList());
@@ -80,6 +81,6 @@ final class RowFinder {
   /** For a table whose files are all being replaced. */
   void clear() throws IOException {
     knownDeletes.clear();
-    index.keepOnly(List.of());
+    index.clear();
   }
 }

@@ -52,13 +52,53 @@ final class Schemas {
               ? Types.NestedField.required(ids[i], column.name(), type)
               : Types.NestedField.optional(ids[i], column.name(), type));
     }
+    return keyed(table, fields);
+  }
+
+  static Schema keyed(TableSchema table, List<Types.NestedField> fields) {
     // Iceberg allows neither floats nor nested values to identify a row.
     boolean identifies =
         table.key().stream()
             .map(i -> table.column(i).type().kind())
             .noneMatch(kind -> kind.isNested() || kind == Kind.FLOAT32 || kind == Kind.FLOAT64);
     return schema(
-        fields, identifies ? table.key().stream().map(i -> ids[i]).collect(toSet()) : Set.of());
+        fields,
+        identifies
+            ? table.key().stream().map(i -> fields.get(i).fieldId()).collect(toSet())
+            : Set.of());
+  }
+
+  /** A type that holds a field's values. */
+  static DataType dataType(Type type) {
+    return switch (type.typeId()) {
+      case BOOLEAN -> DataType.of(Kind.BOOLEAN);
+      case INTEGER -> DataType.of(Kind.INT32);
+      case LONG -> DataType.of(Kind.INT64);
+      case FLOAT -> DataType.of(Kind.FLOAT32);
+      case DOUBLE -> DataType.of(Kind.FLOAT64);
+      case DECIMAL ->
+          DataType.decimal(
+              ((Types.DecimalType) type).precision(), ((Types.DecimalType) type).scale());
+      case STRING -> DataType.of(Kind.STRING);
+      case BINARY -> DataType.of(Kind.BYTES);
+      case DATE -> DataType.of(Kind.DATE);
+      case TIME -> DataType.of(Kind.TIME);
+      case TIMESTAMP ->
+          ((Types.TimestampType) type).shouldAdjustToUTC()
+              ? DataType.INSTANT
+              : DataType.of(Kind.TIMESTAMP);
+      case LIST -> DataType.listOf(dataType(type.asListType().elementType()));
+      default ->
+          throw new Fault.Stale(
+              "the sink's table has a column of the type " + type + ", which cannot be rewritten");
+    };
+  }
+
+  /** Throws unless a mirror's columns are those of its stamp. */
+  static void requireColumns(TableSchema rows, TableMetadata table) {
+    if (!forCopy(rows, table).sameSchema(table.schema())) {
+      throw new Fault.Stale("another program changed the columns of the sink's table");
+    }
   }
 
   /** The table's field of this name and type, if it has one. */

@@ -2,28 +2,34 @@ package dev.tailrace.sink.iceberg;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
 import dev.tailrace.pipeline.changelog.ChangeRows;
 import dev.tailrace.pipeline.contract.Connector;
+import dev.tailrace.pipeline.contract.Evolution;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Fragment;
 import dev.tailrace.pipeline.contract.Outcome;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Sink;
 import dev.tailrace.pipeline.contract.TableCommit;
+import dev.tailrace.pipeline.contract.TableStore;
 import dev.tailrace.pipeline.contract.TableWriter;
 import dev.tailrace.pipeline.store.LocalFiles;
 import dev.tailrace.pipeline.store.Refusal;
 import java.io.IOException;
+import java.util.ArrayList;
 import java.util.HashSet;
+import java.util.Iterator;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.stream.StreamSupport;
 import org.apache.iceberg.FileScanTask;
-import org.apache.iceberg.RowDelta;
+import org.apache.iceberg.PartitionSpec;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.SnapshotRef;
 import org.apache.iceberg.TableMetadata;
@@ -31,9 +37,11 @@ import org.apache.iceberg.TableOperations;
 import org.apache.iceberg.exceptions.AlreadyExistsException;
 import org.apache.iceberg.exceptions.CommitFailedException;
 import org.apache.iceberg.exceptions.NotFoundException;
+import org.apache.iceberg.expressions.Expression;
 import org.apache.iceberg.expressions.Expressions;
 import org.apache.iceberg.io.CloseableIterable;
 import org.apache.iceberg.util.SnapshotUtil;
+import org.apache.parquet.ParquetRuntimeException;
 import org.jspecify.annotations.Nullable;
 
 /** The Iceberg table of one mirror or changelog. The sink's own thread uses it. */
@@ -45,10 +53,17 @@ final class SinkTable {
   private final Connector.Context context;
   private TableOperations operations;
   private final RowFinder finder;
+  private final Map<TableId, Long> trusted;
   // Null for a mirror.
   private final @Nullable LogColumns log;
 
-  SinkTable(TableId id, Warehouse warehouse, @Nullable LogColumns log, Connector.Context context) {
+  SinkTable(
+      TableId id,
+      Warehouse warehouse,
+      @Nullable LogColumns log,
+      Map<TableId, Long> trusted,
+      Connector.Context context) {
+    this.trusted = trusted;
     this.log = log;
     this.id = id;
     this.warehouse = warehouse;
@@ -86,8 +101,20 @@ final class SinkTable {
             "a file of the sink's table is missing or damaged: " + error.getMessage());
   }
 
-  private static Fault compacted() {
+  static Fault compacted() {
     return new Fault.Conflict("another program compacted the sink's table meanwhile");
+  }
+
+  /** Throws if it was dropped. */
+  TableMetadata present() {
+    return present(load());
+  }
+
+  private TableMetadata present(@Nullable TableMetadata table) {
+    if (table == null) {
+      throw new Fault.Transient(id + " was dropped from the sink");
+    }
+    return table;
   }
 
   private @Nullable TableMetadata load() {
@@ -98,12 +125,12 @@ final class SinkTable {
     return table;
   }
 
-  private TableMetadata unaltered(@Nullable TableMetadata table) {
-    if (table == null) {
-      throw new Fault.Transient(id + " was dropped from the sink");
-    }
+  private TableMetadata unaltered(@Nullable TableMetadata found) {
+    TableMetadata table = present(found);
     String altered = Marks.altered(table);
-    if (altered != null) {
+    if (altered != null
+        && (table.currentSnapshot() == null
+            || !Objects.equals(trusted.get(id), table.currentSnapshot().snapshotId()))) {
       // Reading a changelog's table again finds the gap.
       throw log == null ? new Fault.Stale(altered) : new Fault.Transient(altered);
     }
@@ -113,8 +140,72 @@ final class SinkTable {
   TableWriter writer(TableSchema rows) {
     TableMetadata base = unaltered(load());
     return log == null
-        ? new ChangeWriter(this, base, files(rows, base.schema()))
+        ? new ChangeWriter(this, base, files(rows, base.schema()), null)
         : new AppendWriter(files(rows, log.forRows(rows, base)), true);
+  }
+
+  TableWriter writer(TableCommit.Evolve first) {
+    TableMetadata base = unaltered(load());
+    TableFiles files =
+        files(
+            first.evolution().to(), new EvolvedTable(first.evolution(), base, log != null).rows());
+    return log == null
+        ? new ChangeWriter(
+            this,
+            base,
+            files,
+            first.fragments().isEmpty() ? null : LiveFile.staged(first.fragments()))
+        : new AppendWriter(files, true);
+  }
+
+  List<Fragment> rewrite(Evolution evolution) throws IOException {
+    TableMetadata base = unaltered(load());
+    try {
+      return new Rewrite(
+              this,
+              evolution,
+              base,
+              new EvolvedTable(evolution, base, log != null).metadata().schema())
+          .run();
+    } catch (NotFoundException | ParquetRuntimeException e) {
+      throw unreadable(base, e);
+    }
+  }
+
+  /** See {@link TableStore#without}. */
+  TableStore.Staged without(TableSchema rows, List<Fragment> copy, Iterator<Batch> removals)
+      throws IOException {
+    TableFiles files = files(rows, Schemas.forCopy(rows, load()));
+    List<LiveFile> staged = LiveFile.staged(copy);
+    while (removals.hasNext()) {
+      try (Batch window = removals.next()) {
+        // A search finds one row for each key, and a row that moved is in several ranges.
+        for (int missing = 0; missing < window.rows(); ) {
+          Probes probes = new Probes(window);
+          finder.search(files, staged, probes);
+          missing = probes.missing();
+        }
+      }
+    }
+    List<Fragment> left = new ArrayList<>(copy);
+    for (LiveFile file : staged) {
+      if (file.touched()) {
+        left.add(
+            new FileChange.Deleted(
+                file.file,
+                file.isEmptied()
+                    ? null
+                    : PositionDeletes.write(
+                        files, file.file, PartitionSpec.unpartitioned(), file.deleted()),
+                List.of(),
+                0));
+      }
+    }
+    return new TableStore.Staged(
+        left,
+        staged.stream()
+            .mapToLong(file -> file.file.recordCount() - file.deleted().getLongCardinality())
+            .sum());
   }
 
   TableWriter copyWriter(TableSchema rows) {
@@ -123,7 +214,7 @@ final class SinkTable {
         files(rows, log == null ? Schemas.forCopy(rows, base) : log.forRows(rows, base)), false);
   }
 
-  private TableFiles files(TableSchema rows, Schema schema) {
+  TableFiles files(TableSchema rows, Schema schema) {
     return new TableFiles(warehouse.io(), warehouse.location(id), id, rows, schema, context);
   }
 
@@ -164,8 +255,12 @@ final class SinkTable {
   }
 
   List<FileScanTask> scan(TableMetadata table) throws IOException {
+    return scan(table, Expressions.alwaysTrue());
+  }
+
+  List<FileScanTask> scan(TableMetadata table, Expression filter) throws IOException {
     try (CloseableIterable<FileScanTask> tasks =
-        new Draft(operations, table).table().newScan().planFiles()) {
+        new Draft(operations, table).table().newScan().filter(filter).planFiles()) {
       return StreamSupport.stream(tasks.spliterator(), false).toList();
     }
   }
@@ -194,6 +289,8 @@ final class SinkTable {
     }
     try {
       operations.commit(base, next);
+      NextSnapshot.needless(commit)
+          .forEach(file -> IcebergSink.deleteQuietly(warehouse.io(), file));
       return Optional.of(new Outcome.Done());
     } catch (CommitFailedException | AlreadyExistsException e) {
       return Optional.empty();
@@ -205,32 +302,34 @@ final class SinkTable {
   private TableMetadata draft(@Nullable TableMetadata base, TableCommit commit) throws IOException {
     commit.requireExpected(base == null ? null : Marks.stamp(base));
     boolean replaces = commit.steps().stream().anyMatch(TableCommit.Replace.class::isInstance);
-    TableMetadata start =
-        log != null
-            ? widened(log, base, commit)
-            : replaces ? emptied(commit.next().shape(), base) : unaltered(base);
-    Draft draft = new Draft(operations, start);
-    RowDelta delta = draft.table().newRowDelta().set(Marks.POSITION, commit.next().position());
+    Optional<TableMetadata> evolved =
+        commit.steps().stream()
+            .filter(TableCommit.Evolve.class::isInstance)
+            .findFirst()
+            .map(
+                step ->
+                    new EvolvedTable(
+                            ((TableCommit.Evolve) step).evolution(), unaltered(base), log != null)
+                        .metadata());
+    TableMetadata start;
+    if (log != null) {
+      evolved.ifPresent(table -> log.forget());
+      start = widened(log, evolved.orElse(base), commit);
+    } else {
+      start =
+          replaces
+              ? emptied(commit.next().shape(), base)
+              : evolved.orElseGet(() -> unaltered(base));
+    }
     if (replaces) {
-      delta.set(Marks.COPY, "true");
       finder.clear();
     }
-    for (Fragment fragment : commit.fragments()) {
-      apply((FileChange) fragment, start, delta);
-    }
+    Draft draft = new Draft(operations, start);
     try {
-      for (FileScanTask task :
-          commit.steps().contains(new TableCommit.Truncate())
-              ? scan(start)
-              : List.<FileScanTask>of()) {
-        delta.removeRows(task.file());
-        task.deletes().forEach(delta::removeDeletes);
-      }
-      delta.commit();
+      new NextSnapshot(this, draft, commit, log != null).add();
     } catch (NotFoundException e) {
       throw unreadable(start, e);
     }
-
     return Marks.stamped(draft.current(), commit.next());
   }
 
@@ -249,7 +348,10 @@ final class SinkTable {
                 warehouse.location(id),
                 context.pipeline());
     for (TableCommit.Step step : commit.steps()) {
-      Schema rows = columns.forRows(((TableCommit.Append) step).schema(), base);
+      if (!(step instanceof TableCommit.Append append)) {
+        continue;
+      }
+      Schema rows = columns.forRows(append.schema(), base);
       if (!step.fragments().stream()
           .allMatch(file -> ((FileChange.Added) file).schema().sameSchema(rows))) {
         throw new Fault.Transient(
@@ -275,24 +377,5 @@ final class SinkTable {
             .removeRef(SnapshotRef.MAIN_BRANCH)
             .setCurrentSchema(schema, Math.max(base.lastColumnId(), schema.highestFieldId()))
             .build();
-  }
-
-  private void apply(FileChange change, TableMetadata table, RowDelta delta) {
-    if (change instanceof FileChange.Added added) {
-      if (log == null && !added.schema().sameSchema(table.schema())) {
-        throw new Fault.Stale("another program changed the columns of the sink's table");
-      }
-      delta.addRows(added.file());
-    } else if (change instanceof FileChange.Deleted deleted) {
-      if (deleted.snapshotId() != table.currentSnapshot().snapshotId()) {
-        throw compacted();
-      }
-      deleted.replaced().forEach(delta::removeDeletes);
-      if (deleted.written() == null) {
-        delta.removeRows(deleted.file());
-      } else {
-        delta.addDeletes(deleted.written());
-      }
-    }
   }
 }

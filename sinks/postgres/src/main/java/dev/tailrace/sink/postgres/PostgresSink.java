@@ -2,6 +2,7 @@ package dev.tailrace.sink.postgres;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
 import dev.tailrace.pgwire.Connections;
@@ -12,15 +13,17 @@ import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Fragment;
 import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Outcome;
-import dev.tailrace.pipeline.contract.Sink;
+import dev.tailrace.pipeline.contract.Region;
 import dev.tailrace.pipeline.contract.Stamp;
 import dev.tailrace.pipeline.contract.TableCommit;
+import dev.tailrace.pipeline.contract.TableStore;
 import dev.tailrace.pipeline.contract.TableWriter;
 import dev.tailrace.pipeline.store.SharedCommit;
 import dev.tailrace.pipeline.store.Sql;
 import dev.tailrace.pipeline.store.Stash;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.Iterator;
 import java.util.List;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
@@ -30,7 +33,7 @@ import org.jspecify.annotations.Nullable;
  * tables in one short transaction: making a replication slot on this server would wait for a long
  * one.
  */
-final class PostgresSink implements Sink {
+final class PostgresSink implements TableStore {
   private final SchemaNames names;
   private final Connector.Feed feed;
   private final Connections connections;
@@ -44,14 +47,13 @@ final class PostgresSink implements Sink {
   PostgresSink(PostgresUrl url, SchemaNames names, Connector.Feed feed, Connector.Context context) {
     this.names = names;
     this.feed = feed;
-    // One session for each range, one for the commit, and one for the catalog beside each of the
-    // two.
+    // One session for each range, one for a scan, one for the commit, and two for the catalog.
     this.connections =
         new Connections(
             Connections.Side.SINK,
             url,
             "tailrace_sink_" + context.pipeline().replace('-', '_'),
-            context.parallelism() + 3);
+            context.parallelism() + 4);
     this.records = new Records(context.pipeline(), feed.mode());
     this.types = new TargetTypes(connections, names);
     this.stages = new Stages(connections, types, context.pipeline() + " " + feed.mode());
@@ -125,6 +127,32 @@ final class PostgresSink implements Sink {
               return records.claim(connection, table, target).isPresent();
             });
     return stages.writer(copy, schema, !exists);
+  }
+
+  @Override
+  public Scan scan(TableId table, Region region) {
+    return new PostgresScan(connections, records, types, table, names.map(table), region);
+  }
+
+  @Override
+  public void keep(List<Fragment> copy) {
+    Stages.of(copy).ifPresent(stages::keep);
+  }
+
+  @Override
+  public void resume(TableId table, List<Fragment> copy) {
+    stages.resume(copy);
+  }
+
+  @Override
+  public Staged without(
+      TableId table, TableSchema schema, List<Fragment> copy, Iterator<Batch> removals) {
+    return new Staged(copy, stages.remove(Stages.of(copy).orElseThrow(), removals));
+  }
+
+  @Override
+  public void abandon(String copy) {
+    stages.abandon(copy);
   }
 
   @Override
@@ -204,7 +232,7 @@ final class PostgresSink implements Sink {
   @Override
   public void discard(List<Fragment> fragments) {
     stash.delete(fragments);
-    Stages.of(fragments).ifPresent(stages::abandon);
+    Stages.of(fragments).ifPresent(stage -> stages.abandon(stage.table()));
   }
 
   @Override

@@ -59,11 +59,22 @@ final class Records {
 
   /** In a transaction, this keeps a second writer of the table waiting. */
   private Optional<Stamp> anyStamp(Connection connection, TableId target) throws SQLException {
+    return select(connection, target, " for update");
+  }
+
+  /** As the transaction's snapshot has it, and with no lock. */
+  Optional<Stamp> seen(Connection connection, TableId target) throws SQLException {
+    return select(connection, target, "");
+  }
+
+  private Optional<Stamp> select(Connection connection, TableId target, String lock)
+      throws SQLException {
     return !created
         ? Optional.empty()
         : Sql.query(
                 connection,
-                "select stamp from _tailrace.tables where target = ? and pipeline = ? and relation = to_regclass(target) for update",
+                "select stamp from _tailrace.tables where target = ? and pipeline = ? and relation = to_regclass(target)"
+                    + lock,
                 row -> Stamp.decode(row.getString(1)),
                 Sql.name(target),
                 pipeline)

@@ -1,15 +1,22 @@
 package dev.tailrace.sink.postgres;
 
+import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.ColumnSpec;
+import dev.tailrace.builder.Kind;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
 import dev.tailrace.pipeline.changelog.ChangeRows;
+import dev.tailrace.pipeline.contract.Evolution;
+import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.store.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import org.apache.arrow.memory.BufferAllocator;
+import org.jspecify.annotations.Nullable;
 
 /** Makes a table of the sink, and changes its columns and key. */
 final class Reshaping {
@@ -111,6 +118,61 @@ final class Reshaping {
     }
   }
 
+  /** See {@link Evolution}. Returns the layout afterwards. */
+  Layout evolve(Evolution evolution, Mode mode, BufferAllocator allocator) throws SQLException {
+    TableSchema to = evolution.to();
+    Layout.checkNames(id, to);
+    Set<String> present = Layout.read(connection, id).columns().keySet();
+    for (Evolution.Edit edit : evolution.edits(present, mode, name -> name)) {
+      if (edit.to() == null) {
+        alter("drop column " + Sql.name(edit.from()));
+      } else {
+        rename(edit.from(), edit.to());
+      }
+    }
+    Layout layout = Layout.read(connection, id);
+    try (Batch fills = evolution.fills(allocator)) {
+      Storable.check(fills);
+      for (int i = 0; i < to.size(); i++) {
+        String name = Sql.name(to.column(i).name());
+        String type = types.of(to, to.column(i));
+        String old = layout.typeOf(to.column(i).name());
+        if (evolution.origin(i) == null) {
+          add(
+              name,
+              type,
+              new Layout.Attribute(name, type, type.endsWith("[]") ? 1 : 0, "", "")
+                  .text(fills.column(i), 0));
+        } else if (!type.equals(old)) {
+          // A cast by way of text would rewrite the table.
+          alter(
+              "alter column "
+                  + name
+                  + " type "
+                  + type
+                  + ((type + " " + old).matches("((text|numeric|character varying)[(\\d,)]* ?){2}")
+                      ? ""
+                      : " using " + name + "::text::" + type));
+        }
+      }
+    }
+    return Layout.read(connection, id);
+  }
+
+  /** The server gives earlier rows the default without writing them. */
+  private void add(String name, String type, @Nullable String fill) throws SQLException {
+    alter(
+        "add column " + name + " " + type + (fill == null ? "" : " default " + Sql.literal(fill)));
+    if (fill != null) {
+      alter("alter column " + name + " drop default");
+    }
+  }
+
+  private void rename(String from, String to) throws SQLException {
+    Layout.checkNames(id, new TableSchema(List.of(ColumnSpec.of(to, Kind.STRING)), List.of()));
+    alter("rename column " + Sql.name(from) + " to " + Sql.name(to));
+  }
+
   private List<Map.Entry<String, String>> presentKey() throws SQLException {
     return Sql.query(
         connection, KEY, row -> Map.entry(row.getString(1), row.getString(2)), Sql.name(id));
@@ -154,8 +216,7 @@ final class Reshaping {
       String old = layout.typeOf(column.name());
       if (old != null && !old.equals(type)) {
         String retired = ChangeRows.retiredName(column.name(), layout.columns()::containsKey);
-        Layout.checkNames(id, new TableSchema(List.of(column.named(retired)), List.of()));
-        alter("rename column " + Sql.name(column.name()) + " to " + Sql.name(retired));
+        rename(column.name(), retired);
       }
       if (!type.equals(old)) {
         alter("add column " + Sql.name(column.name()) + " " + type);

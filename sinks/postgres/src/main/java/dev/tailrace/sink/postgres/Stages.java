@@ -1,11 +1,14 @@
 package dev.tailrace.sink.postgres;
 
+import static java.util.stream.Collectors.joining;
+
 import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.ColumnSpec;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
 import dev.tailrace.pgwire.Connections;
 import dev.tailrace.pipeline.config.SchemaNames;
+import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Fragment;
 import dev.tailrace.pipeline.contract.Receipt;
 import dev.tailrace.pipeline.contract.TableWriter;
@@ -14,12 +17,15 @@ import dev.tailrace.pipeline.store.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HashMap;
+import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Function;
 import java.util.stream.IntStream;
 
 /**
@@ -31,8 +37,10 @@ final class Stages {
    * The table of one copy.
    *
    * @param first whether it will become the sink's table, as opposed to being read into that
+   * @param transaction the one that wrote this range
    */
-  record Stage(TableId table, TableSchema schema, boolean first) implements Fragment {}
+  record Stage(TableId table, TableSchema schema, boolean first, long transaction)
+      implements Fragment {}
 
   private final Connections connections;
   private final TargetTypes types;
@@ -41,6 +49,7 @@ final class Stages {
   // its rows.
   private final Map<String, Layout> open = new HashMap<>();
   private final Set<TableId> abandoned = ConcurrentHashMap.newKeySet();
+  private final Set<TableId> kept = ConcurrentHashMap.newKeySet();
   private boolean swept;
 
   Stages(Connections connections, TargetTypes types, String owner) {
@@ -54,18 +63,18 @@ final class Stages {
   }
 
   TableWriter writer(String copy, TableSchema schema, boolean first) {
-    Stage stage = new Stage(new TableId(SchemaNames.OWN, prefix + copy), schema, first);
+    Stage stage = new Stage(new TableId(SchemaNames.OWN, prefix + copy), schema, first, 0);
     try {
       Layout layout = create(stage);
       Connection connection = connections.borrow();
       try {
+        connection.setAutoCommit(false);
         return new StageWriter(stage, connection, new RowCopy(connection, layout, schema));
       } catch (SQLException e) {
         connection.close();
         throw e;
       }
     } catch (SQLException e) {
-      abandon(stage);
       throw Errors.ofTable(connections, e, false);
     }
   }
@@ -87,6 +96,94 @@ final class Stages {
       open.put(stage.table().name(), layout);
     }
     return layout;
+  }
+
+  void keep(Stage stage) {
+    kept.add(stage.table());
+  }
+
+  /**
+   * A range may have been committed here just before a crash kept it from being recorded. Its rows
+   * are known by their transaction.
+   */
+  void resume(List<Fragment> copy) {
+    Stage stage = of(copy).orElse(null);
+    if (stage == null) {
+      return;
+    }
+    try (Connection connection = connections.borrow()) {
+      Layout layout = Layout.read(connection, stage.table());
+      if (layout.columns().isEmpty()) {
+        throw new Fault.Stale("the sink has lost the table of its last copy");
+      }
+      connection.setNetworkTimeout(Runnable::run, 0);
+      connection.setAutoCommit(false);
+      Sql.execute(connection, "lock table " + Sql.name(stage.table()) + " in exclusive mode");
+      Sql.update(
+          connection,
+          "delete from " + Sql.name(stage.table()) + " where xmin::text::int8 <> all (?)",
+          (Object) copy.stream().mapToLong(range -> ((Stage) range).transaction()).toArray());
+      connection.commit();
+      synchronized (this) {
+        open.put(stage.table().name(), layout);
+      }
+    } catch (SQLException e) {
+      throw Errors.ofServer(connections, e);
+    }
+  }
+
+  /**
+   * Deletes the rows with some keys in one pass, since a stage has no index. Returns how many are
+   * left.
+   */
+  long remove(Stage stage, Iterator<Batch> removals) {
+    int[] key = stage.schema().identity();
+    List<ColumnSpec> columns = Arrays.stream(key).mapToObj(stage.schema()::column).toList();
+    TableId keys = new TableId("pg_temp", "tailrace_keys");
+    try (Connection connection = connections.borrow()) {
+      connection.setNetworkTimeout(Runnable::run, 0);
+      connection.setAutoCommit(false);
+      Sql.execute(
+          connection,
+          "create temp table tailrace_keys on commit drop as select "
+              + Layout.names(columns.stream())
+              + " from "
+              + Sql.name(stage.table())
+              + " limit 0");
+      Layout layout = Layout.read(connection, keys);
+      while (removals.hasNext()) {
+        try (Batch window = removals.next();
+            Batch only =
+                window.view().project(key).flatten(window.column(0).vector().getAllocator())) {
+          RowCopy.all(connection, layout, only, IntStream.range(0, only.rows()));
+        }
+      }
+      // As text, since values that the server takes for equal may be the keys of other rows.
+      Function<String, String> line =
+          table ->
+              columns.stream()
+                  .map(column -> table + "." + Sql.name(column.name()))
+                  .collect(joining(", ", "row(", ")::text"));
+      Sql.execute(
+          connection,
+          "analyze "
+              + Sql.name(keys)
+              + "; delete from "
+              + Sql.name(stage.table())
+              + " t using "
+              + Sql.name(keys)
+              + " k where "
+              + line.apply("t")
+              + " = "
+              + line.apply("k"));
+      long rows =
+          Sql.one(
+              connection, "select count(*) from " + Sql.name(stage.table()), row -> row.getLong(1));
+      connection.commit();
+      return rows;
+    } catch (SQLException e) {
+      throw Errors.ofTable(connections, e, false);
+    }
   }
 
   /** One sort, once all rows are there, costs far less than an index that takes each of them. */
@@ -112,8 +209,12 @@ final class Stages {
   }
 
   /** It is dropped later, since the caller may be one that must not wait for this server. */
-  void abandon(Stage stage) {
-    abandoned.add(stage.table());
+  void abandon(TableId stage) {
+    abandoned.add(stage);
+  }
+
+  void abandon(String copy) {
+    abandon(new TableId(SchemaNames.OWN, prefix + copy));
   }
 
   /**
@@ -124,15 +225,18 @@ final class Stages {
     if (!swept) {
       abandoned.addAll(
           Sql.query(
-              connection,
-              "select tablename from pg_tables where schemaname = ? and starts_with(tablename, ?)",
-              row -> new TableId(SchemaNames.OWN, row.getString(1)),
-              SchemaNames.OWN,
-              prefix));
+                  connection,
+                  "select tablename from pg_tables where schemaname = ? and starts_with(tablename, ?)",
+                  row -> new TableId(SchemaNames.OWN, row.getString(1)),
+                  SchemaNames.OWN,
+                  prefix)
+              .stream()
+              .filter(table -> !kept.contains(table))
+              .toList());
       swept = true;
     }
     for (TableId table : List.copyOf(abandoned)) {
-      // Another range may still be writing to it, and abandons it again when it ends.
+      // A range may still be writing to it.
       if (Sql.one(
           connection,
           "select not exists (select from pg_locks where relation = to_regclass(?) and mode = 'RowExclusiveLock')",
@@ -140,6 +244,7 @@ final class Stages {
           Sql.name(table))) {
         Sql.execute(connection, "drop table if exists " + Sql.name(table));
         abandoned.remove(table);
+        open.remove(table.name());
       }
     }
   }
@@ -171,16 +276,19 @@ final class Stages {
     public List<Fragment> finish() {
       try {
         copy.finish();
+        long transaction =
+            Sql.one(
+                connection, "select pg_current_xact_id()::xid::text::int8", row -> row.getLong(1));
+        connection.commit();
         connection.close();
+        return List.of(new Stage(stage.table(), stage.schema(), stage.first(), transaction));
       } catch (SQLException e) {
         throw Errors.ofTable(connections, e, false);
       }
-      return List.of(stage);
     }
 
     @Override
     public void abort() {
-      abandon(stage);
       try (connection) {
         connections.evict(connection);
       } catch (SQLException alreadyBroken) {

@@ -1,7 +1,6 @@
 package dev.tailrace.sink.postgres;
 
 import dev.tailrace.builder.Batch;
-import dev.tailrace.builder.ColumnSpec;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
 import dev.tailrace.pipeline.contract.Fault;
@@ -54,10 +53,14 @@ final class TableSteps {
       } else if (step instanceof TableCommit.Append append) {
         layout = reshaping.widen(layout, append.schema());
         append(layout, append);
+      } else if (step instanceof TableCommit.Evolve evolve) {
+        layout = reshaping.evolve(evolve.evolution(), expected.mode(), stash.allocator());
+      } else if (step instanceof TableCommit.Add) {
+        insertAny(step);
       } else if (step instanceof TableCommit.Truncate) {
         truncate();
       } else {
-        applyWindows(layout, expected.shape().schema(), step.fragments());
+        applyWindows(layout, commit.next().shape().schema(), step.fragments());
       }
     }
   }
@@ -92,11 +95,15 @@ final class TableSteps {
             + Sql.name(stage.table()));
   }
 
-  private void append(Layout layout, TableCommit.Append step) throws SQLException {
+  private void insertAny(TableCommit.Step step) throws SQLException {
     Optional<Stages.Stage> stage = Stages.of(step.fragments());
     if (stage.isPresent()) {
       insert(stage.get());
     }
+  }
+
+  private void append(Layout layout, TableCommit.Append step) throws SQLException {
+    insertAny(step);
     for (Iterator<Batch> batches = stash.read(step.fragments()); batches.hasNext(); ) {
       try (Batch batch = batches.next()) {
         Storable.check(batch);
@@ -118,12 +125,7 @@ final class TableSteps {
 
   private void applyWindows(Layout layout, TableSchema schema, List<Fragment> fragments)
       throws SQLException {
-    for (ColumnSpec column : schema.columns()) {
-      if (!types.of(schema, column).equals(layout.typeOf(column.name()))) {
-        throw new Fault.Stale(
-            "column \"" + column.name() + "\" of the sink's table is missing, or of another type");
-      }
-    }
+    types.requireColumns(layout, schema);
     for (Iterator<Batch> windows = stash.read(fragments); windows.hasNext(); ) {
       try (Batch window = windows.next()) {
         Storable.check(window);

@@ -13,6 +13,7 @@ import dev.tailrace.pgwire.Connections;
 import dev.tailrace.pgwire.TypeStructure;
 import dev.tailrace.pipeline.changelog.JsonCells;
 import dev.tailrace.pipeline.config.SchemaNames;
+import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.store.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -79,6 +80,16 @@ final class TargetTypes {
       chosen.put(column.named(""), type);
     }
     return type;
+  }
+
+  /** Throws unless a mirror has these columns. */
+  void requireColumns(Layout layout, TableSchema schema) throws SQLException {
+    for (ColumnSpec column : schema.columns()) {
+      if (!of(schema, column).equals(layout.typeOf(column.name()))) {
+        throw new Fault.Stale(
+            "column \"" + column.name() + "\" of the sink's table is missing, or of another type");
+      }
+    }
   }
 
   private String choose(Connection connection, ColumnSpec column, NativeType original)

@@ -111,7 +111,11 @@ final class StdoutSink implements Sink {
     return new Iterator<>() {
       private boolean truncates =
           commit.expected() != null
-              && !commit.steps().stream().allMatch(TableCommit.Apply.class::isInstance);
+              && commit.steps().stream()
+                  .anyMatch(
+                      step ->
+                          step instanceof TableCommit.Replace
+                              || step instanceof TableCommit.Truncate);
       private long read;
 
       @Override

@@ -47,6 +47,13 @@ final class BinlogStream implements ChangeStream, Transactions.Listener {
       return follow.past() != null && follow.past().copies();
     }
 
+    /** A bridge follows the table through changes of its columns. */
+    boolean foresees(LoggedStatement statement, Commit commit) {
+      return follow.passage() instanceof MysqlPassage passage
+          ? passage.has(commit.position())
+          : past != null && (statement.defines() || awaitsRows());
+    }
+
     boolean takes(Commit commit) {
       return !follow.from().covers(commit.position())
           && (follow.past() == null || follow.past().until().covers(commit.position()));
@@ -122,6 +129,7 @@ final class BinlogStream implements ChangeStream, Transactions.Listener {
         table.lastChange = commit;
         requireNonNull(table.decoder).rows(event, end, commit, first);
       } else if (table.past != null
+          || table.follow.passage() != null
           || !Arrays.equals(
               event,
               BinlogEvent.HEADER,
@@ -130,7 +138,7 @@ final class BinlogStream implements ChangeStream, Transactions.Listener {
               Math.min(BinlogEvent.HEADER, table.mapEnd),
               table.mapEnd)) {
         TableMap map = TableMap.read(event);
-        decoder(table, commit, map).map(map);
+        decoder(table, commit, map).map(map, commit.position());
         table.map = event;
         table.mapEnd = end;
       }
@@ -148,7 +156,7 @@ final class BinlogStream implements ChangeStream, Transactions.Listener {
               : catalog.logged(table.id, past, table.follow.shape());
       inlet.retire(table.id);
       Optional.ofNullable(table.follow.past()).ifPresent(bridge -> bridge.reshaped().accept(shape));
-      table.decoder = new LoggedTable(shape, catalog.cells(shape), inlet);
+      table.decoder = new LoggedTable(shape, (MysqlPassage) table.follow.passage(), catalog, inlet);
     }
     return table.decoder;
   }
@@ -165,14 +173,17 @@ final class BinlogStream implements ChangeStream, Transactions.Listener {
         if (effect == LoggedStatement.Effect.TRUNCATE) {
           decoder(table, commit, null);
           inlet.signal(table.id, new Signal.Truncate(commit, ordinal), commit.position());
-        }
-        // A bridge follows the table through changes of its columns.
-        else if (effect == LoggedStatement.Effect.CHANGE
-            && (table.past == null || !(statement.defines() || table.awaitsRows()))) {
-          throw new Fault.Stale(
+        } else if (effect == LoggedStatement.Effect.CHANGE && !table.foresees(statement, commit)) {
+          String description =
               "the log has a statement ("
                   + statement.verb()
-                  + ") that may have changed its columns or rows");
+                  + ") that may have changed its columns or rows";
+          if (!statement.defines()) {
+            throw new Fault.Stale(description);
+          }
+          decoder(table, commit, null);
+          forget(table);
+          inlet.signal(table.id, new Signal.NewShape(description), commit.position());
         }
       } catch (Fault.Unfit | Fault.Stale e) {
         reject(table, commit, e);
@@ -203,9 +214,13 @@ final class BinlogStream implements ChangeStream, Transactions.Listener {
     return tables.values().stream().filter(table -> table.takes(commit)).toList();
   }
 
-  private void reject(Followed table, Commit commit, Fault fault) {
+  private void forget(Followed table) {
     tables.remove(table.id);
     byNumber.values().removeIf(table::equals);
+  }
+
+  private void reject(Followed table, Commit commit, Fault fault) {
+    forget(table);
     rejections.add(new Rejection(table.id, commit.position(), fault));
   }
 

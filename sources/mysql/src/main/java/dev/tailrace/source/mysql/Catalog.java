@@ -135,7 +135,12 @@ final class Catalog {
         named.logged(id, definition.names()), column -> labels.get(column.spelling()));
   }
 
-  private void remember(Shape shape) {
+  /** An enum's or a set's, if they are known. */
+  @Nullable List<String> labels(Definition.Attribute column) {
+    return labels.get(column.spelling());
+  }
+
+  void remember(Shape shape) {
     List<Definition.Attribute> columns = Definition.of(shape).attributes();
     for (int i = 0; i < columns.size(); i++) {
       List<String> own = requireNonNull(shape.input().column(i).nativeType()).labels();
@@ -147,8 +152,12 @@ final class Catalog {
 
   /** One for each column; null for one that nothing reads. */
   List<@Nullable Cells> cells(Shape shape) {
+    return cells(shape, Definition.of(shape));
+  }
+
+  /** The same for a shape that has more columns than its own definition. */
+  List<@Nullable Cells> cells(Shape shape, Definition definition) {
     remember(shape);
-    Definition definition = Definition.of(shape);
     return IntStream.range(0, definition.attributes().size())
         .<@Nullable Cells>mapToObj(
             i ->
@@ -179,7 +188,7 @@ final class Catalog {
     Function<TableId, Table> table = id -> tables.getOrDefault(id, new Table("", ""));
     Sql.each(
         session,
-        "select table_schema, table_name, column_name, data_type, column_type, character_set_name, coalesce(numeric_precision, character_octet_length), coalesce(numeric_scale, datetime_precision), privileges, ordinal_position from information_schema.columns"
+        "select table_schema, table_name, column_name, data_type, column_type, character_set_name, coalesce(numeric_precision, character_octet_length), coalesce(numeric_scale, datetime_precision), privileges, ordinal_position, is_nullable = 'YES', extra from information_schema.columns"
             + where
             + " order by ordinal_position",
         row -> column(row, table.apply(id(row))),
@@ -280,7 +289,9 @@ final class Catalog {
             spelling,
             charset,
             (int) Math.min(row.getLong(7), Integer.MAX_VALUE),
-            row.getInt(8));
+            row.getInt(8),
+            row.getBoolean(11),
+            row.getString(12).toLowerCase(Locale.ROOT));
     table.columns.add(column);
     if (ColumnType.of(column).isEmpty()) {
       table.refusal =
@@ -305,7 +316,7 @@ final class Catalog {
     }
   }
 
-  private static String unescape(String label) {
+  static String unescape(String label) {
     return Pattern.compile("''|\\\\(.)")
         .matcher(label)
         .replaceAll(

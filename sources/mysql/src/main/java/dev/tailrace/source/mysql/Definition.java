@@ -26,10 +26,18 @@ record Definition(
    * @param spelling the whole type; for an enum or a set, a digest of its labels, which the rules
    *     may hide
    * @param scale a decimal's, or the digits of a time's fraction
+   * @param extra as the catalog has it, such as {@code auto_increment}
    * @param length a decimal's digits, or the bits or bytes of a column of fixed length
    */
   record Attribute(
-      String name, String type, String spelling, @Nullable String charset, int length, int scale) {
+      String name,
+      String type,
+      String spelling,
+      @Nullable String charset,
+      int length,
+      int scale,
+      boolean nullable,
+      String extra) {
     boolean unsigned() {
       return spelling.contains(" unsigned");
     }
@@ -49,7 +57,11 @@ record Definition(
 
   /** The same table when it had only its first columns. */
   Definition first(int count) {
-    return new Definition(version, attributes.subList(0, count), key, nullsZeroDates);
+    return with(attributes.subList(0, count));
+  }
+
+  Definition with(List<Attribute> columns) {
+    return new Definition(version, columns, key, nullsZeroDates);
   }
 
   /** Throws {@link Fault.Unfit} if the plan does not fit. */

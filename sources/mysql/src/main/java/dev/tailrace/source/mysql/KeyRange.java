@@ -1,14 +1,11 @@
 package dev.tailrace.source.mysql;
 
-import static java.util.stream.Collectors.joining;
-
 import dev.tailrace.builder.Part;
 import dev.tailrace.builder.RowWriter;
 import dev.tailrace.pipeline.contract.Range;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.UnfitValueException;
 import java.math.BigDecimal;
-import java.math.BigInteger;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
@@ -17,27 +14,29 @@ import java.util.UUID;
 import java.util.function.BiConsumer;
 import org.jspecify.annotations.Nullable;
 
-/**
- * The rows of a table whose key starts with a number between two others.
- *
- * @param from null for no lower bound
- * @param below null for no upper bound
- */
-record KeyRange(Shape shape, Part part, @Nullable BigInteger from, @Nullable BigInteger below)
-    implements Range {
+/** The rows of a table that pass a test of their key. */
+record KeyRange(Shape shape, Part part, String condition) implements Range {
   private static final int FETCH_ROWS = 64;
 
   @FunctionalInterface
-  private interface Reader {
+  interface Reader {
     void read(ResultSet row, int column, RowWriter out) throws SQLException;
   }
 
-  void read(Statement statement, List<@Nullable Cells> cells, RowWriter out) throws SQLException {
-    Reader[] readers = cells.stream().map(KeyRange::reader).toArray(Reader[]::new);
+  /** Takes for each column what to select, and how to read that. */
+  void read(Statement statement, List<String> selected, Reader[] readers, RowWriter out)
+      throws SQLException {
 
     statement.setEscapeProcessing(false);
     statement.setFetchSize(FETCH_ROWS);
-    ResultSet row = statement.executeQuery(sql(cells));
+    ResultSet row =
+        statement.executeQuery(
+            "select "
+                + String.join(", ", selected)
+                + " from "
+                + Sessions.name(shape.table())
+                + " where "
+                + condition);
     while (row.next()) {
       int column = 0;
       try {
@@ -60,21 +59,7 @@ record KeyRange(Shape shape, Part part, @Nullable BigInteger from, @Nullable Big
     }
   }
 
-  private String sql(List<@Nullable Cells> cells) {
-    String key =
-        (from == null && below == null) ? "" : Sessions.name(Definition.of(shape).key().get(0));
-    return "select "
-        + cells.stream()
-            .map(column -> column == null ? "null" : column.type.select(column.column))
-            .collect(joining(", "))
-        + " from "
-        + Sessions.name(shape.table())
-        + " where true"
-        + (from == null ? "" : " and " + key + " >= " + from)
-        + (below == null ? "" : " and " + key + " < " + below);
-  }
-
-  private static Reader reader(@Nullable Cells cells) {
+  static Reader reader(@Nullable Cells cells) {
     if (cells == null) {
       return (row, column, out) -> out.writeNull();
     }

@@ -1,9 +1,11 @@
 package dev.tailrace.source.mysql;
 
 import dev.tailrace.builder.TableId;
+import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Locale;
+import java.util.Optional;
 import java.util.Set;
 import java.util.regex.MatchResult;
 import java.util.regex.Pattern;
@@ -49,6 +51,7 @@ final class LoggedStatement {
 
   private final String database;
   private final boolean foldsCase;
+  private final boolean conditional;
   // Names keep their quotes, so that none is taken for a keyword.
   private final List<String> tokens;
   private final List<String> words;
@@ -71,6 +74,7 @@ final class LoggedStatement {
             : 0;
     this.database = query.database();
     this.foldsCase = foldsCase;
+    this.conditional = query.sql().toUpperCase(Locale.ROOT).contains("EXISTS");
     this.tokens = all.subList(start, all.size());
     this.words = upper.subList(start, all.size());
   }
@@ -100,6 +104,41 @@ final class LoggedStatement {
       return names(word(1).equals("TABLE") ? 2 : 1, table) ? Effect.TRUNCATE : Effect.NONE;
     }
     return (defines() ? redefines(table) : namesAnywhere(table)) ? Effect.CHANGE : Effect.NONE;
+  }
+
+  /**
+   * The tokens of each clause, if this is a plain ALTER TABLE of the table. Names keep their
+   * quotes, and strings, IF, NOT and EXISTS are left out.
+   */
+  Optional<List<List<String>>> clauses(TableId table) {
+    int object = word(1).equals("ONLINE") ? 2 : 1;
+    if (!verb().equals("ALTER") || !word(object).equals("TABLE") || !names(object + 1, table)) {
+      return Optional.empty();
+    }
+    List<List<String>> clauses = new ArrayList<>(List.of(new ArrayList<>()));
+    for (int at = object + (word(object + 2).equals(".") ? 4 : 2), depth = 0;
+        at < words.size();
+        at++) {
+      depth += word(at).equals("(") ? 1 : word(at).equals(")") ? -1 : 0;
+      if (depth == 0 && word(at).equals(",")) {
+        clauses.add(new ArrayList<>());
+      } else {
+        clauses.get(clauses.size() - 1).add(tokens.get(at));
+      }
+    }
+    return Optional.of(clauses);
+  }
+
+  /** Whether it may have IF EXISTS or IF NOT EXISTS. */
+  boolean isConditional() {
+    return conditional;
+  }
+
+  static String unquoted(String token) {
+    String quote = token.substring(0, 1);
+    return "`\"".contains(quote)
+        ? token.substring(1, token.length() - 1).replace(quote + quote, quote)
+        : token;
   }
 
   private boolean redefines(TableId table) {
@@ -153,16 +192,7 @@ final class LoggedStatement {
   }
 
   private boolean same(int at, String name) {
-    if (at >= tokens.size()) {
-      return false;
-    }
-    String token = tokens.get(at);
-    String quote = token.substring(0, 1);
-    return same(
-        "`\"".contains(quote)
-            ? token.substring(1, token.length() - 1).replace(quote + quote, quote)
-            : token,
-        name);
+    return at < tokens.size() && same(unquoted(tokens.get(at)), name);
   }
 
   private boolean same(String written, String name) {

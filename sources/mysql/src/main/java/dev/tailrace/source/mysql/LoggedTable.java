@@ -1,15 +1,19 @@
 package dev.tailrace.source.mysql;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.tailrace.builder.Commit;
 import dev.tailrace.builder.Inlet;
 import dev.tailrace.builder.Operation;
 import dev.tailrace.builder.Part;
+import dev.tailrace.builder.Position;
 import dev.tailrace.builder.RowWriter;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.UnfitValueException;
 import java.nio.ByteBuffer;
 import java.util.List;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** Decodes the row events of one table in one shape. */
@@ -21,24 +25,37 @@ final class LoggedTable {
   private final Shape shape;
   private final LogDecoders.Decoder[] decoders;
   private final RowWriter out;
+  private final @Nullable MysqlPassage passage;
+  // For each column its place in the log, or -1; and how many the log must have.
+  private int[] places = {};
+  private int width;
   private int[] sizes = {};
   private int[] starts = {};
   private int[] lengths = {};
 
-  LoggedTable(Shape shape, List<@Nullable Cells> cells, Inlet inlet) {
+  LoggedTable(Shape shape, @Nullable MysqlPassage passage, Catalog catalog, Inlet inlet) {
+    this.passage = passage;
     this.shape = shape;
-    this.definition = Definition.of(shape);
+    this.definition = passage == null ? Definition.of(shape) : passage.definition();
     this.decoders =
-        cells.stream()
+        catalog.cells(shape, definition).stream()
             .map(column -> column == null ? SKIP : LogDecoders.of(column))
             .toArray(LogDecoders.Decoder[]::new);
     this.out = inlet.writer(shape.table(), Part.STREAM, shape.input());
   }
 
-  void map(TableMap map) {
-    if (!map.startsWith(definition)) {
+  void map(TableMap map, Position at) {
+    List<Integer> logged =
+        passage == null
+            ? IntStream.range(0, decoders.length).boxed().toList()
+            : passage.columnsAt(at);
+    if (logged.contains(-1)
+        || !map.startsWith(
+            definition.with(logged.stream().map(definition.attributes()::get).toList()))) {
       throw new Fault.Stale("the log has it with other columns");
     }
+    places = IntStream.range(0, decoders.length).map(logged::indexOf).toArray();
+    width = logged.size();
     sizes = map.sizes().stream().mapToInt(Integer::intValue).toArray();
     starts = new int[sizes.length];
     lengths = new int[sizes.length];
@@ -77,7 +94,7 @@ final class LoggedTable {
     while (columns < sizes.length && bit(event, at, columns)) {
       columns++;
     }
-    if (columns < decoders.length) {
+    if (columns < width) {
       throw new Fault.Stale("a session had its rows logged without some columns");
     }
     return columns;
@@ -107,10 +124,13 @@ final class LoggedTable {
   }
 
   private void cell(byte[] event, int column, RowWriter to) {
-    if (lengths[column] == NULL) {
+    int place = places[column];
+    if (place < 0 && shape.reads(column)) {
+      requireNonNull(passage).writeAdded(column, to);
+    } else if (place < 0 || lengths[place] == NULL) {
       to.writeNull();
     } else {
-      decoders[column].decode(event, starts[column], lengths[column], to);
+      decoders[column].decode(event, starts[place], lengths[place], to);
     }
   }
 

@@ -1,22 +1,26 @@
 package dev.tailrace.source.mysql;
 
-import static java.util.Objects.requireNonNullElse;
+import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
 
+import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.Commit;
 import dev.tailrace.builder.Part;
+import dev.tailrace.builder.Printer;
 import dev.tailrace.builder.RowWriter;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Range;
 import dev.tailrace.pipeline.contract.Shape;
+import dev.tailrace.pipeline.contract.Slice;
 import dev.tailrace.pipeline.contract.Snapshot;
+import dev.tailrace.pipeline.store.GivingWay;
 import dev.tailrace.pipeline.store.Sql;
+import dev.tailrace.pipeline.transform.Pruning;
 import java.math.BigInteger;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.sql.Statement;
-import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -25,6 +29,7 @@ import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
@@ -34,13 +39,14 @@ import org.jspecify.annotations.Nullable;
  * theirs while nothing is written to those tables.
  */
 final class MysqlSnapshot implements Snapshot {
-  private static final long RANGE_BYTES = 32 << 20;
+  private static final int TABLE_CHANGED = 1412;
   private static final int LOCK_TIMED_OUT = 1205;
   private static final Set<Integer> CANNOT_LOCK = Set.of(1044, 1142, LOCK_TIMED_OUT, 1213);
 
   private final Sessions sessions;
   private final Binlog binlog;
   private final Catalog catalog;
+  private final GivingWay givingWay;
   private final List<Connection> open = new CopyOnWriteArrayList<>();
   private final BlockingQueue<Connection> idle = new LinkedBlockingQueue<>();
   // By table, its bytes and its rows as the server estimates them.
@@ -49,7 +55,13 @@ final class MysqlSnapshot implements Snapshot {
   private final Commit commit;
 
   MysqlSnapshot(
-      Sessions sessions, Binlog binlog, Catalog catalog, Set<TableId> tables, int parallelism) {
+      Sessions sessions,
+      Binlog binlog,
+      Catalog catalog,
+      GivingWay givingWay,
+      Set<TableId> tables,
+      int parallelism) {
+    this.givingWay = givingWay;
     this.sessions = sessions;
     this.binlog = binlog;
     this.catalog = catalog;
@@ -63,7 +75,9 @@ final class MysqlSnapshot implements Snapshot {
                   new long[] {row.getLong(3), row.getLong(4)}));
       sizes.keySet().retainAll(tables);
       int count =
-          sizes.values().stream().mapToLong(size -> size[0]).sum() > RANGE_BYTES ? parallelism : 1;
+          sizes.values().stream().mapToLong(size -> size[0]).sum() > Range.bytesEach(0)
+              ? parallelism
+              : 1;
       while (open.size() < count) {
         open.add(sessions.borrow());
       }
@@ -162,22 +176,69 @@ final class MysqlSnapshot implements Snapshot {
 
   @Override
   public Plan plan(TableId table) {
+    return plan(table, Slice.WHOLE);
+  }
+
+  @Override
+  public Plan plan(TableId table, Slice slice) {
     Shape shape = shapes.get(table);
     long[] size = sizes.get(table);
     if (shape == null || size == null) {
       throw Snapshot.gone();
     }
-    List<@Nullable BigInteger> bounds = new ArrayList<>();
-    bounds.add(null);
-    bounds.addAll(splits(shape, size[0] / RANGE_BYTES + 1));
-    bounds.add(null);
+    String within = Pruning.sql(shape.input(), slice.region(), Sessions::name);
+    List<BigInteger> splits = splits(shape, size[0] / Range.bytesEach(size[0]) + 1);
+    String key = splits.isEmpty() ? "" : " and " + Sessions.name(Definition.of(shape).key().get(0));
     return new Plan(
         shape,
-        IntStream.range(0, bounds.size() - 1)
+        IntStream.rangeClosed(0, splits.size())
             .<Range>mapToObj(
-                i -> new KeyRange(shape, new Part(i), bounds.get(i), bounds.get(i + 1)))
+                i ->
+                    new KeyRange(
+                        shape,
+                        new Part(i),
+                        within
+                            + (i == 0 ? "" : key + " >= " + splits.get(i - 1))
+                            + (i == splits.size() ? "" : key + " < " + splits.get(i))))
             .toList(),
         size[1]);
+  }
+
+  @Override
+  public Range adopt(Range earlier, Shape shape) {
+    return earlier;
+  }
+
+  /**
+   * By the whole numbers that the key starts with, as that of any table with several ranges does.
+   */
+  @Override
+  public Range byKeys(Shape shape, Batch keys) {
+    Definition definition = Definition.of(shape);
+    int count =
+        (int)
+            shape.input().key().stream()
+                .takeWhile(column -> definition.attributes().get(column).type().endsWith("int"))
+                .count();
+    return new KeyRange(
+        shape,
+        new Part(0),
+        definition.key().stream()
+                .limit(count)
+                .map(Sessions::name)
+                .collect(joining(", ", "(", ") in "))
+            + IntStream.range(0, keys.rows())
+                .mapToObj(
+                    row ->
+                        keys.columns().stream()
+                            .limit(count)
+                            .map(
+                                column ->
+                                    new BigInteger(requireNonNull(Printer.text(column, row)))
+                                        .toString())
+                            .collect(joining(",", "(", ")")))
+                .distinct()
+                .collect(joining(",", "(", ")")));
   }
 
   /** The outer ranges have no bounds, so any splits will do. */
@@ -210,35 +271,88 @@ final class MysqlSnapshot implements Snapshot {
   }
 
   void read(KeyRange range, RowWriter out) {
+    List<@Nullable Cells> cells = catalog.cells(range.shape());
+    read(
+        range,
+        cells.stream()
+            .map(column -> column == null ? "null" : column.type.select(column.column))
+            .toList(),
+        cells.stream().map(KeyRange::reader).toArray(KeyRange.Reader[]::new),
+        out);
+  }
+
+  void render(KeyRange range, Shape rendered, RowWriter out) {
+    List<Rendering> columns = Rendering.of(range.shape(), rendered, catalog);
+    read(
+        range,
+        columns.stream().map(Rendering::select).toList(),
+        columns.stream().map(Rendering::reader).toArray(KeyRange.Reader[]::new),
+        out);
+  }
+
+  /**
+   * A session that gives way takes its snapshot with it, which an ALTER TABLE would have made
+   * useless anyway.
+   */
+  private void read(
+      KeyRange range, List<String> selected, KeyRange.Reader[] readers, RowWriter out) {
     Connection session = take();
-    RuntimeException failure = null;
+    AtomicReference<@Nullable RuntimeException> failure = new AtomicReference<>();
     try {
-      try (Statement statement = session.createStatement()) {
-        try {
-          range.read(statement, catalog.cells(range.shape()), out);
-        } catch (RuntimeException e) {
-          failure = e;
-          // The other tables need this session, and closing would first read the rest of the range.
-          statement.cancel();
-        }
-      } catch (SQLException e) {
-        if (failure == null) {
-          throw e;
-        }
-      }
-      // This lets go of the table, for which an ALTER TABLE would wait.
-      Sql.execute(session, "rollback to savepoint start");
+      givingWay.during(
+          () -> isWaitedFor(range.shape().table()),
+          () -> sessions.evict(session),
+          () -> {
+            try (Statement statement = session.createStatement()) {
+              try {
+                range.read(statement, selected, readers, out);
+              } catch (RuntimeException e) {
+                failure.set(e);
+                // The other tables need this session, and closing would first read the rest of the
+                // range.
+                statement.cancel();
+              }
+            } catch (SQLException e) {
+              if (failure.get() == null) {
+                throw e;
+              }
+            }
+            // This lets go of the table, for which an ALTER TABLE would wait.
+            Sql.execute(session, "rollback to savepoint start");
+          });
       idle.add(session);
-    } catch (SQLException e) {
+    } catch (SQLException | Fault.Conflict e) {
       open.remove(session);
       sessions.evict(session);
-      failure =
-          requireNonNullElse(
-              failure, new Fault.Transient(String.valueOf(sessions.fault(e).getMessage()), e));
+      failure.compareAndSet(
+          null,
+          e instanceof SQLException sql && sql.getErrorCode() == TABLE_CHANGED
+              ? new Fault.Stale("it was rebuilt while it was read")
+              : new Fault.Transient(
+                  String.valueOf(
+                      (e instanceof SQLException sql ? sessions.fault(sql) : e).getMessage()),
+                  e));
     }
-    if (failure != null) {
-      throw failure;
+    RuntimeException error = failure.get();
+    if (error != null) {
+      throw error;
     }
+  }
+
+  /**
+   * A new reader queues behind a session that waits to alter the table. Asking the server who waits
+   * would take another privilege.
+   */
+  private boolean isWaitedFor(TableId table) {
+    return sessions.with(
+        session -> {
+          try {
+            Sql.execute(session, "select 1 from " + Sessions.name(table) + " where false");
+            return false;
+          } catch (SQLException e) {
+            return e.getErrorCode() == LOCK_TIMED_OUT;
+          }
+        });
   }
 
   private Connection take() {

@@ -8,11 +8,15 @@ import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.contract.ChangeStream;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Passage;
 import dev.tailrace.pipeline.contract.Range;
 import dev.tailrace.pipeline.contract.Shape;
+import dev.tailrace.pipeline.contract.Slice;
 import dev.tailrace.pipeline.contract.Snapshot;
 import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.contract.Survey;
+import dev.tailrace.pipeline.store.GivingWay;
+import dev.tailrace.pipeline.store.Sql;
 import dev.tailrace.pipeline.transform.NamedTables;
 import dev.tailrace.pipeline.transform.Planner;
 import java.util.Collection;
@@ -30,18 +34,21 @@ final class MysqlSource implements Source {
   private final Binlog binlog;
   private final NamedTables named;
   private final Catalog catalog;
+  private final Passages passages;
+  private final GivingWay givingWay = new GivingWay();
   private volatile @Nullable MysqlSnapshot snapshot;
 
   MysqlSource(String engine, MysqlConfig config, Planner planner, Connector.Context context) {
     this.engine = engine;
     this.config = config;
     this.parallelism = context.parallelism();
-    // One session for each range, one that holds the lock, and two for the catalog.
-    this.sessions = new Sessions(config.url(), parallelism + 3);
+    // One session for each range, one that holds the lock, and three for the catalog and locks.
+    this.sessions = new Sessions(config.url(), parallelism + 4);
     this.binlog = new Binlog(sessions);
     this.named = new NamedTables(config.selection(), config.url().database(), planner);
     this.catalog =
         new Catalog(sessions, named, config.zeroDates() == MysqlConfig.ZeroDates.NULLIFY);
+    this.passages = new Passages(sessions, binlog, catalog);
   }
 
   @Override
@@ -86,6 +93,37 @@ final class MysqlSource implements Source {
   }
 
   @Override
+  public Access access() {
+    return Access.EXACT;
+  }
+
+  @Override
+  public Optional<Passage> passage(Shape earlier, Position from, Shape later, Position until) {
+    return passages.find(earlier, (BinlogPosition) from, later, until);
+  }
+
+  @Override
+  public long size(Shape shape, Slice slice) {
+    return sessions.with(
+        session ->
+            Sql.one(
+                session,
+                "select sum(data_length) from information_schema.tables where table_schema = ? and table_name = ?",
+                row -> row.getLong(1),
+                shape.table().schema(),
+                shape.table().name()));
+  }
+
+  @Override
+  public void render(Range range, Shape rendered, Inlet inlet) {
+    requireNonNull(snapshot)
+        .render(
+            (KeyRange) range,
+            rendered,
+            inlet.writer(rendered.table(), range.part(), rendered.input()));
+  }
+
+  @Override
   public Optional<Shape> describe(TableId table) {
     return catalog.describe(table);
   }
@@ -110,7 +148,8 @@ final class MysqlSource implements Source {
 
   @Override
   public Snapshot snapshot(Set<TableId> tables) {
-    MysqlSnapshot made = new MysqlSnapshot(sessions, binlog, catalog, tables, parallelism);
+    MysqlSnapshot made =
+        new MysqlSnapshot(sessions, binlog, catalog, givingWay, tables, parallelism);
     snapshot = made;
     return made;
   }
@@ -129,6 +168,7 @@ final class MysqlSource implements Source {
 
   @Override
   public void close() {
+    givingWay.close();
     sessions.close();
   }
 }

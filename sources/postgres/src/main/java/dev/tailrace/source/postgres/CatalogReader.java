@@ -1,12 +1,11 @@
 package dev.tailrace.source.postgres;
 
-import static java.util.stream.Collectors.joining;
-
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pgwire.TypeStructure;
+import dev.tailrace.pgwire.types.PgType;
 import dev.tailrace.pipeline.config.SchemaNames;
+import dev.tailrace.pipeline.contract.Json;
 import dev.tailrace.pipeline.store.Sql;
-import dev.tailrace.source.postgres.types.PgType;
 import java.sql.Connection;
 import java.sql.ResultSet;
 import java.sql.SQLException;
@@ -32,7 +31,8 @@ final class CatalogReader {
       select c.oid::int8, nspname, relname, relkind, relreplident, relispartition, pg_has_role(relowner, 'usage'),
         row_security_active(c.oid), coalesce((i.indkey::int2[])[0:i.indnkeyatts - 1]::int[], '{}'),
         coalesce((select min(k.oid) from pg_constraint k where conindid = i.indexrelid and conrelid = c.oid and contype in ('p', 'u')),
-          i.indexrelid, 0)::int8
+          i.indexrelid, 0)::int8,
+        coalesce((select relfilenode from pg_class where oid = i.indexrelid), 0)::int8, relnatts
       from pg_class c join pg_namespace n on n.oid = relnamespace
         left join pg_index i on indrelid = c.oid and indimmediate and indisvalid
           and case relreplident when 'i' then indisreplident else indisprimary end
@@ -41,20 +41,43 @@ final class CatalogReader {
   private static final String ATTRIBUTES =
       """
       select attrelid::int8, attnum, attname, atttypid::int8, atttypmod, format_type(atttypid, atttypmod),
-        xmin::text::int8, attgenerated <> ''
-      from pg_attribute where attrelid = any (?::int8[]::oid[]) and attnum > 0 and not attisdropped order by attnum""";
+        a.xmin::text::int8, atthasmissing, coalesce(d.oid, 0)::int8, attgenerated = 'v',
+        case when attgenerated <> '' then adbin::text end
+      from pg_attribute a left join pg_attrdef d on adrelid = attrelid and adnum = attnum where attrelid = any (?::int8[]::oid[]) and attnum > 0 and not attisdropped order by attnum""";
 
+  /**
+   * A partition was born if it was made as one, and has been one ever since: attaching and
+   * detaching renew every column's row, which then no longer stems from the same command as those
+   * of the system columns.
+   *
+   * <p>A level of partitioning is plain if its bounds compare as Tailrace compares values. Printing
+   * them for no relation takes no lock.
+   */
   private static final String LEAVES =
       """
-      with recursive tree(root, oid, attachment) as (
-        select oid, oid, '' from pg_class where oid = any (?::int8[]::oid[])
+      with recursive tree(root, oid, attachment, born, levels) as (
+        select oid, oid, '', true, '[]'::jsonb from pg_class where oid = any (?::int8[]::oid[])
         union all
-        select root, inhrelid, attachment || ' ' || i.xmin::text
-        from tree join pg_class parent on parent.oid = tree.oid and relkind = 'p'
-          join pg_inherits i on inhparent = tree.oid and not inhdetachpending)
+        select root, inhrelid, attachment || ' ' || i.xmin::text,
+          born and exists (select from pg_attribute own, pg_attribute a
+            where own.attrelid = inhrelid and own.attnum = -1 and a.attrelid = inhrelid and a.attinhcount = 1
+              and a.xmin = own.xmin and a.cmin = own.cmin and a.xmax = '0' and own.xmax = '0'),
+          levels || jsonb_build_object('bound', pg_get_expr(child.relpartbound, 0), 'columns', columns)
+        from tree join pg_partitioned_table p on partrelid = tree.oid
+        join pg_inherits i on inhparent = tree.oid and not inhdetachpending
+        join pg_class child on child.oid = inhrelid,
+        lateral (select case when bool_and(plain) then array_agg(attname order by n) else '{}' end as columns from (
+          select attname, n, coalesce(opcdefault and attname is not null and (k.coll = 0 or case partstrat when 'l' then collisdeterministic
+              else getdatabaseencoding() = 'UTF8' and (collprovider = 'b' or (collprovider = 'c' and collcollate ~* '^(C|POSIX|C.UTF-?8)$')
+                or (collprovider = 'd' and (select datcollate ~* '^(C|POSIX|C.UTF-?8)$' and coalesce(to_jsonb(d) ->> 'datlocprovider', '') <> 'i'
+                  from pg_database d where datname = current_database()))) end), false) as plain
+          from unnest(partattrs::int2[], partclass::oid[], partcollation::oid[]) with ordinality k(number, class, coll, n)
+          join pg_opclass o on o.oid = k.class left join pg_collation c on c.oid = k.coll
+          left join pg_attribute on attrelid = partrelid and attnum = k.number) parts) level)
       select root::int8, c.oid::int8, nspname, relname, relfilenode::int8, attachment, relreplident,
         relkind = 'r' and relpersistence = 'p',
-        has_schema_privilege(n.oid, 'usage') and has_table_privilege(c.oid, 'select'), greatest(reltuples, 0)::int8
+        has_schema_privilege(n.oid, 'usage') and has_table_privilege(c.oid, 'select'),
+        greatest(reltuples, 0)::int8, c.oid <> root and born and relfilenode = c.oid, levels::text
       from tree join pg_class c on c.oid = tree.oid join pg_namespace n on n.oid = relnamespace
       where relkind <> 'p' order by c.oid""";
 
@@ -70,11 +93,11 @@ final class CatalogReader {
           select from pg_depend where classid = 'pg_type'::regclass and objid = t.oid and deptype = 'e'
         ) then t.typname else '' end,
         t.typtype, t.typbasetype::int8, t.typtypmod, coalesce(e.oid, 0)::int8, t.typdelim,
-        concat((select array_agg(xmin::text || ' ' || enumlabel order by oid) from pg_enum where enumtypid = t.oid),
-          (select array_agg(xmin::text order by attnum) from pg_attribute where attrelid = t.typrelid and attnum > 0)),
+        concat((select array_agg(xmin::text order by attnum) from pg_attribute where attrelid = t.typrelid and attnum > 0)),
              format_type(t.typbasetype, t.typtypmod),
              array(select enumlabel::text from pg_enum where enumtypid = t.oid order by enumsortorder),
-             case when t.typnamespace <> 'pg_catalog'::regnamespace then $structure end
+             case when t.typnamespace <> 'pg_catalog'::regnamespace then $structure end,
+        array(select xmin::text::int8 from pg_enum where enumtypid = t.oid)
       from reach join pg_type t using (oid) left join pg_type e on e.oid = t.typelem and e.typarray = t.oid
       order by t.oid""";
 
@@ -88,7 +111,7 @@ final class CatalogReader {
         r.oid is not null or p.puballtables or $schema is not null,
         pubinsert and pubupdate and pubdelete and pubtruncate and (pubviaroot or relkind <> 'p'),
         coalesce(to_jsonb(r) ->> 'prqual', to_jsonb(r) ->> 'prattrs') is not null,
-             concat(case when r.oid is null then c.relfilenode end)
+             r.oid is not null, coalesce(to_jsonb(p) ->> 'pubgencols', '') = 's'
       from pg_class c join pg_publication p on pubname = ?
         left join pg_publication_rel r on prpubid = p.oid and prrelid = c.oid
       where c.oid = any (?::int8[]::oid[])""";
@@ -102,21 +125,28 @@ final class CatalogReader {
    * How the publication has a table.
    *
    * @param marks changes if the table leaves the publication, even for a moment
-   * @param storage changes if a table that is not published by name is unlogged for a time
+   * @param byName if not, the table can be unlogged for a time
+   * @param logsGenerated whether the log has its stored generated columns
    */
   record Membership(
-      String marks, boolean member, boolean allOperations, boolean filtered, String storage) {}
+      String marks,
+      boolean member,
+      boolean allOperations,
+      boolean filtered,
+      boolean byName,
+      boolean logsGenerated) {}
 
   /**
    * Some relations, and the types of their columns.
    *
-   * @param typeMarks by a column's type, the parts of all types that it is built from
+   * @param reach by a column's type, all types that it is built from
    */
   record Contents(
       List<Relation> relations,
       Map<Long, PgType> types,
-      Map<Long, String> typeMarks,
+      Map<Long, List<PgType>> reach,
       boolean rawText,
+      int version,
       String role) {}
 
   private CatalogReader() {}
@@ -149,7 +179,10 @@ final class CatalogReader {
                     row.getInt(5),
                     row.getString(6),
                     row.getLong(7),
-                    row.getBoolean(8)),
+                    row.getBoolean(8),
+                    row.getLong(9),
+                    row.getBoolean(10),
+                    row.getString(11)),
             oids);
     Map<Long, List<Relation.Leaf>> leaves =
         grouped(
@@ -164,7 +197,11 @@ final class CatalogReader {
                     letter(row, 7),
                     row.getBoolean(8),
                     row.getBoolean(9),
-                    row.getLong(10)),
+                    row.getLong(10),
+                    row.getBoolean(11),
+                    List.of(
+                        Json.MAPPER.convertValue(
+                            Json.tree(row.getString(12)), Relation.Level[].class))),
             oids);
     Map<Long, List<PgType>> reach =
         types(
@@ -188,7 +225,8 @@ final class CatalogReader {
                     row.getBoolean(3),
                     row.getBoolean(4),
                     row.getBoolean(5),
-                    row.getString(6)),
+                    row.getBoolean(6),
+                    row.getBoolean(7)),
             publication,
             oids);
     List<Relation> relations =
@@ -207,24 +245,22 @@ final class CatalogReader {
                   row.getBoolean(8),
                   List.of((Integer[]) row.getArray(9).getArray()),
                   row.getLong(10),
+                  row.getLong(11),
+                  row.getInt(12),
                   members.getOrDefault(oid, List.of()).stream().findFirst().orElse(null),
                   attributes.getOrDefault(oid, List.of()),
                   leaves.getOrDefault(oid, List.of()));
             },
             oids);
     Map<Long, PgType> types = new HashMap<>();
-    Map<Long, String> typeMarks = new HashMap<>();
-    reach.forEach(
-        (root, parts) -> {
-          parts.forEach(type -> types.put(type.oid(), type));
-          typeMarks.put(root, parts.stream().map(PgType::parts).collect(joining()));
-        });
+    reach.values().forEach(parts -> parts.forEach(type -> types.put(type.oid(), type)));
     PGConnection session = connection.unwrap(PGConnection.class);
     return new Contents(
         relations,
         types,
-        typeMarks,
+        reach,
         hasRawText(connection),
+        connection.getMetaData().getDatabaseMajorVersion(),
         String.valueOf(session.getParameterStatus("session_authorization")));
   }
 
@@ -256,7 +292,8 @@ final class CatalogReader {
                 row.getString(9),
                 row.getString(10),
                 List.of((String[]) row.getArray(11).getArray()),
-                row.getString(12)),
+                row.getString(12),
+                List.of((Long[]) row.getArray(13).getArray())),
         oids);
   }
 

@@ -1,13 +1,16 @@
 package dev.tailrace.source.postgres;
 
 import dev.tailrace.builder.DataType;
+import dev.tailrace.builder.Kind;
+import dev.tailrace.pgwire.types.BinaryDecoders;
+import dev.tailrace.pgwire.types.Codec;
+import dev.tailrace.pgwire.types.Decoder;
+import dev.tailrace.pgwire.types.TextDecoders;
 import dev.tailrace.pipeline.contract.Json;
 import dev.tailrace.pipeline.contract.Shape;
-import dev.tailrace.source.postgres.types.BinaryDecoders;
-import dev.tailrace.source.postgres.types.Codec;
-import dev.tailrace.source.postgres.types.Decoder;
-import dev.tailrace.source.postgres.types.TextDecoders;
 import java.util.List;
+import java.util.Map;
+import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -15,9 +18,11 @@ import org.jspecify.annotations.Nullable;
  *
  * @param identity {@code relreplident}
  * @param rawText whether the database is SQL_ASCII, so that its text may be any bytes
- * @param leaves the OIDs of the tables that store its rows: its own, or its partitions'
+ * @param lastNumber that of the last column, be it dropped or not
+ * @param leaves the tables that store its rows: itself, or its partitions
  * @param publication changes if the table leaves the publication, even for a moment
- * @param marks a digest of the key's constraint, the partitions and the types' labels
+ * @param byName whether it is published by name, and so cannot be made unlogged
+ * @param keyOid that of the key's constraint, and {@code keyStorage} the file of its index
  */
 record Definition(
     int version,
@@ -25,9 +30,12 @@ record Definition(
     char identity,
     boolean rawText,
     List<Attribute> attributes,
-    List<Long> leaves,
+    int lastNumber,
+    List<Leaf> leaves,
     String publication,
-    String marks) {
+    boolean byName,
+    long keyOid,
+    long keyStorage) {
   static final int VERSION = 1;
 
   /**
@@ -35,12 +43,80 @@ record Definition(
    *
    * @param xmin of its catalog row, which every change to the column renews
    * @param delimiter an array's, or null for a column that is no array
+   * @param defaultOid any change of its type renews this
+   * @param structure a digest of the composite types that it is built from
+   * @param labels how many labels of its enums have each {@code xmin}
    */
   record Attribute(
-      int number, long type, int modifier, long xmin, Codec codec, @Nullable Character delimiter) {}
+      int number,
+      long type,
+      int modifier,
+      long xmin,
+      Codec codec,
+      @Nullable Character delimiter,
+      long defaultOid,
+      boolean hasMissing,
+      @Nullable String structure,
+      @Nullable Map<Long, Long> labels,
+      @Nullable Generation generation) {
+    /** Whether the log leaves it out. */
+    boolean computed() {
+      return generation != null && generation.computed();
+    }
+  }
+
+  /** A digest of a generated column's expression, and the numbers of the columns in it. */
+  record Generation(String expression, boolean computed, List<Integer> inputs) {}
+
+  /**
+   * A table that stores rows.
+   *
+   * @param attachment changes if it, or a table above it, is detached even for a moment
+   * @param born whether it has been this partition in this file since it was made, so that the log
+   *     has all its rows
+   */
+  record Leaf(long oid, long storage, String attachment, boolean born, List<Level> levels) {
+    boolean isSame(Leaf other) {
+      return oid == other.oid && storage == other.storage && attachment.equals(other.attachment);
+    }
+  }
+
+  /**
+   * A bound as the server prints it, and the places of its columns; or neither, if Tailrace cannot
+   * test rows by it.
+   */
+  record Level(String bound, List<Integer> columns) {}
 
   static Definition of(Shape shape) {
     return Json.read(shape.definition(), VERSION, Definition.class);
+  }
+
+  boolean partitioned() {
+    return leaves.size() != 1 || leaves.get(0).oid() != oid;
+  }
+
+  /** The place of the column with this number, or -1. */
+  int place(int number) {
+    return IntStream.range(0, attributes.size())
+        .filter(i -> attributes.get(i).number() == number)
+        .findFirst()
+        .orElse(-1);
+  }
+
+  /** The same table, read with other columns. */
+  Definition with(List<Attribute> columns) {
+    return new Definition(
+        version,
+        oid,
+        identity,
+        rawText,
+        columns,
+        lastNumber,
+        leaves,
+        publication,
+        byName,
+        keyOid,
+        keyStorage);
   }
 
   boolean readsBinary(int column) {
@@ -53,7 +129,10 @@ record Definition(
     if (binary) {
       return BinaryDecoders.of(attribute.codec(), type, attribute.delimiter() != null);
     }
-    Decoder text = TextDecoders.of(attribute.codec(), type, attribute.delimiter());
+    Decoder text =
+        type.kind() == Kind.STRING
+            ? TextDecoders.of(Codec.PRINTED, type, null)
+            : TextDecoders.of(attribute.codec(), type, attribute.delimiter());
     return rawText ? TextDecoders.checkingUtf8(text) : text;
   }
 }

@@ -7,11 +7,13 @@ import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.store.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.time.Duration;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.locks.LockSupport;
 import java.util.stream.Collectors;
 
 /** Who the server is, and whether a stored position lies in its past. */
@@ -86,5 +88,28 @@ final class History {
         "The source has gone back in time: it lacks commits that the mirrors have, up to "
             + position
             + ". It may have been restored, or have failed over.");
+  }
+
+  /**
+   * Returns once other sessions see some logged transactions. Until then each holds the lock on its
+   * own id.
+   */
+  static void awaitVisible(Connections connections, long[] xids, Runnable meanwhile) {
+    long deadline = System.nanoTime() + Duration.ofSeconds(Connections.SILENCE_SECONDS).toNanos();
+    while (xids.length > 0
+        && connections.with(
+            session ->
+                Sql.one(
+                    session,
+                    "select exists (select from pg_locks where locktype = 'transactionid' and mode = 'ExclusiveLock' and transactionid::text::int8 = any (?))",
+                    row -> row.getBoolean(1),
+                    xids))) {
+      if (System.nanoTime() - deadline > 0) {
+        throw new Fault.Transient(
+            "A logged transaction is still not visible; it may be waiting for a synchronous standby.");
+      }
+      meanwhile.run();
+      LockSupport.parkNanos(Duration.ofMillis(10).toNanos());
+    }
   }
 }

@@ -1,43 +1,98 @@
 package dev.tailrace.source.postgres;
 
+import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.toSet;
+
 import dev.tailrace.builder.Commit;
 import dev.tailrace.builder.Inlet;
 import dev.tailrace.builder.Operation;
 import dev.tailrace.builder.Part;
 import dev.tailrace.builder.RowWriter;
 import dev.tailrace.builder.TableId;
-import dev.tailrace.builder.TableSchema;
+import dev.tailrace.pgwire.Connections;
+import dev.tailrace.pgwire.Tuple;
 import dev.tailrace.pipeline.contract.Shape;
+import dev.tailrace.pipeline.contract.Source;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Set;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** One followed table in the stream: checks the log's account of it, and decodes its changes. */
 final class LoggedTable {
+  /**
+   * A change whose tuples have the shape's columns, and are its own. A delete has only the old one.
+   */
+  record Change(
+      Operation operation, @Nullable Tuple old, @Nullable Tuple row, Commit commit, long ordinal) {}
+
   final TableId id;
   final Shape shape;
 
   /** Transactions that commit before this are passed over. */
   final long fromLsn;
 
-  private final TableSchema schema;
-  private final Definition definition;
+  private final PostgresPassage passage;
+  private final ColumnMatch match;
+  private final Set<Long> leaves;
   private final RowDecoder decoder;
   private final byte form;
-  private final Tuple old;
-  private final Tuple row;
   private final RowWriter out;
+  private final @Nullable GeneratedColumns generated;
+  // Those of one poll at most.
+  private final List<Change> pending = new ArrayList<>();
+  private Tuple old;
+  private Tuple row;
+  // Null while the log has just the shape's columns.
+  private int @Nullable [] places;
   private @Nullable String mismatch = "the log did not describe the table";
 
-  LoggedTable(Shape shape, long fromLsn, boolean binary, Inlet inlet) {
+  LoggedTable(Source.Follow follow, boolean binary, Inlet inlet, Connections connections) {
+    this(
+        follow.shape(),
+        follow.passage() instanceof PostgresPassage given
+            ? given
+            : PostgresPassage.none(follow.shape()),
+        ((PostgresPosition) follow.from()).lsn(),
+        binary,
+        inlet,
+        connections);
+  }
+
+  /** For a shape that was made from the log's own account. */
+  LoggedTable(Shape shape, long fromLsn, Inlet inlet) {
+    this(shape, PostgresPassage.none(shape), fromLsn, false, inlet, null);
+  }
+
+  private LoggedTable(
+      Shape shape,
+      PostgresPassage passage,
+      long fromLsn,
+      boolean binary,
+      Inlet inlet,
+      @Nullable Connections connections) {
+    Definition definition = passage.definition();
     this.id = shape.table();
     this.shape = shape;
     this.fromLsn = fromLsn;
-    this.schema = shape.input();
-    this.definition = Definition.of(shape);
+    this.passage = passage;
+    this.match = new ColumnMatch(passage);
+    this.leaves =
+        Stream.concat(passage.proof().before().leaves().stream(), definition.leaves().stream())
+            .map(Definition.Leaf::oid)
+            .collect(toSet());
     this.decoder = new RowDecoder(shape, definition, column -> binary);
     this.form = (byte) (binary ? 'b' : 't');
-    this.old = new Tuple(schema.size());
-    this.row = new Tuple(schema.size());
-    this.out = inlet.writer(id, Part.STREAM, schema);
+    this.old = new Tuple(shape.input().size());
+    this.row = new Tuple(shape.input().size());
+    this.out = inlet.writer(id, Part.STREAM, shape.input());
+    this.generated =
+        connections == null
+            ? null
+            : GeneratedColumns.of(shape, definition, passage.origins().size(), connections);
   }
 
   /** How the log's latest account of the table differs from its shape, or null if it does not. */
@@ -46,27 +101,20 @@ final class LoggedTable {
   }
 
   void describe(RelationMessage message) {
-    boolean sameIdentity = message.identity() == definition.identity();
-    boolean same = message.attributes().size() == schema.size();
-    for (int i = 0; same && i < schema.size(); i++) {
-      RelationMessage.Attribute logged = message.attributes().get(i);
-      Definition.Attribute attribute = definition.attributes().get(i);
-      sameIdentity &=
-          logged.identifies() == (definition.identity() == 'f' || schema.key().contains(i));
-      same =
-          logged.name().equals(schema.column(i).name())
-              && logged.type() == attribute.type()
-              && logged.modifier() == attribute.modifier();
-    }
-    mismatch =
-        !same
-            ? "the log has it with other columns"
-            : !sameIdentity ? "the log has it with another key" : null;
+    int[] found = match.places(message).orElse(null);
+    mismatch = found == null ? "the log has it with other columns or another key" : null;
+    places =
+        (generated == null
+                && Arrays.equals(found, IntStream.range(0, message.attributes().size()).toArray()))
+            ? null
+            : found;
+    old = new Tuple(message.attributes().size());
+    row = new Tuple(message.attributes().size());
   }
 
   /** A partition that came and went between two looks at the catalog shows only here. */
   void describePartition(long oid) {
-    if (!definition.leaves().contains(definition.oid()) && !definition.leaves().contains(oid)) {
+    if (passage.proof().after().partitioned() && !leaves.contains(oid)) {
       mismatch = "the log has rows of a partition that it did not have";
     }
   }
@@ -75,18 +123,69 @@ final class LoggedTable {
   void change(Operation operation, byte[] message, int at, Commit commit, long ordinal) {
     boolean hasOld = message[at] != 'N';
     int next = hasOld ? old.readLogged(message, at + 1, form) : at;
-    if (operation == Operation.DELETE) {
-      decoder.write(old, out);
-    } else {
+    if (operation != Operation.DELETE) {
       row.readLogged(message, next + 1, form);
       if (hasOld) {
         row.fillFrom(old);
-        out.beginBefore();
-        decoder.write(old, out);
-        out.endBefore();
       }
-      decoder.write(row, out);
     }
+    Tuple before = hasOld ? arrange(old, shape.logsOldRows()) : null;
+    Tuple after = operation == Operation.DELETE ? null : arrange(row, true);
+    if (generated == null) {
+      write(operation, before, after, commit, ordinal);
+    } else {
+      pending.add(new Change(operation, before, after, commit, ordinal));
+    }
+  }
+
+  private Tuple arrange(Tuple logged, boolean isWhole) {
+    int[] order = places;
+    if (order == null) {
+      return logged;
+    }
+    Tuple arranged = logged.arranged(order);
+    passage
+        .defaults()
+        .forEach(
+            (column, text) -> {
+              if (isWhole && order[column] < 0) {
+                arranged.set(column, text);
+              }
+            });
+    return arranged;
+  }
+
+  boolean computes() {
+    return generated != null;
+  }
+
+  void writePending() {
+    if (!pending.isEmpty()) {
+      requireNonNull(generated).fill(pending);
+      pending.forEach(
+          change ->
+              write(
+                  change.operation(),
+                  change.old(),
+                  change.row(),
+                  change.commit(),
+                  change.ordinal()));
+      pending.clear();
+    }
+  }
+
+  private void write(
+      Operation operation,
+      @Nullable Tuple before,
+      @Nullable Tuple after,
+      Commit commit,
+      long ordinal) {
+    if (before != null && after != null) {
+      out.beginBefore();
+      decoder.write(before, out);
+      out.endBefore();
+    }
+    decoder.write(after != null ? after : requireNonNull(before), out);
     out.endRow(operation, commit, ordinal);
   }
 }

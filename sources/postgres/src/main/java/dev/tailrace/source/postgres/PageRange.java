@@ -2,9 +2,12 @@ package dev.tailrace.source.postgres;
 
 import static java.util.stream.Collectors.joining;
 
+import dev.tailrace.builder.Inlet;
 import dev.tailrace.builder.Part;
 import dev.tailrace.builder.RowWriter;
 import dev.tailrace.builder.TableId;
+import dev.tailrace.pgwire.Connections;
+import dev.tailrace.pgwire.Tuple;
 import dev.tailrace.pgwire.Wire;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Range;
@@ -12,103 +15,106 @@ import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.store.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
-import java.util.ArrayList;
-import java.util.List;
+import java.util.Set;
+import java.util.function.Consumer;
+import java.util.function.IntFunction;
 import java.util.stream.IntStream;
-import org.jspecify.annotations.Nullable;
-import org.postgresql.PGConnection;
-import org.postgresql.copy.CopyOut;
 
 /**
- * Some pages of a table or partition under an exported snapshot.
+ * Some rows of a table or partition under an exported snapshot: mostly a run of its pages.
  *
- * @param leaf the table that stores the rows; null for a partitioned table with no partitions
- * @param toPage the page after the last one, or {@link #END}
+ * @param mayScan whether the server may read all pages to find them
  */
 record PageRange(
     Shape shape,
     Part part,
     String snapshot,
-    @Nullable TableId leaf,
-    long leafOid,
-    long fromPage,
-    long toPage)
+    TableId table,
+    long oid,
+    String condition,
+    boolean mayScan)
     implements Range {
-  static final long END = -1;
-
   private static final int HEADER_BYTES = 19;
 
   /** Reads the rows, on a connection that is of no further use if this throws. */
-  void read(Connection connection, RowWriter out) throws SQLException {
-    if (leaf == null) {
-      return;
-    }
+  void read(Connection connection, Inlet inlet) throws SQLException {
     Definition definition = Definition.of(shape);
-    connection.setAutoCommit(false);
-    Sql.execute(
-        connection,
-        PostgresSnapshot.adopt(snapshot)
-            + "; set local enable_seqscan = "
-            + (fromPage == 0 && toPage == END));
+    RowWriter out = inlet.writer(shape.table(), part, shape.input());
     RowDecoder decoder = new RowDecoder(shape, definition, definition::readsBinary);
     Tuple tuple = new Tuple(shape.input().size());
-    CopyOut copy =
-        connection.unwrap(PGConnection.class).getCopyAPI().copyOut(sql(definition, leaf));
     // The server sends one message a row. The first starts with the header, and the last is the
     // trailer.
-    int at = HEADER_BYTES;
-    for (byte[] message = copy.readFromCopy();
-        message != null;
-        message = copy.readFromCopy(), at = 0) {
-      if (Wire.int16(message, at) != -1) {
-        tuple.readCopy(message, at);
-        decoder.write(tuple, out);
-        out.endRow();
-      }
-    }
-    // The catalog row is the snapshot's, and the functions see the present. A rewritten table looks
-    // empty.
-    if (!Sql.one(
+    int[] at = {HEADER_BYTES};
+    copy(
         connection,
-        "select relfilenode = pg_relation_filenode(oid) and oid = to_regclass(?) from pg_class where oid = ?::int8::oid",
-        row -> row.getBoolean(1),
-        Sql.name(leaf),
-        leafOid)) {
-      throw new Fault.Stale("it was rewritten or truncated during its last copy");
+        column -> expression(definition, column),
+        "binary",
+        message -> {
+          if (Wire.int16(message, at[0]) != -1) {
+            tuple.readCopy(message, at[0]);
+            decoder.write(tuple, out);
+            out.endRow();
+          }
+          at[0] = 0;
+        });
+  }
+
+  /** The same as the server prints them. */
+  void render(Connection connection, Shape rendered, Inlet inlet) throws SQLException {
+    RowWriter out = inlet.writer(shape.table(), part, rendered.input());
+    RowDecoder decoder = new RowDecoder(rendered, Definition.of(shape), column -> false);
+    Tuple tuple = new Tuple(shape.input().size());
+    copy(
+        connection,
+        column -> Sql.name(shape.input().column(column).name()),
+        "text",
+        line -> {
+          tuple.readText(line);
+          decoder.write(tuple, out);
+          out.endRow();
+        });
+  }
+
+  private void copy(
+      Connection connection, IntFunction<String> expressions, String format, Consumer<byte[]> rows)
+      throws SQLException {
+    Definition definition = Definition.of(shape);
+    Connections.adopt(connection, snapshot);
+    Sql.execute(connection, "set local enable_seqscan = " + mayScan);
+    try {
+      Connections.copyOut(
+          connection,
+          "copy (select "
+              + IntStream.range(0, shape.input().size())
+                  .mapToObj(i -> shape.reads(i) ? expressions.apply(i) : "null")
+                  .collect(joining(", "))
+              + ((definition.partitioned() && oid == definition.oid()) ? " from " : " from only ")
+              + Sql.name(table)
+              + " where "
+              + condition
+              + ") to stdout (format "
+              + format
+              + ")",
+          rows);
+    } catch (SQLException e) {
+      if (Set.of("42P01", "42703", "3F000").contains(String.valueOf(e.getSQLState()))) {
+        throw new Fault.Stale("it or a column was renamed or dropped while it was read");
+      }
+      throw e;
+    }
+    if (!Connections.isIntact(connection, table, oid)) {
+      throw new Fault.Stale("it was rewritten or truncated while it was read");
     }
     connection.setAutoCommit(true);
   }
 
-  private String sql(Definition definition, TableId from) {
-    String columns =
-        IntStream.range(0, shape.input().size())
-            .mapToObj(i -> expression(definition, i))
-            .collect(joining(", "));
-    List<String> bounds = new ArrayList<>();
-    if (fromPage > 0) {
-      bounds.add("ctid >= '(" + fromPage + ",0)'");
-    }
-    if (toPage != END) {
-      bounds.add("ctid < '(" + toPage + ",0)'");
-    }
-    return "copy (select "
-        + columns
-        + " from only "
-        + Sql.name(from)
-        + (bounds.isEmpty() ? "" : " where " + String.join(" and ", bounds))
-        + ") to stdout (format binary)";
-  }
-
   private String expression(Definition definition, int column) {
     String name = Sql.name(shape.input().column(column).name());
-    if (!shape.reads(column)) {
-      return "null";
-    }
     if (definition.readsBinary(column)) {
       return name;
     }
-    // A cast to text may differ from what the log prints, and IS NULL is true for a row of nulls.
-    String printed = "case when num_nonnulls(" + name + ") = 1 then concat(" + name + ") end";
-    return definition.rawText() ? "convert_to(" + printed + ", 'SQL_ASCII')" : printed;
+    return definition.rawText()
+        ? "convert_to(" + TextRows.printed(name) + ", 'SQL_ASCII')"
+        : TextRows.printed(name);
   }
 }

@@ -105,7 +105,7 @@ final class PastTables {
     if (table == null || !table.shape.equals(shape)) {
       inlet.retire(shape.table());
       stretch.reshaped().accept(shape);
-      table = new LoggedTable(shape, stretch.fromLsn(), false, inlet);
+      table = new LoggedTable(shape, stretch.fromLsn(), inlet);
       writing.put(shape.table(), table);
     }
     return table;

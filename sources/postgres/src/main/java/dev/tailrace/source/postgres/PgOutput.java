@@ -6,6 +6,7 @@ import dev.tailrace.builder.Commit;
 import dev.tailrace.builder.Inlet;
 import dev.tailrace.builder.Operation;
 import dev.tailrace.builder.Signal;
+import dev.tailrace.pgwire.Connections;
 import dev.tailrace.pgwire.Wire;
 import dev.tailrace.pipeline.contract.ChangeStream;
 import dev.tailrace.pipeline.contract.Fault;
@@ -19,7 +20,7 @@ import java.util.function.Consumer;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
-/** Decodes the messages of pgoutput, protocol version 1, into an inlet. It has no connection. */
+/** Decodes the messages of pgoutput, protocol version 1, into an inlet. */
 final class PgOutput {
   private final PostgresPosition.Server server;
   private final Consumer<PostgresPosition.Transaction> onBegin;
@@ -30,6 +31,8 @@ final class PgOutput {
   // Any schema change makes the server describe the table again, so only these transactions can
   // hold one.
   private final Map<Integer, Integer> describedBy = new HashMap<>();
+  // Those whose rows wait for their generated columns.
+  private final Map<Integer, LoggedTable> computing = new HashMap<>();
   private int lastOid;
   private @Nullable LoggedTable lastTable;
 
@@ -46,6 +49,7 @@ final class PgOutput {
       List<Source.Follow> follows,
       @Nullable PastTables past,
       Inlet inlet,
+      Connections connections,
       Consumer<PostgresPosition.Transaction> onBegin) {
     this.server = server;
     this.onBegin = onBegin;
@@ -58,15 +62,21 @@ final class PgOutput {
     // had.
     this.binary =
         past == null
+            && fixed.stream().allMatch(follow -> follow.passage() == null)
             && fixed.stream()
                 .map(follow -> Definition.of(follow.shape()))
                 .allMatch(
                     table ->
-                        IntStream.range(0, table.attributes().size()).allMatch(table::readsBinary));
+                        IntStream.range(0, table.attributes().size()).allMatch(table::readsBinary)
+                            && table.attributes().stream()
+                                .noneMatch(Definition.Attribute::computed));
     for (Source.Follow follow : fixed) {
-      tables.put(
-          (int) Definition.of(follow.shape()).oid(),
-          new LoggedTable(follow.shape(), ((PostgresPosition) follow.from()).lsn(), binary, inlet));
+      LoggedTable table = new LoggedTable(follow, binary, inlet, connections);
+      int oid = (int) Definition.of(follow.shape()).oid();
+      tables.put(oid, table);
+      if (table.computes()) {
+        computing.put(oid, table);
+      }
     }
   }
 
@@ -128,12 +138,38 @@ final class PgOutput {
 
   void repeatMark() {
     if (commit == null) {
+      if (!computing.isEmpty() && inlet.awaits(mark)) {
+        writePending();
+      }
       inlet.endTransaction(mark);
+    }
+  }
+
+  /** Writes the rows that wait for their generated columns. */
+  void writePending() {
+    List.copyOf(computing.keySet()).forEach(this::writePending);
+  }
+
+  private void writePending(int oid) {
+    LoggedTable table = computing.get(oid);
+    try {
+      if (table != null) {
+        table.writePending();
+      }
+    } catch (Fault.Unfit | Fault.Stale e) {
+      forget(oid);
+      throw new ChangeStream.Rejection(
+          requireNonNull(table).id, commit == null ? mark : commit.position(), e);
     }
   }
 
   private void begin(PostgresPosition.Transaction transaction) {
     onBegin.accept(transaction);
+    // Whoever waits for a position gets it before any later change.
+    if (transaction.lsn() > mark.lsn()
+        && inlet.awaits(new PostgresPosition(server, transaction.lsn(), last))) {
+      reached(transaction.lsn());
+    }
     last = transaction;
     ordinal = 0;
     // The commit record's end comes only after the rows. Any point inside the record orders them as
@@ -194,6 +230,7 @@ final class PgOutput {
     Commit open = requireNonNull(commit);
     for (int i = 0; i < Wire.int32(message, at + 1); i++) {
       int oid = Wire.int32(message, at + 6 + 4 * i);
+      writePending(oid);
       Signal truncate = new Signal.Truncate(open, ordinal++);
       Consumer<LoggedTable> send = table -> inlet.signal(table.id, truncate, open.position());
       Optional.ofNullable(follow(oid, open)).ifPresent(send);
@@ -224,6 +261,7 @@ final class PgOutput {
 
   private void forget(int oid) {
     tables.remove(oid);
+    computing.remove(oid);
     lastTable = null;
   }
 }

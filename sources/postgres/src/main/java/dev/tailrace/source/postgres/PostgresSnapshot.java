@@ -1,28 +1,33 @@
 package dev.tailrace.source.postgres;
 
+import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.joining;
+
+import dev.tailrace.builder.Batch;
+import dev.tailrace.builder.ColumnSpec;
 import dev.tailrace.builder.Commit;
 import dev.tailrace.builder.Part;
+import dev.tailrace.builder.Printer;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pgwire.Connections;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Range;
 import dev.tailrace.pipeline.contract.Shape;
+import dev.tailrace.pipeline.contract.Slice;
 import dev.tailrace.pipeline.contract.Snapshot;
 import dev.tailrace.pipeline.store.Sql;
+import dev.tailrace.pipeline.transform.Pruning;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.IntStream;
 
 /**
  * A slot's snapshot, exported again from an ordinary session so that the slot need not pin the log.
  */
 final class PostgresSnapshot implements Snapshot {
-  /** A range holds a lock and becomes a file, so it should be neither slow nor tiny. */
-  private static final long RANGE_BYTES = 512L << 20;
-
-  private static final long SPLIT_ABOVE_BYTES = 16L << 20;
 
   private final Connections connections;
   private final Connection holder;
@@ -30,7 +35,6 @@ final class PostgresSnapshot implements Snapshot {
   private final Commit commit;
   private final Tables.Look look;
   private final Map<TableId, Fault> unpublished;
-  private final int parallelism;
 
   PostgresSnapshot(
       Connections connections,
@@ -38,20 +42,13 @@ final class PostgresSnapshot implements Snapshot {
       String name,
       Commit commit,
       Tables.Look look,
-      Map<TableId, Fault> unpublished,
-      int parallelism) {
+      Map<TableId, Fault> unpublished) {
     this.connections = connections;
     this.holder = holder;
     this.name = name;
     this.commit = commit;
     this.look = look;
     this.unpublished = unpublished;
-    this.parallelism = parallelism;
-  }
-
-  static String adopt(String snapshot) {
-    return "set transaction isolation level repeatable read, read only; set transaction snapshot "
-        + Sql.literal(snapshot);
   }
 
   @Override
@@ -61,38 +58,43 @@ final class PostgresSnapshot implements Snapshot {
 
   @Override
   public Plan plan(TableId table) {
+    return plan(table, Slice.WHOLE);
+  }
+
+  @Override
+  public Plan plan(TableId table, Slice slice) {
     Shape shape = look.survey().shapes().get(table);
     Relation relation = look.relations().get(table);
     if (shape == null || relation == null || !relation.published()) {
       throw unpublished.getOrDefault(
           table, new Fault.Stale("it changed just as its last copy began"));
     }
+    List<Relation.Leaf> leaves =
+        relation.leaves().stream()
+            .filter(leaf -> slice.parts() == null || slice.parts().contains(leaf.oid()))
+            .toList();
+    String condition =
+        slice.parts() != null ? "true" : Pruning.sql(shape.input(), slice.region(), Sql::name);
     List<Range> ranges = new ArrayList<>();
-    relation.leaves().forEach(leaf -> split(shape, leaf, ranges));
-    if (ranges.isEmpty()) {
-      ranges.add(new PageRange(shape, new Part(0), name, null, 0, 0, PageRange.END));
+    if (leaves.isEmpty() || !condition.matches("[()]*true(\\)| and true)*")) {
+      ranges.add(where(shape, leaves.isEmpty() ? "false" : condition));
+    } else {
+      // On another session, since this takes a lock, and a failure would end the snapshot's
+      // transaction.
+      List<Sizes.Size> sizes =
+          connections.with(
+              connection -> Sizes.of(connection, leaves.stream().map(Relation.Leaf::oid).toList()));
+      long each = Range.bytesEach(sizes.stream().mapToLong(Sizes.Size::bytes).sum());
+      for (int i = 0; i < leaves.size(); i++) {
+        split(shape, leaves.get(i), sizes.get(i), each, ranges);
+      }
     }
-    return new Plan(
-        shape, ranges, relation.leaves().stream().mapToLong(Relation.Leaf::estimatedRows).sum());
+    return new Plan(shape, ranges, leaves.stream().mapToLong(Relation.Leaf::estimatedRows).sum());
   }
 
-  private void split(Shape shape, Relation.Leaf leaf, List<Range> ranges) {
-    // On another session, since this takes a lock, and a failure would end the snapshot's
-    // transaction.
-    long[] size =
-        connections.with(
-            connection ->
-                Sql.one(
-                    connection,
-                    "select pg_relation_size(oid) / current_setting('block_size')::int, pg_table_size(oid) from (values (?::int8::oid)) leaf(oid)",
-                    row -> new long[] {row.getLong(1), row.getLong(2)},
-                    leaf.oid()));
-    long pages = size[0];
-    long wanted =
-        size[1] <= SPLIT_ABOVE_BYTES
-            ? 1
-            : (size[1] / (RANGE_BYTES * parallelism) + 1) * parallelism;
-    long count = Math.max(1, Math.min(pages, wanted));
+  private void split(
+      Shape shape, Relation.Leaf leaf, Sizes.Size size, long bytesEach, List<Range> ranges) {
+    long count = Math.max(1, Math.min(size.pages(), (size.bytes() + bytesEach - 1) / bytesEach));
     for (long i = 0; i < count; i++) {
       ranges.add(
           new PageRange(
@@ -101,9 +103,54 @@ final class PostgresSnapshot implements Snapshot {
               name,
               leaf.id(),
               leaf.oid(),
-              pages * i / count,
-              i + 1 == count ? PageRange.END : pages * (i + 1) / count));
+              Connections.pages(
+                  size.pages() * i / count, i + 1 == count ? -1 : size.pages() * (i + 1) / count),
+              count == 1));
     }
+  }
+
+  private Range where(Shape shape, String condition) {
+    return new PageRange(
+        shape, new Part(0), name, shape.table(), Definition.of(shape).oid(), condition, true);
+  }
+
+  @Override
+  public Range adopt(Range earlier, Shape shape) {
+    PageRange range = (PageRange) earlier;
+    TableId leaf =
+        requireNonNull(look.relations().get(shape.table())).leaves().stream()
+            .filter(now -> now.oid() == range.oid())
+            .findFirst()
+            .orElseThrow(Snapshot::gone)
+            .id();
+    return new PageRange(
+        shape, range.part(), name, leaf, range.oid(), range.condition(), range.mayScan());
+  }
+
+  @Override
+  public Range byKeys(Shape shape, Batch keys) {
+    List<ColumnSpec> columns = keys.schema().columns();
+    // A domain may have come to forbid an old key.
+    return where(
+        shape,
+        columns.stream()
+                .map(column -> Sql.name(column.name()))
+                .collect(joining(", ", "(", ") in (select "))
+            + IntStream.range(0, columns.size())
+                .mapToObj(
+                    i ->
+                        "k"
+                            + i
+                            + "::"
+                            + requireNonNull(columns.get(i).nativeType()).resolved().spelling())
+                .collect(joining(", "))
+            + " from "
+            + TextRows.of(
+                "k",
+                columns.size(),
+                keys.rows(),
+                (column, row) -> Printer.text(keys.column(column), row))
+            + ")");
   }
 
   @Override

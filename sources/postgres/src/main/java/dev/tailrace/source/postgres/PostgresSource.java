@@ -7,11 +7,15 @@ import dev.tailrace.pgwire.Connections;
 import dev.tailrace.pipeline.contract.ChangeStream;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Passage;
 import dev.tailrace.pipeline.contract.Range;
 import dev.tailrace.pipeline.contract.Shape;
+import dev.tailrace.pipeline.contract.Slice;
 import dev.tailrace.pipeline.contract.Snapshot;
 import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.contract.Survey;
+import dev.tailrace.pipeline.store.GivingWay;
+import dev.tailrace.pipeline.store.Sql;
 import dev.tailrace.pipeline.transform.Planner;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -22,6 +26,7 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Consumer;
+import org.postgresql.PGConnection;
 
 /**
  * One Postgres database. The slot, the publication and the sessions are all named {@code
@@ -35,19 +40,19 @@ final class PostgresSource implements Source {
   private final SnapshotMaker snapshots;
   private final Witnesses witnesses;
   private final PostgresConfig config;
+  private final GivingWay givingWay = new GivingWay();
 
   PostgresSource(PostgresConfig config, Planner planner, Connector.Context context) {
     String name = "tailrace_" + context.pipeline().replace('-', '_');
-    // One session for each range, one that holds the snapshot, and two for the catalog.
+    // One session for each range, one that holds the snapshot, and three for the catalog and locks.
     this.connections =
-        new Connections(Connections.Side.SOURCE, config.url(), name, context.parallelism() + 3);
+        new Connections(Connections.Side.SOURCE, config.url(), name, context.parallelism() + 4);
     this.publication =
         new Publication(
             Objects.requireNonNullElse(config.publication(), name), config.publication() == null);
     this.slot = new Slot(connections, name);
     this.tables = new Tables(config, planner, publication);
-    this.snapshots =
-        new SnapshotMaker(connections, tables, publication, slot, context.parallelism());
+    this.snapshots = new SnapshotMaker(connections, tables, publication, slot);
     this.witnesses = new Witnesses(connections, slot, publication, context.allocator());
     this.config = config;
   }
@@ -118,6 +123,53 @@ final class PostgresSource implements Source {
   }
 
   @Override
+  public Access access() {
+    return Access.EXACT;
+  }
+
+  @Override
+  public Optional<String> logsAlike(Shape earlier, Shape later) {
+    return Proof.of(earlier, later)
+        .filter(proof -> earlier.input().equals(later.input()) && proof.isQuiet())
+        .map(Proof::describeQuiet);
+  }
+
+  @Override
+  public boolean copiesAlike(Shape earlier, Shape later) {
+    Definition before = Definition.of(earlier);
+    Definition after = Definition.of(later);
+    return earlier.equals(later)
+        || (before.partitioned()
+            && before.attributes().equals(after.attributes())
+            && earlier.schema().equals(later.schema())
+            && Objects.equals(earlier.mapping(), later.mapping())
+            && logsAlike(earlier, later).isPresent());
+  }
+
+  @Override
+  public Optional<Passage> passage(Shape earlier, Position from, Shape later, Position until) {
+    return Proof.of(earlier, later)
+        .flatMap(proof -> connections.with(connection -> PostgresPassage.of(proof, connection)));
+  }
+
+  @Override
+  public long size(Shape shape, Slice slice) {
+    List<Long> leaves =
+        Definition.of(shape).leaves().stream()
+            .map(Definition.Leaf::oid)
+            .filter(oid -> slice.parts() == null || slice.parts().contains(oid))
+            .toList();
+    return connections.with(connection -> Sizes.of(connection, leaves)).stream()
+        .mapToLong(Sizes.Size::bytes)
+        .sum();
+  }
+
+  @Override
+  public Slice partition(Shape shape, String name) {
+    return connections.with(connection -> Partitions.named(connection, shape, name));
+  }
+
+  @Override
   public Optional<Shape> describe(TableId table) {
     return Optional.ofNullable(
         connections
@@ -165,21 +217,50 @@ final class PostgresSource implements Source {
   @Override
   public void read(Range range, Inlet inlet) {
     PageRange pages = (PageRange) range;
+    read(connection -> pages.read(connection, inlet));
+  }
+
+  @Override
+  public void render(Range range, Shape rendered, Inlet inlet) {
+    read(connection -> ((PageRange) range).render(connection, rendered, inlet));
+  }
+
+  private interface Reading {
+    void run(Connection connection) throws SQLException;
+  }
+
+  private void read(Reading reading) {
     try (Connection connection = connections.borrow()) {
+      int process = connection.unwrap(PGConnection.class).getBackendPID();
       try {
-        pages.read(
-            connection, inlet.writer(pages.shape().table(), pages.part(), pages.shape().input()));
+        givingWay.during(
+            () -> isWaitedFor(process),
+            () -> Connections.abort(connection),
+            () -> reading.run(connection));
       } catch (SQLException | RuntimeException e) {
         connections.evict(connection);
         throw e;
       }
     } catch (SQLException e) {
       Fault fault = connections.fault(e);
+      if ("55P03".equals(e.getSQLState())) {
+        throw new Fault.Conflict("another session has the table locked");
+      }
       // Such as text with no equal in UTF-8: that is this table's fault alone.
       throw String.valueOf(e.getSQLState()).startsWith("22") && !"22023".equals(e.getSQLState())
           ? new Fault.Unfit(fault.getMessage() + " Correct the value, and run `tailrace resync`.")
           : new Fault.Transient(String.valueOf(fault.getMessage()), e);
     }
+  }
+
+  private boolean isWaitedFor(int process) {
+    return connections.with(
+        connection ->
+            Sql.one(
+                connection,
+                "select exists (select from pg_locks where not granted and locktype = 'relation' and ? = any (pg_blocking_pids(pid)))",
+                row -> row.getBoolean(1),
+                process));
   }
 
   @Override
@@ -233,6 +314,7 @@ final class PostgresSource implements Source {
   @Override
   public void close() {
     snapshots.cancel();
+    givingWay.close();
     connections.close();
   }
 }

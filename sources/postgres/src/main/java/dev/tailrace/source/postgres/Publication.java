@@ -19,7 +19,13 @@ record Publication(String name, boolean ours) {
   /** It must be older than the slot, since decoding looks it up as of each change. */
   void create(Connection connection) throws SQLException {
     if (ours && !exists(connection)) {
-      Sql.execute(connection, "create publication " + Sql.name(name) + " with (" + OPTIONS + ")");
+      Sql.execute(
+          connection,
+          "create publication "
+              + Sql.name(name)
+              + " with ("
+              + options(connection.getMetaData().getDatabaseMajorVersion())
+              + ")");
     }
   }
 
@@ -75,7 +81,11 @@ record Publication(String name, boolean ours) {
     return dropping;
   }
 
-  String repairSql() {
-    return "ALTER PUBLICATION " + Sql.name(name) + " SET (" + OPTIONS + ");";
+  private static String options(int version) {
+    return OPTIONS + (version >= 18 ? ", publish_generated_columns = stored" : "");
+  }
+
+  String repairSql(int version) {
+    return "ALTER PUBLICATION " + Sql.name(name) + " SET (" + options(version) + ");";
   }
 }

@@ -7,12 +7,13 @@ import java.util.Optional;
 final class Refusals {
   private Refusals() {}
 
-  static Optional<String> of(Relation table, Publication publication, String roleName) {
+  static Optional<String> of(
+      Relation table, Publication publication, String roleName, int version) {
     return notATable(table)
         .or(() -> identity(table))
-        .or(() -> columns(table))
+        .or(() -> columns(table, publication, version))
         .or(() -> access(table, Sql.name(roleName)))
-        .or(() -> publishing(table, publication, Sql.name(roleName)));
+        .or(() -> publishing(table, publication, Sql.name(roleName), version));
   }
 
   /** What the relation is, if Postgres logs no changes for it. */
@@ -82,18 +83,39 @@ final class Refusals {
                 + " REPLICA IDENTITY FULL;");
   }
 
-  private static Optional<String> columns(Relation table) {
+  private static Optional<String> columns(Relation table, Publication publication, int version) {
     if (table.attributes().isEmpty()) {
       return Optional.of("it has no columns. Add one, or put the table in `exclude`.");
     }
+    // Before 18 the whole row will do for an identity, since the rest of it gives the column. From
+    // then on the server refuses.
+    boolean full =
+        table.identity() == 'f' || table.leaves().stream().anyMatch(leaf -> leaf.identity() == 'f');
+    boolean willLogStored = version >= 18 && table.membership() == null;
     return table.attributes().stream()
-        .filter(Relation.Attribute::generated)
+        .filter(
+            column ->
+                table.computes(column)
+                    && (column.virtual() || !willLogStored)
+                    && (version >= 18
+                        ? full || table.keyColumns().contains(column.number())
+                        : !table.logsOldRows() && table.keyColumns().contains(column.number())))
         .findFirst()
         .map(
             column ->
-                "column "
+                "the generated column "
                     + Sql.name(column.name())
-                    + " is generated, and the log leaves it out. Tailrace cannot mirror generated columns yet. Put the table in `exclude`.");
+                    + " is in its replica identity, and the log leaves it out. "
+                    + (column.virtual()
+                        ? "Give it a primary key, and run: ALTER TABLE "
+                            + Sql.name(table.id())
+                            + " REPLICA IDENTITY DEFAULT;"
+                        : "Run: "
+                            + (version >= 18
+                                ? publication.repairSql(version)
+                                : "ALTER TABLE "
+                                    + Sql.name(table.id())
+                                    + " REPLICA IDENTITY FULL;")));
   }
 
   private static Optional<String> access(Relation table, String role) {
@@ -112,14 +134,15 @@ final class Refusals {
                     .formatted(Sql.name(leaf.id().schema()), role, Sql.name(leaf.id())));
   }
 
-  private static Optional<String> publishing(Relation table, Publication publication, String role) {
+  private static Optional<String> publishing(
+      Relation table, Publication publication, String role, int version) {
     CatalogReader.Membership membership = table.membership();
     String alter = "ALTER PUBLICATION " + Sql.name(publication.name());
     String add = alter + " ADD TABLE ONLY " + Sql.name(table.id()) + ";";
     if (membership != null && !membership.allOperations()) {
       return Optional.of(
           "the publication leaves out an operation, or does not publish partitions as their parent. Run: "
-              + publication.repairSql());
+              + publication.repairSql(version));
     }
     if (membership != null && membership.filtered()) {
       return Optional.of(

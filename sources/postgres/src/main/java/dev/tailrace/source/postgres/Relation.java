@@ -23,9 +23,17 @@ record Relation(
     boolean rowSecurity,
     List<Integer> keyColumns,
     long keyOid,
+    long keyStorage,
+    int lastNumber,
     CatalogReader.@Nullable Membership membership,
     List<Attribute> attributes,
     List<Leaf> leaves) {
+  /**
+   * One column.
+   *
+   * @param hasMissing whether rows from before it was added have a default in it
+   * @param expression the server's tree for a generated column, else null
+   */
   record Attribute(
       int number,
       String name,
@@ -33,7 +41,16 @@ record Relation(
       int modifier,
       String spelling,
       long xmin,
-      boolean generated) {}
+      boolean hasMissing,
+      long defaultOid,
+      boolean virtual,
+      @Nullable String expression) {}
+
+  /**
+   * A partition's bound as the server prints it, and the columns that it is for; none if Tailrace
+   * would compare them in another way.
+   */
+  record Level(String bound, List<String> columns) {}
 
   /**
    * A table that stores rows.
@@ -49,10 +66,18 @@ record Relation(
       char identity,
       boolean logged,
       boolean readable,
-      long estimatedRows) {}
+      long estimatedRows,
+      boolean born,
+      List<Level> levels) {}
 
   boolean published() {
     return membership != null && membership.member();
+  }
+
+  /** Whether the log leaves a column out. */
+  boolean computes(Attribute column) {
+    return column.expression() != null
+        && (column.virtual() || membership == null || !membership.logsGenerated());
   }
 
   boolean partitioned() {

@@ -14,7 +14,6 @@ import java.sql.SQLException;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
-import java.util.concurrent.locks.LockSupport;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 import org.postgresql.PGConnection;
@@ -69,7 +68,8 @@ final class ReplicationStream implements ChangeStream {
         slot.awaitFree()
             .orElseThrow(() -> new Fault.Transient("The slot " + slot.name() + " is gone."));
 
-    PgOutput output = new PgOutput(state.end().server(), from, tables, past, inlet, onBegin);
+    PgOutput output =
+        new PgOutput(state.end().server(), from, tables, past, inlet, connections, onBegin);
     Connection connection = null;
     try {
       connection = connections.replication();
@@ -108,7 +108,8 @@ final class ReplicationStream implements ChangeStream {
                           + name
                           + " TEMPORARY LOGICAL pgoutput NOEXPORT_SNAPSHOT",
                       row -> row.getString("consistent_point"))));
-      PgOutput output = new PgOutput(end.server(), from, List.of(), past, inlet, transaction -> {});
+      PgOutput output =
+          new PgOutput(end.server(), from, List.of(), past, inlet, connections, transaction -> {});
       return new ReplicationStream(
           connections,
           null,
@@ -167,6 +168,7 @@ final class ReplicationStream implements ChangeStream {
           onKeepalive(message);
         }
       }
+      output.writePending();
     } catch (SQLException e) {
       Fault fault = connections.fault(e);
       throw lost(
@@ -229,25 +231,13 @@ final class ReplicationStream implements ChangeStream {
 
   @Override
   public void settle() {
-    // A transaction holds the lock on its own id until other sessions can see it.
-    long[] xids = output.takeDescribingTransactions();
-    long deadline = System.nanoTime() + SILENCE_NANOS;
-    while (xids.length > 0
-        && connections.with(
-            session ->
-                Sql.one(
-                    session,
-                    "select exists (select from pg_locks where locktype = 'transactionid' and mode = 'ExclusiveLock' and transactionid::text::int8 = any (?))",
-                    row -> row.getBoolean(1),
-                    xids))) {
-      if (System.nanoTime() - deadline > 0) {
-        throw new Fault.Transient(
-            "A logged transaction is still not visible; it may be waiting for a synchronous standby.");
-      }
-      Optional.ofNullable(slot).flatMap(Slot::state).ifPresent(Slot.State::requireAsynchronous);
-      keepAlive();
-      LockSupport.parkNanos(Duration.ofMillis(10).toNanos());
-    }
+    History.awaitVisible(
+        connections,
+        output.takeDescribingTransactions(),
+        () -> {
+          Optional.ofNullable(slot).flatMap(Slot::state).ifPresent(Slot.State::requireAsynchronous);
+          keepAlive();
+        });
   }
 
   @Override

@@ -2,10 +2,11 @@ package dev.tailrace.source.postgres;
 
 import dev.tailrace.builder.RowWriter;
 import dev.tailrace.builder.TableSchema;
+import dev.tailrace.pgwire.Tuple;
+import dev.tailrace.pgwire.types.Decoder;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.UnfitValueException;
-import dev.tailrace.source.postgres.types.Decoder;
 import java.util.Arrays;
 import java.util.function.IntPredicate;
 import java.util.stream.IntStream;

@@ -1,67 +1,85 @@
 package dev.tailrace.source.postgres;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.joining;
 
 import dev.tailrace.builder.ColumnSpec;
 import dev.tailrace.builder.NativeType;
 import dev.tailrace.builder.TableSchema;
+import dev.tailrace.pgwire.types.ColumnType;
+import dev.tailrace.pgwire.types.PgType;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Json;
 import dev.tailrace.pipeline.contract.Shape;
+import dev.tailrace.pipeline.store.LocalFiles;
 import dev.tailrace.pipeline.store.Sql;
 import dev.tailrace.pipeline.transform.TablePlan;
-import dev.tailrace.source.postgres.types.ColumnType;
-import dev.tailrace.source.postgres.types.PgType;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.StringJoiner;
-import java.util.UUID;
+import java.util.TreeMap;
+import java.util.function.Predicate;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** Makes a table's shape, from the catalog's account of it or from the log's. */
 final class Shapes {
+  private static final Pattern INPUT = Pattern.compile(":varattno (-?\\d+)");
+
   private Shapes() {}
 
   /** Throws {@link Fault.Unfit} if the plan does not fit. */
   static Shape of(Relation relation, CatalogReader.Contents contents, TablePlan plan) {
     CatalogReader.Membership membership = relation.membership();
-    StringJoiner marks =
-        new StringJoiner("\n")
-            .add(String.valueOf(relation.keyOid()))
-            .add(membership == null ? "" : membership.storage());
-    relation.attributes().forEach(column -> marks.add(contents.typeMarks().get(column.type())));
-    // A plain table's storage is left out. TRUNCATE is logged, VACUUM FULL changes no value, and
-    // any rewrite that does also renews a column's xmin. A partition can be emptied or unlogged in
-    // silence.
-    if (relation.partitioned()) {
-      relation
-          .leaves()
-          .forEach(leaf -> marks.add(leaf.oid() + " " + leaf.fileNode() + leaf.attachment()));
-    }
     List<ColumnType> types = types(relation.attributes(), contents.types(), plan);
+    List<String> names = relation.attributes().stream().map(Relation.Attribute::name).toList();
+    TableSchema input =
+        new TableSchema(
+            specs(relation.attributes(), types, contents.types()),
+            relation.keyNames().stream().map(names::indexOf).toList());
+    Shape draft = plan.shape(input, "", relation.logsOldRows());
     Definition definition =
         new Definition(
             Definition.VERSION,
             relation.oid(),
             relation.identity(),
             contents.rawText(),
-            attributes(relation.attributes(), types),
-            relation.leaves().stream().map(Relation.Leaf::oid).toList(),
+            attributes(relation.attributes(), types, contents.reach(), relation::computes),
+            relation.lastNumber(),
+            relation.leaves().stream()
+                .map(
+                    leaf ->
+                        new Definition.Leaf(
+                            leaf.oid(),
+                            leaf.fileNode(),
+                            leaf.attachment(),
+                            leaf.born(),
+                            leaf.levels().stream().map(level -> level(level, draft)).toList()))
+                .toList(),
             membership == null ? "" : membership.marks(),
-            UUID.nameUUIDFromBytes(marks.toString().getBytes(UTF_8)).toString());
-    List<String> names = relation.attributes().stream().map(Relation.Attribute::name).toList();
-    return plan.shape(
-        new TableSchema(
-            specs(relation.attributes(), types, contents.types()),
-            relation.keyNames().stream().map(names::indexOf).toList()),
+            membership != null && membership.byName(),
+            relation.keyOid(),
+            relation.keyStorage());
+    return new Shape(
+        draft.table(),
+        draft.schema(),
         Json.write(definition),
-        relation.logsOldRows());
+        draft.logsOldRows(),
+        draft.upserts(),
+        draft.mapping());
+  }
+
+  /** Every sink stores the definition, and bounds are values of their columns. */
+  private static Definition.Level level(Relation.Level level, Shape shape) {
+    List<Integer> columns = level.columns().stream().map(shape.input().names()::indexOf).toList();
+    return (!columns.isEmpty() && columns.stream().allMatch(shape::shows))
+        ? new Definition.Level(level.bound(), columns)
+        : new Definition.Level("", List.of());
   }
 
   /**
@@ -99,7 +117,10 @@ final class Shapes {
               column.modifier(),
               dropped ? "text" : spellings.get(columns.size()),
               0,
-              false));
+              false,
+              0,
+              false,
+              null));
     }
     // Under FULL the log marks every column.
     List<String> key =
@@ -119,10 +140,13 @@ final class Shapes {
             oid,
             logged.identity(),
             CatalogReader.hasRawText(connection),
-            attributes(columns, types),
-            List.of(oid),
+            attributes(columns, types, Map.of(), column -> false),
+            0,
+            List.of(),
             "",
-            "");
+            true,
+            0,
+            0);
     return plan.shape(
         new TableSchema(
             specs(columns, types, known), key.stream().map(logged.names()::indexOf).toList()),
@@ -146,17 +170,46 @@ final class Shapes {
   }
 
   private static List<Definition.Attribute> attributes(
-      List<Relation.Attribute> columns, List<ColumnType> types) {
+      List<Relation.Attribute> columns,
+      List<ColumnType> types,
+      Map<Long, List<PgType>> reach,
+      Predicate<Relation.Attribute> computes) {
+
     return IntStream.range(0, columns.size())
         .mapToObj(
-            i ->
-                new Definition.Attribute(
-                    columns.get(i).number(),
-                    columns.get(i).type(),
-                    columns.get(i).modifier(),
-                    columns.get(i).xmin(),
-                    types.get(i).codec(),
-                    types.get(i).delimiter()))
+            i -> {
+              Relation.Attribute column = columns.get(i);
+              List<PgType> parts = reach.getOrDefault(column.type(), List.of());
+              String structure = parts.stream().map(PgType::parts).collect(joining());
+              Map<Long, Long> labels =
+                  parts.stream()
+                      .flatMap(part -> part.labelMarks().stream())
+                      .collect(
+                          Collectors.groupingBy(xmin -> xmin, TreeMap::new, Collectors.counting()));
+              String expression = column.expression();
+              return new Definition.Attribute(
+                  column.number(),
+                  column.type(),
+                  column.modifier(),
+                  column.xmin(),
+                  types.get(i).codec(),
+                  types.get(i).delimiter(),
+                  column.defaultOid(),
+                  column.hasMissing(),
+                  structure.isEmpty() ? null : LocalFiles.digest(structure),
+                  labels.isEmpty() ? null : labels,
+                  expression == null
+                      ? null
+                      : new Definition.Generation(
+                          LocalFiles.digest(expression),
+                          computes.test(column),
+                          INPUT
+                              .matcher(expression)
+                              .results()
+                              .map(found -> Integer.valueOf(found.group(1)))
+                              .distinct()
+                              .toList()));
+            })
         .toList();
   }
 

@@ -23,16 +23,14 @@ final class SnapshotMaker {
   private final Tables tables;
   private final Publication publication;
   private final Slot slot;
-  private final int parallelism;
+
   private volatile @Nullable PGConnection waiting;
 
-  SnapshotMaker(
-      Connections connections, Tables tables, Publication publication, Slot slot, int parallelism) {
+  SnapshotMaker(Connections connections, Tables tables, Publication publication, Slot slot) {
     this.connections = connections;
     this.tables = tables;
     this.publication = publication;
     this.slot = slot;
-    this.parallelism = parallelism;
   }
 
   Snapshot make(Set<TableId> wanted) {
@@ -49,8 +47,7 @@ final class SnapshotMaker {
       String[] made = createSlot(replication, temporary);
       Connection holder = connections.borrow();
       try {
-        holder.setAutoCommit(false);
-        Sql.execute(holder, PostgresSnapshot.adopt(made[1]));
+        Connections.adopt(holder, made[1]);
         String name = Sql.one(holder, "select pg_export_snapshot()", row -> row.getString(1));
         PostgresPosition position =
             new PostgresPosition(
@@ -66,8 +63,7 @@ final class SnapshotMaker {
                     "select (extract(epoch from now()) * 1000000)::int8",
                     row -> row.getLong(1))),
             tables.look(holder, wanted::contains),
-            unpublished,
-            parallelism);
+            unpublished);
       } catch (SQLException | RuntimeException e) {
         holder.close();
         throw e;

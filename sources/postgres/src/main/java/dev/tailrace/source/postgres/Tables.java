@@ -87,7 +87,8 @@ final class Tables {
                       .map(leaf -> database + leaf.oid())
                       .toList()),
               DEFAULT_SCHEMA);
-      Optional<String> refusal = Refusals.of(relation, publication, contents.role());
+      Optional<String> refusal =
+          Refusals.of(relation, publication, contents.role(), contents.version());
       try {
         if (plan.held()) {
           survey.held().add(id);

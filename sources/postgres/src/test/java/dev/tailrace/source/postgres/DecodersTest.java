@@ -9,12 +9,13 @@ import dev.tailrace.builder.ColumnSpec;
 import dev.tailrace.builder.Part;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
+import dev.tailrace.pgwire.Tuple;
+import dev.tailrace.pgwire.types.BinaryDecoders;
+import dev.tailrace.pgwire.types.ColumnType;
+import dev.tailrace.pgwire.types.Decoder;
+import dev.tailrace.pgwire.types.PgType;
+import dev.tailrace.pgwire.types.TextDecoders;
 import dev.tailrace.pipeline.store.Sql;
-import dev.tailrace.source.postgres.types.BinaryDecoders;
-import dev.tailrace.source.postgres.types.ColumnType;
-import dev.tailrace.source.postgres.types.Decoder;
-import dev.tailrace.source.postgres.types.PgType;
-import dev.tailrace.source.postgres.types.TextDecoders;
 import dev.tailrace.testkit.TestDatabase;
 import java.math.BigDecimal;
 import java.nio.ByteBuffer;
@@ -185,7 +186,9 @@ class DecodersTest {
   void aVectorBecomesAListOfFloats() {
     ColumnType column =
         ColumnType.of(
-            1, 2, oid -> new PgType(1, "vector", 'b', 0, -1, 0, ',', "", "", List.of(), null));
+            1,
+            2,
+            oid -> new PgType(1, "vector", 'b', 0, -1, 0, ',', "", "", List.of(), null, List.of()));
     byte[] binary =
         ByteBuffer.allocate(12)
             .putShort((short) 2)

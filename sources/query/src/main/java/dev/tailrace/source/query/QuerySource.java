@@ -145,6 +145,11 @@ final class QuerySource implements Source {
   }
 
   @Override
+  public Access access() {
+    return Access.POLLED;
+  }
+
+  @Override
   public Position now() {
     return Polls.at(time());
   }

@@ -1,0 +1,59 @@
+package dev.tailrace.pgwire.types;
+
+import static java.nio.charset.StandardCharsets.US_ASCII;
+
+import dev.tailrace.builder.RowWriter;
+import dev.tailrace.pipeline.contract.UnfitValueException;
+import java.util.Arrays;
+
+/** Reads {@code {1,NULL,"a,b"}}, or a vector's {@code [1,2]}, into a list. */
+final class ArrayTextDecoder implements Decoder {
+  private static final byte[] NULL = "NULL".getBytes(US_ASCII);
+
+  private final Decoder element;
+  private final char delimiter;
+  private final Scratch scratch = new Scratch();
+
+  ArrayTextDecoder(Decoder element, char delimiter) {
+    this.element = element;
+    this.delimiter = delimiter;
+  }
+
+  static UnfitValueException otherShape() {
+    return new UnfitValueException(
+        "an array that has several dimensions or does not start at 1", true);
+  }
+
+  @Override
+  public void decode(byte[] wire, int at, int length, RowWriter out) {
+    int end = at + length - 1;
+    // Bounds, as in [0:1]={1,2}, are printed only when they do not start at 1.
+    if (wire[at + 1] == '{' || (wire[at] == '[' && wire[end] == '}')) {
+      throw otherShape();
+    }
+    byte[] unquoted = scratch.atLeast(length);
+    out.beginList();
+    for (int next = at + 1; next < end; next++) {
+      if (wire[next] == '"') {
+        int size = 0;
+        for (next++; wire[next] != '"'; next++) {
+          next += wire[next] == '\\' ? 1 : 0;
+          unquoted[size++] = wire[next];
+        }
+        next++;
+        element.decode(unquoted, 0, size, out);
+      } else {
+        int start = next;
+        while (next < end && wire[next] != delimiter) {
+          next++;
+        }
+        if (Arrays.equals(wire, start, next, NULL, 0, NULL.length)) {
+          out.writeNull();
+        } else {
+          element.decode(wire, start, next - start, out);
+        }
+      }
+    }
+    out.endList();
+  }
+}

@@ -1,0 +1,107 @@
+package dev.tailrace.pgwire.types;
+
+import dev.tailrace.builder.DataType;
+import dev.tailrace.builder.RowWriter;
+import dev.tailrace.pgwire.Wire;
+import dev.tailrace.pipeline.contract.UnfitValueException;
+
+/** Reads a bounded numeric into 128 bits at the column's scale. It never rounds. */
+final class DecimalDecoder {
+  static final int NEGATIVE = 0x4000;
+  private static final int[] POWERS = {1, 10, 100, 1000, 10_000};
+
+  private final int scale;
+  private final int integerDigits;
+  private long high;
+  private long low;
+
+  DecimalDecoder(DataType type) {
+    this.scale = type.scale();
+    this.integerDigits = type.precision() - type.scale();
+  }
+
+  /**
+   * The digit worth 10000 to the given power, in the binary form: a count, a weight, a sign, a
+   * scale, digits.
+   */
+  static int digit(byte[] wire, int at, int power) {
+    int index = Wire.int16(wire, at + 2) - power;
+    return (index >= 0 && index < Short.toUnsignedInt(Wire.int16(wire, at)))
+        ? Wire.int16(wire, at + 8 + 2 * index)
+        : 0;
+  }
+
+  void binary(byte[] wire, int at, int length, RowWriter out) {
+    int count = Wire.int16(wire, at);
+    int weight = Wire.int16(wire, at + 2);
+    int sign = Wire.int16(wire, at + 4);
+    if (sign != 0 && sign != NEGATIVE) {
+      throw notANumber();
+    }
+    int leadingDigits = integerDigits - 4 * weight;
+    int whole = scale / 4;
+    int partial = digit(wire, at, -whole - 1);
+    boolean tooLarge =
+        count > 0
+            && leadingDigits < 4
+            && digit(wire, at, weight) >= POWERS[Math.max(leadingDigits, 0)];
+    if (tooLarge
+        || partial % POWERS[4 - scale % 4] != 0
+        || (count > 0 && weight - count + 1 < -whole - 1)) {
+      throw tooManyDigits();
+    }
+    high = 0;
+    low = 0;
+    for (int power = weight; power >= -whole; power--) {
+      append(10_000, digit(wire, at, power));
+    }
+    append(POWERS[scale % 4], partial / POWERS[4 - scale % 4]);
+    write(sign == NEGATIVE, out);
+  }
+
+  void text(byte[] wire, int at, int length, RowWriter out) {
+    boolean negative = wire[at] == '-';
+    int end = at + length;
+    int next = negative ? at + 1 : at;
+    if (wire[next] > '9') {
+      throw notANumber();
+    }
+    high = 0;
+    low = 0;
+    int digits = 0;
+    for (; next < end && wire[next] != '.'; next++) {
+      digits += (digits > 0 || wire[next] != '0') ? 1 : 0;
+      append(10, wire[next] - '0');
+    }
+    if (digits > integerDigits || end - next - 1 > scale) {
+      throw tooManyDigits();
+    }
+    for (int i = 1; i <= scale; i++) {
+      append(10, next + i < end ? wire[next + i] - '0' : 0);
+    }
+    write(negative, out);
+  }
+
+  private void append(long base, long digit) {
+    // The last term makes the signed high product an unsigned one.
+    high = high * base + Math.multiplyHigh(low, base) + ((low >> 63) & base);
+    low = low * base + digit;
+    high += Long.compareUnsigned(low, digit) < 0 ? 1 : 0;
+  }
+
+  private void write(boolean negative, RowWriter out) {
+    if (negative) {
+      out.writeDecimal(low == 0 ? -high : ~high, -low);
+    } else {
+      out.writeDecimal(high, low);
+    }
+  }
+
+  private static UnfitValueException notANumber() {
+    return new UnfitValueException("NaN, which a decimal cannot hold", true);
+  }
+
+  private static UnfitValueException tooManyDigits() {
+    return new UnfitValueException("a number with more digits than its type declares", true);
+  }
+}

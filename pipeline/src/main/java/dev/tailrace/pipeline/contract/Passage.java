@@ -1,0 +1,36 @@
+package dev.tailrace.pipeline.contract;
+
+import dev.tailrace.builder.RowWriter;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.IntStream;
+
+/**
+ * A source's proof of how a table came from one shape to a later one. Every value of a column that
+ * both have is as it was.
+ */
+public interface Passage {
+  /** For each column of the later input, its place in the earlier one, or -1 if it was added. */
+  List<Integer> origins();
+
+  /** Writes what the rows from before a column was added have in it. */
+  void writeAdded(int column, RowWriter out);
+
+  /** Rows that may have changed with nothing in the log, as when a partition was attached. */
+  default Optional<Slice> stale() {
+    return Optional.empty();
+  }
+
+  /** What happened besides changes to columns, in words for the user. */
+  default List<String> remarks() {
+    return List.of();
+  }
+
+  /** The places of the earlier input's columns that the later one lacks. */
+  static List<Integer> dropped(List<Integer> origins, Shape earlier) {
+    return IntStream.range(0, earlier.input().size())
+        .filter(column -> !origins.contains(column))
+        .boxed()
+        .toList();
+  }
+}

@@ -1,0 +1,213 @@
+package dev.tailrace.pipeline.runtime;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.tailrace.builder.Position;
+import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.contract.Shape;
+import dev.tailrace.pipeline.contract.Snapshot;
+import dev.tailrace.pipeline.contract.Source;
+import dev.tailrace.pipeline.contract.TableStore;
+import dev.tailrace.pipeline.state.Mirror;
+import dev.tailrace.pipeline.state.Mirrors;
+import dev.tailrace.pipeline.state.TableLifecycle;
+import dev.tailrace.pipeline.state.TableState;
+import dev.tailrace.pipeline.store.LocalFiles;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.HexFormat;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Predicate;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The unfinished copies, one for each table at most. The crew starts and ends them; the pipeline's
+ * step decides on the others while no copy runs.
+ */
+final class CopyRecords {
+  private final Path folder;
+  private final Source source;
+  private final SinkLinks links;
+  private final Map<TableId, CopyRecord> records = new ConcurrentHashMap<>();
+
+  /** Comes before any sink is opened. */
+  CopyRecords(Path folder, Source source, SinkLinks links) {
+    this.folder = folder;
+    this.source = source;
+    this.links = links;
+    Stream.ofNullable(folder.toFile().listFiles())
+        .flatMap(Arrays::stream)
+        .flatMap(file -> CopyRecord.read(file.toPath()).stream())
+        .forEach(
+            record -> {
+              records.put(record.shape().table(), record);
+              stores(record).forEach((sink, store) -> store.keep(record.of(sink).fragments()));
+            });
+  }
+
+  private Map<String, TableStore> stores(CopyRecord record) {
+    Map<String, TableStore> stores = new HashMap<>();
+    links.all().stream()
+        .filter(link -> record.owners().containsKey(link.name))
+        .forEach(link -> link.destination.store().ifPresent(store -> stores.put(link.name, store)));
+    return stores;
+  }
+
+  private Position position(String text) {
+    return source.position(HexFormat.of().parseHex(text));
+  }
+
+  Position start(CopyRecord record) {
+    return position(record.start());
+  }
+
+  private Stream<CopyRecord> standing() {
+    return records.values().stream().filter(record -> !record.condemned());
+  }
+
+  List<Position> starts() {
+    return standing().map(this::start).toList();
+  }
+
+  /** Every position that the source must still have in its history. */
+  Set<Position> positions() {
+    return standing()
+        .flatMap(CopyRecord::positions)
+        .map(this::position)
+        .collect(Collectors.toCollection(HashSet::new));
+  }
+
+  /** Returns whether there was any. */
+  boolean condemnAll() {
+    List<CopyRecord> all = standing().toList();
+    all.forEach(CopyRecord::condemn);
+    return !all.isEmpty();
+  }
+
+  @Nullable CopyRecord of(TableId table) {
+    return records.get(table);
+  }
+
+  /** The name of the copy that a mirror would resume. */
+  @Nullable String nameOf(Mirror mirror) {
+    return Optional.ofNullable(of(mirror.table()))
+        .filter(record -> !record.condemned())
+        .map(record -> record.owners().get(mirror.sink()))
+        .map(CopyRecord.Owner::copy)
+        .orElse(null);
+  }
+
+  CopyRecord start(Snapshot.Plan plan, Position position, List<CopyTarget> targets) {
+    TableId table = plan.shape().table();
+    CopyRecord record =
+        CopyRecord.start(
+            folder.resolve(LocalFiles.digest(table.toString())), plan, position, targets);
+    records.put(table, record);
+    targets.forEach(CopyTarget::recordStarted);
+    return record;
+  }
+
+  /** Its targets take their fragments over, and those of any other sink are deleted. */
+  void end(CopyRecord record, List<CopyTarget> targets) {
+    drop(record, sink -> targets.stream().noneMatch(target -> target.mirror().sink().equals(sink)));
+    targets.forEach(CopyTarget::recordEnded);
+  }
+
+  private void drop(CopyRecord record, Mirrors mirrors) {
+    drop(
+        record,
+        sink ->
+            links.named(sink).everLoaded()
+                && record.isUncommitted(
+                    sink, mirrors.stamp(new Mirror(sink, record.shape().table()))));
+  }
+
+  private void drop(CopyRecord record, Predicate<String> discards) {
+    record.delete();
+    records.remove(record.shape().table());
+    stores(record)
+        .forEach(
+            (sink, store) -> {
+              if (discards.test(sink)) {
+                store.discard(record.of(sink).fragments());
+                store.abandon(requireNonNull(record.owners().get(sink)).copy());
+              }
+            });
+  }
+
+  /**
+   * Drops those that nobody will resume, and those that stand still and hold more log than the
+   * budget.
+   */
+  void tend(Mirrors mirrors, Source.@Nullable Log log, long budget) {
+    for (CopyRecord record : records.values()) {
+      List<Mirror> owners =
+          stores(record).keySet().stream()
+              .map(sink -> new Mirror(sink, record.shape().table()))
+              .toList();
+      boolean due =
+          owners.stream()
+              .anyMatch(
+                  mirror ->
+                      links.of(mirror).available()
+                          && (!mirrors.all().contains(mirror)
+                              ? links.of(mirror).loading()
+                              : mirrors.state(mirror) == TableState.NEEDS_COPY));
+      boolean waits =
+          owners.stream()
+              .anyMatch(
+                  mirror ->
+                      !links.of(mirror).available()
+                          || (mirrors.all().contains(mirror)
+                              && mirrors.lifecycle(mirror).pause() == TableLifecycle.Pause.USER));
+      if (record.condemned()
+          || !(due
+              || (waits && (log == null || log.bytesAfter(start(record)).orElse(0) <= budget)))) {
+        drop(record, mirrors);
+      }
+    }
+  }
+
+  /**
+   * Of a table whose copy can be resumed, keeps just the mirrors that can; the others come next
+   * time. Drops a record that is in the way.
+   */
+  List<Mirror> narrow(List<Mirror> wanted, Mirrors mirrors, Optional<Position> oldest) {
+    List<Mirror> chosen = new ArrayList<>(wanted);
+    for (CopyRecord record : records.values()) {
+      TableId table = record.shape().table();
+      Shape now = mirrors.surveyed(table);
+      boolean sound =
+          !record.condemned()
+              && now != null
+              && source.copiesAlike(record.shape(), now)
+              && oldest.filter(start(record)::covers).isPresent();
+      List<Mirror> ofTable =
+          wanted.stream().filter(mirror -> mirror.table().equals(table)).toList();
+      List<Mirror> others =
+          ofTable.stream()
+              .filter(
+                  mirror ->
+                      !(sound
+                          && stores(record).containsKey(mirror.sink())
+                          && record.isWholeFor(mirror.sink())
+                          && record.isUncommitted(mirror.sink(), mirrors.stamp(mirror))))
+              .toList();
+      if (others.size() < ofTable.size()) {
+        chosen.removeAll(others);
+      } else if (!ofTable.isEmpty()) {
+        drop(record, mirrors);
+      }
+    }
+    return chosen;
+  }
+}

@@ -1,0 +1,91 @@
+package dev.tailrace.pipeline.runtime;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.tailrace.builder.Batch;
+import dev.tailrace.builder.Position;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Shape;
+import dev.tailrace.pipeline.contract.Slice;
+import dev.tailrace.pipeline.contract.Source;
+import dev.tailrace.pipeline.contract.Stamp;
+import dev.tailrace.pipeline.state.Mirror;
+import dev.tailrace.pipeline.state.Mirrors;
+import dev.tailrace.pipeline.transform.Transform;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The parts of a pipeline that take a mirror off the stream, bring it to a position by itself, and
+ * commit it there.
+ */
+record Detour(
+    Source source, Mirrors mirrors, SinkLinks links, Bridges bridges, Crew crew, Reads reads) {
+  Stamp stamp(Mirror mirror) {
+    return requireNonNull(mirrors.stamp(mirror));
+  }
+
+  Position complete(Mirror mirror) {
+    return requireNonNull(mirrors.ledger().complete(mirror));
+  }
+
+  Destination destination(Mirror mirror) {
+    return links.of(mirror).destination;
+  }
+
+  /** About how many bytes the table has, at a source that may not say. */
+  long size(Mirror mirror) {
+    return Math.max(
+        source.size(stamp(mirror).shape(), Slice.WHOLE),
+        source.access() == Source.Access.EXACT ? 0 : 100 * stamp(mirror).rows());
+  }
+
+  /** The table cannot follow the log from where it is. */
+  void copyInstead(Mirror mirror, String why) {
+    mirrors.detours().resolve(mirror);
+    mirrors.fail(mirror, new Fault.Stale(why));
+  }
+
+  /** A bridge for a mirror that has left the stream, whose changes go to its sink. */
+  abstract static class Way extends Bridge {
+    final Detour detour;
+
+    Way(Detour detour, Mirror mirror, Position until, Course course) {
+      super(mirror, detour.complete(mirror), until, course);
+      this.detour = detour;
+    }
+
+    @Override
+    void take(Batch batch, Transform transform) {
+      transform.requireNoHoles(batch);
+      detour.links.of(mirror).write(batch.retain(), transform.shape());
+    }
+
+    @Override
+    void fail(Fault fault) {
+      cancel();
+      detour.mirrors.fail(mirror, fault);
+    }
+
+    @Override
+    void reshaped(String description) {
+      cancel();
+      detour.mirrors.reshape(mirror, description);
+    }
+
+    @Override
+    void cancel() {}
+
+    void land(
+        Position at,
+        Shape shape,
+        Stamp.@Nullable Change change,
+        @Nullable Patch patch,
+        boolean omits,
+        Runnable then) {
+      detour
+          .links
+          .of(mirror)
+          .commit(new Order.Land(mirror, at, shape, true, change, patch, omits, then));
+    }
+  }
+}

@@ -1,0 +1,193 @@
+package dev.tailrace.pipeline.runtime;
+
+import dev.tailrace.builder.Batch;
+import dev.tailrace.builder.BatchLimits;
+import dev.tailrace.builder.Builder;
+import dev.tailrace.builder.Inlet;
+import dev.tailrace.builder.Part;
+import dev.tailrace.builder.Receiver;
+import dev.tailrace.builder.Signal;
+import dev.tailrace.builder.TableId;
+import dev.tailrace.builder.TableSchema;
+import dev.tailrace.pipeline.buffer.Execution;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Range;
+import dev.tailrace.pipeline.contract.Region;
+import dev.tailrace.pipeline.contract.Shape;
+import dev.tailrace.pipeline.contract.Source;
+import dev.tailrace.pipeline.contract.TableStore;
+import dev.tailrace.pipeline.transform.Planner;
+import dev.tailrace.pipeline.transform.RowTest;
+import dev.tailrace.pipeline.transform.Transform;
+import dev.tailrace.pipeline.verify.Rows;
+import java.nio.file.Path;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.Consumer;
+import java.util.function.Function;
+import java.util.function.IntPredicate;
+import java.util.function.Supplier;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.commons.io.FileUtils;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * How the crew reads ranges of the source and parts of a sink, and where it buffers. Any thread may
+ * use it.
+ */
+final class Reads {
+  private static final Logger LOG = LoggerFactory.getLogger(Reads.class);
+  // Each waits a few seconds for the lock.
+  private static final int MOST_TRIES = 300;
+
+  final Planner planner;
+  private final Source source;
+  private final Budget budget;
+  private final BatchLimits limits;
+  private final @Nullable Throttle throttle;
+  private final Path buffers;
+  private boolean swept;
+
+  Reads(Source source, Settings settings, Budget budget, Planner planner) {
+    this.source = source;
+    this.budget = budget;
+    this.planner = planner;
+    this.limits = budget.fit(settings.batch());
+    this.throttle =
+        settings.copy().maxRate() == null ? null : new Throttle(settings.copy().maxRate());
+    this.buffers = settings.stateDir().resolve("buffers");
+  }
+
+  BufferAllocator allocator() {
+    return budget.allocator();
+  }
+
+  /**
+   * Only the process that holds the state folder gets here, so what the first call finds was left
+   * by a crash.
+   */
+  synchronized Execution execution() {
+    if (!swept) {
+      FileUtils.deleteQuietly(buffers.toFile());
+    }
+    swept = true;
+    return Execution.start(buffers, source::position, allocator());
+  }
+
+  Builder builder(TableId table, TableSchema schema, Receiver receiver) {
+    return new Builder(table, new Part(0), schema, limits, budget.pool(), receiver);
+  }
+
+  /** Reads a range as the sinks get it. */
+  void read(Shape shape, Range range, Supplier<Rows.Pass> passes) {
+    read(shape, range.part(), inlet -> source.read(range, inlet), passes);
+  }
+
+  /** The same for any way of reading it. One that has given way to another session starts over. */
+  void read(Shape shape, Part part, Consumer<Inlet> reader, Supplier<Rows.Pass> passes) {
+    for (int tries = 1; ; tries++) {
+      try (Rows.Pass pass = passes.get();
+          Inlet inlet =
+              new Inlet(
+                  throttle == null ? limits : throttle.fit(limits),
+                  budget.pool(),
+                  receiver(shape, pass))) {
+        // Asked for here, so that a range with no rows is drained too.
+        inlet.writer(shape.table(), part, shape.input());
+        reader.accept(inlet);
+        inlet.drain(null);
+        return;
+      } catch (Fault.Conflict e) {
+        if (tries == MOST_TRIES) {
+          throw new Fault.Transient(String.valueOf(e.getMessage()), e);
+        }
+        if (tries == 1) {
+          LOG.info("{}, {}: {}; it will be read again", shape.table(), part, e.getMessage());
+        }
+      }
+    }
+  }
+
+  private Receiver receiver(Shape shape, Rows.Pass pass) {
+    Transform transform = planner.transform(shape);
+    AtomicLong rows = new AtomicLong();
+    return batch -> {
+      if (batch.signal() instanceof Signal.Drained drained) {
+        if (drained.rows() != rows.get()) {
+          throw new Fault.Transient(
+              "%s, %s: %d rows were read, but %d were receipted"
+                  .formatted(batch.table(), batch.origin().part(), drained.rows(), rows.get()));
+        }
+        pass.end();
+      } else {
+        if (throttle != null) {
+          throttle.await(batch);
+        }
+        try (Batch transformed = transform.apply(batch, allocator())) {
+          pass.take(transformed);
+        }
+        rows.addAndGet(batch.rows());
+      }
+      batch.close();
+    };
+  }
+
+  /** Reads a part of a mirror. */
+  void scan(TableStore.Scan scan, int part, IntPredicate columns, Supplier<Rows.Pass> passes) {
+    Shape shape = scan.stamp().shape();
+    try (Rows.Pass pass = passes.get();
+        Builder out =
+            builder(
+                shape.table(),
+                shape.schema(),
+                batch -> {
+                  pass.take(batch);
+                  batch.close();
+                })) {
+      scan.read(part, columns, out);
+      out.flush();
+      pass.end();
+    }
+  }
+
+  /** A pass that gets only some of each batch's rows. */
+  Supplier<Rows.Pass> filtered(Function<Batch, IntPredicate> chooser, Supplier<Rows.Pass> passes) {
+    return () -> {
+      Rows.Pass pass = passes.get();
+      return new Rows.Pass() {
+        @Override
+        public void take(Batch batch) {
+          try (Batch chosen = batch.view().filter(chooser.apply(batch)).flatten(allocator())) {
+            pass.take(chosen);
+          }
+        }
+
+        @Override
+        public void end() {
+          pass.end();
+        }
+
+        @Override
+        public void close() {
+          pass.close();
+        }
+      };
+    };
+  }
+
+  /** Chooses the rows of a region, which is over the sinks' columns. */
+  static Function<Batch, IntPredicate> within(Region region) {
+    return batch -> {
+      RowTest test = RowTest.of(batch.schema(), region);
+      return row -> test.passes(batch.columns(), row);
+    };
+  }
+
+  /** A snapshot does not shield a read from schema changes made after it. */
+  void requireUnchanged(Shape shape) {
+    if (source.describe(shape.table()).filter(now -> source.copiesAlike(shape, now)).isEmpty()) {
+      throw new Fault.Stale("its shape changed while it was read");
+    }
+  }
+}

@@ -1,0 +1,216 @@
+package dev.tailrace.pipeline.runtime;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.toSet;
+
+import dev.tailrace.builder.Position;
+import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Json;
+import dev.tailrace.pipeline.contract.Mode;
+import dev.tailrace.pipeline.contract.Outcome;
+import dev.tailrace.pipeline.contract.Shape;
+import dev.tailrace.pipeline.contract.Sink;
+import dev.tailrace.pipeline.contract.Snapshot;
+import dev.tailrace.pipeline.contract.Source;
+import dev.tailrace.pipeline.contract.Stamp;
+import dev.tailrace.pipeline.contract.Survey;
+import dev.tailrace.pipeline.contract.TableCommit;
+import dev.tailrace.pipeline.state.Progress;
+import dev.tailrace.pipeline.state.TableLifecycle;
+import dev.tailrace.pipeline.state.TableState;
+import dev.tailrace.pipeline.state.Verified;
+import dev.tailrace.pipeline.transform.Planner;
+import java.util.HashMap;
+import java.util.HexFormat;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Binds the sinks to a new server that has the same rows, with no copy. No pipeline may be running.
+ * A run that is cut short is finished by the next.
+ */
+public final class Reattachment {
+  private static final String WHY =
+      "it was not up to date, or has other columns, when it was bound to a new server";
+
+  private final Source source;
+  private final Planner planner;
+  private final Map<Destination, Progress> sinks = new LinkedHashMap<>();
+
+  /** Reads every sink. */
+  public Reattachment(Source source, Planner planner, List<Destination> destinations) {
+    if (source.access() != Source.Access.EXACT) {
+      throw new Fault.Usage("Only Postgres, MySQL and MariaDB can be reattached.");
+    }
+    this.source = source;
+    this.planner = planner;
+    destinations.forEach(
+        sink ->
+            sink.sink()
+                .open()
+                .map(Progress::decode)
+                .ifPresent(progress -> sinks.put(sink, progress)));
+    sinks.values().stream()
+        .flatMap(progress -> Stream.ofNullable(progress.lineage()))
+        .forEach(planner::restore);
+    if (entries().findAny().isEmpty()) {
+      throw new Fault.Usage("This pipeline has no tables yet. Run it instead.");
+    }
+  }
+
+  private Stream<Progress.Entry> entries() {
+    return sinks.values().stream().flatMap(progress -> progress.tables().stream());
+  }
+
+  /** Returns false, and changes nothing, if the source can go on from where the sinks are. */
+  public boolean run(long nowMillis) {
+    source.prepare();
+    if (isAttached()) {
+      return false;
+    }
+    Survey survey = source.discover();
+    planner.surveyed(survey);
+    Set<TableId> tables =
+        entries()
+            .filter(entry -> entry.state().follows())
+            .map(Progress.Entry::table)
+            .filter(survey.shapes()::containsKey)
+            .collect(toSet());
+    if (tables.isEmpty()) {
+      throw new Fault.Fatal("This database has none of the mirrored tables. Check source.url.");
+    }
+    Map<TableId, Shape> shapes = new HashMap<>();
+    Position position;
+    try (Snapshot snapshot = source.snapshot(tables)) {
+      position = snapshot.commit().position();
+      tables.forEach(table -> shapes.put(table, snapshot.plan(table).shape()));
+    }
+    sinks.forEach(
+        (sink, progress) ->
+            sink.sink()
+                .store(
+                    new Progress(
+                            Progress.VERSION,
+                            progress.tables().stream()
+                                .map(
+                                    entry ->
+                                        bind(
+                                            sink,
+                                            entry,
+                                            shapes.get(entry.table()),
+                                            position,
+                                            nowMillis))
+                                .toList(),
+                            planner.lineage())
+                        .encode()));
+    return true;
+  }
+
+  private boolean isAttached() {
+    List<Position> positions =
+        entries()
+            .filter(Progress.Entry::holdsLog)
+            .map(
+                entry -> source.position(HexFormat.of().parseHex(requireNonNull(entry.complete()))))
+            .toList();
+    try {
+      source.checkHistory(positions);
+    } catch (Fault.Fatal otherServer) {
+      return false;
+    }
+    return source
+        .log()
+        .flatMap(Source.Log::oldest)
+        .filter(oldest -> positions.stream().allMatch(position -> position.covers(oldest)))
+        .isPresent();
+  }
+
+  private Progress.Entry bind(
+      Destination sink,
+      Progress.Entry entry,
+      @Nullable Shape shape,
+      Position position,
+      long nowMillis) {
+    Optional<Sink.Stored> stored = sink.sink().stored(entry.table());
+    Stamp old =
+        stored.filter(found -> found.altered() == null).map(Sink.Stored::stamp).orElse(null);
+    if (old == null
+        || shape == null
+        || !entry.state().follows()
+        || !old.shape().schema().equals(shape.schema())
+        || !Objects.equals(old.shape().mapping(), shape.mapping())) {
+      return unbound(
+          entry, stored.map(found -> found.stamp().position()).orElse(null), sink.mode());
+    }
+    Integer era =
+        old.era() == null
+            ? null
+            : old.era()
+                + (position.label().compareTo(old.position(source::position).label()) > 0 ? 0 : 1);
+    Stamp next =
+        new Stamp(
+                old.version(),
+                Json.text(position),
+                shape,
+                old.rows(),
+                era,
+                old.exposure(),
+                old.omissions(),
+                old.changes())
+            .as(shape, Stamp.Change.of("the source is a new server", "reattached with no copy"));
+    Outcome outcome = sink.sink().commit(List.of(new TableCommit(old, next, List.of()))).get(0);
+    if (!(outcome instanceof Outcome.Done)) {
+      RuntimeException cause =
+          outcome instanceof Outcome.Failed failed
+              ? failed.cause()
+              : ((Outcome.Unknown) outcome).cause();
+      throw new Fault.Transient(
+          "Sink " + sink.name() + ": " + cause.getMessage() + ". Run this command again.", cause);
+    }
+    return new Progress.Entry(
+        entry.table(),
+        TableState.CATCHING_UP,
+        null,
+        null,
+        next.position(),
+        next.position(),
+        true,
+        false,
+        null,
+        sink.store().isPresent() ? new Verified(Verified.Outcome.UNVERIFIED, nowMillis, 0) : null);
+  }
+
+  /** It has no standing at the new server. */
+  private static Progress.Entry unbound(
+      Progress.Entry entry, @Nullable String committed, Mode mode) {
+    boolean stays =
+        entry.state() == TableState.GONE
+            || entry.pause() == TableLifecycle.Pause.GAP
+            || (entry.pause() == TableLifecycle.Pause.USER && mode == Mode.MIRROR);
+    boolean gap = mode == Mode.CHANGELOG && committed != null;
+    return new Progress.Entry(
+        entry.table(),
+        stays ? entry.state() : gap ? TableState.PAUSED : TableState.NEEDS_COPY,
+        stays ? entry.pause() : gap ? TableLifecycle.Pause.GAP : null,
+        stays
+            ? entry.reason()
+            : gap
+                ? "the changelog has a gap: "
+                    + WHY
+                    + ". `tailrace resync` goes on past it, with a new copy."
+                : WHY,
+        committed,
+        null,
+        false,
+        entry.resync(),
+        null,
+        null);
+  }
+}

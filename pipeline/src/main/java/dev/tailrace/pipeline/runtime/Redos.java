@@ -1,0 +1,246 @@
+package dev.tailrace.pipeline.runtime;
+
+import static java.util.stream.Collectors.toSet;
+
+import dev.tailrace.builder.Batch;
+import dev.tailrace.builder.Position;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Mode;
+import dev.tailrace.pipeline.contract.Passage;
+import dev.tailrace.pipeline.contract.Region;
+import dev.tailrace.pipeline.contract.Shape;
+import dev.tailrace.pipeline.contract.Slice;
+import dev.tailrace.pipeline.contract.Snapshot;
+import dev.tailrace.pipeline.contract.Stamp;
+import dev.tailrace.pipeline.contract.TableStore;
+import dev.tailrace.pipeline.state.ErrorPolicy;
+import dev.tailrace.pipeline.state.Mirror;
+import dev.tailrace.pipeline.transform.RowFilter;
+import dev.tailrace.pipeline.transform.RowTest;
+import dev.tailrace.pipeline.transform.ShapeChange;
+import dev.tailrace.pipeline.transform.Transform;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Reads some partitions of a table again. Under a snapshot, the mirror's rows in their bounds give
+ * way to theirs; all other rows follow the log up to that snapshot.
+ */
+final class Redos {
+  private static final Logger LOG = LoggerFactory.getLogger(Redos.class);
+  private static final int MOST_TRIES = 3;
+
+  private final class Redo {
+    final Mirror mirror;
+    final String what;
+    final Stamp stamp;
+    final Position from;
+
+    Redo(Mirror mirror, String what) {
+      this.mirror = mirror;
+      this.what = what;
+      this.stamp = detour.stamp(mirror);
+      this.from = detour.complete(mirror);
+    }
+  }
+
+  private final Detour detour;
+  private final ErrorPolicy errors;
+  private final Map<Mirror, Redo> open = new TreeMap<>();
+  private final Map<Mirror, Integer> tries = new HashMap<>();
+  private long now;
+
+  Redos(Detour detour, ErrorPolicy errors) {
+    this.detour = detour;
+    this.errors = errors;
+  }
+
+  void add(Mirror mirror, String what) {
+    detour.mirrors().leave(mirror);
+    open.put(mirror, new Redo(mirror, what));
+  }
+
+  void cancel(Mirror mirror) {
+    open.remove(mirror);
+  }
+
+  void step(long nowMillis) {
+    now = nowMillis;
+    if (!open.isEmpty() && !detour.crew().reserved() && errors.mayTry(now)) {
+      List<Redo> all = List.copyOf(open.values());
+      detour.crew().reserve(() -> read(all));
+    }
+  }
+
+  private void read(List<Redo> all) {
+    Crew crew = detour.crew();
+    try {
+      Snapshot snapshot =
+          crew.hold(
+              detour
+                  .source()
+                  .snapshot(all.stream().map(redo -> redo.mirror.table()).collect(toSet())));
+      all.stream()
+          .collect(Collectors.groupingBy(redo -> redo.stamp.shape()))
+          .values()
+          .forEach(alike -> read(snapshot, alike));
+    } catch (RuntimeException e) {
+      crew.hand(() -> failed(all, e));
+    }
+    crew.closeSnapshot();
+  }
+
+  private void read(Snapshot snapshot, List<Redo> alike) {
+    Map<Redo, Patch> patches = new LinkedHashMap<>();
+    try {
+      Shape earlier = alike.get(0).stamp.shape();
+      Shape later = snapshot.plan(earlier.table()).shape();
+      Passage passage =
+          detour
+              .source()
+              .passage(
+                  earlier,
+                  alike.stream().map(redo -> redo.from).reduce(Position::meet).orElseThrow(),
+                  later,
+                  snapshot.commit().position())
+              .filter(
+                  found ->
+                      found.stale().isPresent()
+                          && ShapeChange.of(earlier, later, found, Mode.MIRROR)
+                              .filter(change -> !change.changesColumns())
+                              .isPresent())
+              .orElseThrow(() -> new Fault.Stale("it changed again"));
+      Slice slice = passage.stale().orElseThrow();
+      Region region = slice.region().inSinks(later);
+      Snapshot.Plan plan = snapshot.plan(earlier.table(), slice);
+      alike.forEach(
+          redo -> patches.put(redo, new Patch(detour, redo.mirror, plan, snapshot.commit())));
+      detour
+          .crew()
+          .runAll(
+              plan.ranges().stream()
+                  .<Runnable>map(
+                      range ->
+                          () -> detour.reads().read(later, range, Patch.adding(patches.values())))
+                  .toList());
+      detour.reads().requireUnchanged(later);
+      patches.forEach((redo, patch) -> remove(redo, region, patch));
+      patches.forEach(
+          (redo, patch) ->
+              detour
+                  .crew()
+                  .hand(
+                      () ->
+                          bridge(
+                              redo,
+                              patch,
+                              new Bridge.Course(later, passage, null),
+                              region,
+                              snapshot.commit().position())));
+    } catch (RuntimeException e) {
+      patches.values().forEach(Patch::discard);
+      detour.crew().hand(() -> failed(alike, e));
+    }
+  }
+
+  private void remove(Redo redo, Region region, Patch patch) {
+    try (TableStore.Scan scan =
+        detour.destination(redo.mirror).store().orElseThrow().scan(redo.mirror.table(), region)) {
+      if (!scan.stamp().equals(redo.stamp)) {
+        throw new Fault.Conflict("the mirror has moved on");
+      }
+      detour
+          .crew()
+          .runAll(
+              IntStream.range(0, scan.parts())
+                  .<Runnable>mapToObj(part -> () -> patch.remove(scan, part, Reads.within(region)))
+                  .toList());
+    }
+  }
+
+  private void failed(List<Redo> redos, RuntimeException error) {
+    if (!ErrorPolicy.concernsTable(error)) {
+      LOG.warn(
+          "Reading a partition failed: {}. Trying again in {} ms.",
+          error.getMessage(),
+          errors.failed(error, now));
+      return;
+    }
+    for (Redo redo : redos) {
+      if (!open.remove(redo.mirror, redo)) {
+        continue;
+      }
+      if (error instanceof Fault.Unfit) {
+        detour.mirrors().fail(redo.mirror, error);
+      } else {
+        decideAgain(redo);
+      }
+    }
+  }
+
+  private void decideAgain(Redo redo) {
+    if (tries.merge(redo.mirror, 1, Integer::sum) < MOST_TRIES) {
+      detour.mirrors().reshape(redo.mirror, redo.what);
+    } else {
+      tries.remove(redo.mirror);
+      detour.copyInstead(redo.mirror, redo.what);
+    }
+  }
+
+  private void bridge(Redo redo, Patch patch, Bridge.Course course, Region region, Position until) {
+    errors.succeeded();
+    if (!open.remove(redo.mirror, redo)) {
+      patch.discard();
+      return;
+    }
+    RowFilter outside = new RowFilter(RowTest.of(course.shape().schema(), region.negate()));
+    detour
+        .bridges()
+        .add(
+            new Detour.Way(detour, redo.mirror, until, course) {
+              @Override
+              void take(Batch batch, Transform transform) {
+                if (batch.signal() != null) {
+                  throw new Fault.Stale("it was truncated, and its partitions changed");
+                }
+                try (Batch others = outside.apply(batch, detour.reads().allocator())) {
+                  if (others.rows() > 0) {
+                    super.take(others, transform);
+                  }
+                }
+              }
+
+              @Override
+              void cross(Position barrier) {
+                tries.remove(mirror);
+                land(
+                    barrier,
+                    course.shape(),
+                    Stamp.Change.of(
+                        redo.what,
+                        "those partitions were read again (" + patch.added.rows() + " rows)"),
+                    patch,
+                    false,
+                    () -> detour.mirrors().rejoin(mirror));
+              }
+
+              @Override
+              void reshaped(String description) {
+                cancel();
+                decideAgain(redo);
+              }
+
+              @Override
+              void cancel() {
+                patch.discard();
+              }
+            });
+  }
+}

@@ -1,0 +1,264 @@
+package dev.tailrace.pipeline.runtime;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.tailrace.pipeline.buffer.Execution;
+import dev.tailrace.pipeline.config.Condition;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Range;
+import dev.tailrace.pipeline.contract.Region;
+import dev.tailrace.pipeline.contract.Shape;
+import dev.tailrace.pipeline.contract.Slice;
+import dev.tailrace.pipeline.contract.Snapshot;
+import dev.tailrace.pipeline.contract.Source;
+import dev.tailrace.pipeline.contract.Stamp;
+import dev.tailrace.pipeline.contract.TableStore;
+import dev.tailrace.pipeline.state.Mirror;
+import dev.tailrace.pipeline.transform.RowTest;
+import dev.tailrace.pipeline.verify.Comparison;
+import dev.tailrace.pipeline.verify.Difference;
+import dev.tailrace.pipeline.verify.Rows;
+import dev.tailrace.pipeline.verify.Tally;
+import dev.tailrace.pipeline.verify.Verdict;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Compares one table under a snapshot with its mirrors at that position. One of the crew runs it,
+ * with the help of the others.
+ */
+final class TableCheck {
+  /** A mirror that stands at the snapshot's position. */
+  record Subject(Mirror mirror, Stamp stamp, boolean repair) {}
+
+  /** With a patch, if that was asked for and will do. */
+  record Finding(Verdict verdict, @Nullable Patch patch) {}
+
+  private final Detour detour;
+  private final Source source;
+  private final Reads reads;
+  private final Snapshot snapshot;
+  private final Snapshot.Plan plan;
+  private final Shape shape;
+  private final Slice slice;
+  private final Region region;
+
+  /** Throws {@link Fault.Usage} if the command's partition or keys do not fit the table. */
+  TableCheck(Detour detour, Snapshot snapshot, Snapshot.Plan whole, Command.Verify command) {
+    this.detour = detour;
+    this.source = detour.source();
+    this.reads = detour.reads();
+    this.snapshot = snapshot;
+    this.shape = whole.shape();
+    this.slice = slice(source, shape, command);
+    this.plan = command.isPartial() ? snapshot.plan(shape.table(), slice) : whole;
+    this.region = slice.region().inSinks(shape);
+  }
+
+  private static Slice slice(Source source, Shape shape, Command.Verify command) {
+    if (command.partition() != null) {
+      return source.partition(shape, command.partition());
+    }
+    if (!command.isPartial()) {
+      return Slice.WHOLE;
+    }
+    int column =
+        shape.input().key().stream()
+            .findFirst()
+            .filter(shape::shows)
+            .orElseThrow(
+                () ->
+                    new Fault.Usage(
+                        shape.table()
+                            + " has no key that its mirrors hold in the clear, so leave --from and --to out."));
+    Region region =
+        new Region.All(
+            Stream.<Region>concat(
+                    Stream.ofNullable(command.from())
+                        .map(low -> new Region.Test(column, Condition.Operator.GTE, List.of(low))),
+                    Stream.ofNullable(command.to())
+                        .map(
+                            high -> new Region.Test(column, Condition.Operator.LTE, List.of(high))))
+                .toList());
+    try {
+      var unused = RowTest.of(shape.input(), region);
+    } catch (Fault.Unfit e) {
+      throw new Fault.Usage(
+          String.valueOf(e.getMessage()).replaceFirst("^`where`", "--from and --to"));
+    }
+    return new Slice(region, null);
+  }
+
+  /**
+   * Runs {@code pinned} once commits can no longer change what is compared. Throws a {@link Fault}
+   * if it should be tried again.
+   */
+  Map<Mirror, Finding> run(List<Subject> subjects, Runnable pinned) {
+    Map<Subject, TableStore.Scan> scans = new LinkedHashMap<>();
+    Map<Mirror, Finding> findings = new LinkedHashMap<>();
+    Execution execution = reads.execution();
+    try {
+      for (Subject subject : subjects) {
+        TableStore.Scan scan =
+            detour.destination(subject.mirror()).store().orElseThrow().scan(shape.table(), region);
+        scans.put(subject, scan);
+        if (!scan.stamp().equals(subject.stamp())) {
+          throw new Fault.Conflict("the mirror has moved on");
+        }
+      }
+      pinned.run();
+      Map<Subject, String> damage = new ConcurrentHashMap<>();
+      Tally ofSource = new Tally(sourceRows(), execution);
+      Map<Subject, Tally> ofSinks = new LinkedHashMap<>();
+      scans.forEach(
+          (subject, scan) ->
+              ofSinks.put(
+                  subject, new Tally(sinkRows(scan, why -> damage.put(subject, why)), execution)));
+      detour
+          .crew()
+          .runAll(
+              Stream.concat(Stream.of(ofSource), ofSinks.values().stream())
+                  .flatMap(Tally::tasks)
+                  .toList());
+      scans.forEach(
+          (subject, scan) ->
+              findings.put(
+                  subject.mirror(),
+                  damage.containsKey(subject)
+                      ? new Finding(
+                          verdict(subject, ofSource, Map.of(), List.of())
+                              .as(
+                                  Verdict.Outcome.DIFFERS,
+                                  "it cannot be read: " + damage.get(subject)),
+                          null)
+                      : judge(
+                          subject,
+                          scan,
+                          ofSource,
+                          new Comparison(
+                              shape.schema(),
+                              ofSource,
+                              requireNonNull(ofSinks.get(subject)),
+                              execution))));
+      reads.requireUnchanged(shape);
+      return findings;
+    } catch (RuntimeException e) {
+      findings.values().stream()
+          .flatMap(finding -> Stream.ofNullable(finding.patch()))
+          .forEach(Patch::discard);
+      throw e;
+    } finally {
+      scans.values().forEach(TableStore.Scan::close);
+      execution.remove();
+    }
+  }
+
+  private Supplier<Rows.Pass> inSlice(Supplier<Rows.Pass> passes) {
+    return region.equals(Region.ALL) ? passes : reads.filtered(Reads.within(region), passes);
+  }
+
+  private Rows sourceRows() {
+    Shape rendered = shape.rendered(slice.region().columns());
+    return new Rows() {
+      @Override
+      public int parts() {
+        return plan.ranges().size();
+      }
+
+      @Override
+      public void read(int part, Supplier<Pass> passes) {
+        Range range = plan.ranges().get(part);
+        if (source.access() == Source.Access.EXACT) {
+          reads.read(
+              rendered,
+              range.part(),
+              inlet -> source.render(range, rendered, inlet),
+              inSlice(passes));
+        } else {
+          reads.read(shape, range, inSlice(passes));
+        }
+      }
+    };
+  }
+
+  private Rows sinkRows(TableStore.Scan scan, Consumer<String> damaged) {
+    return new Rows() {
+      @Override
+      public int parts() {
+        return scan.parts();
+      }
+
+      @Override
+      public void read(int part, Supplier<Pass> passes) {
+        try {
+          reads.scan(scan, part, column -> true, inSlice(passes));
+        } catch (Fault.Stale e) {
+          damaged.accept(String.valueOf(e.getMessage()));
+        }
+      }
+    };
+  }
+
+  private Verdict verdict(
+      Subject subject,
+      Tally ofSource,
+      Map<Difference.Way, Long> counts,
+      List<Difference> examples) {
+    return new Verdict(
+        shape.table().toString(),
+        subject.mirror().sink(),
+        counts.isEmpty() ? Verdict.Outcome.EQUAL : Verdict.Outcome.DIFFERS,
+        snapshot.commit().position().toString(),
+        ofSource.count(),
+        counts,
+        examples,
+        (counts.isEmpty() || source.access() == Source.Access.EXACT)
+            ? null
+            : "a query has no position, so rows that changed during the comparison differ too");
+  }
+
+  private Finding judge(
+      Subject subject, TableStore.Scan scan, Tally ofSource, Comparison comparison) {
+    Verdict verdict =
+        verdict(subject, ofSource, comparison.counts(), comparison.examples(detour.crew()::runAll));
+    if (comparison.counts().isEmpty() || !subject.repair() || !comparison.isRepairable()) {
+      return new Finding(verdict, null);
+    }
+    Patch patch = new Patch(detour, subject.mirror(), plan, snapshot.commit());
+    try {
+      detour
+          .crew()
+          .runAll(
+              Stream.concat(
+                      comparison
+                          .sinkParts()
+                          .<Runnable>mapToObj(
+                              part -> () -> patch.remove(scan, part, comparison::rowsThatDiffer)),
+                      comparison
+                          .sourceParts()
+                          .<Runnable>mapToObj(
+                              part ->
+                                  () ->
+                                      reads.read(
+                                          shape,
+                                          plan.ranges().get(part),
+                                          reads.filtered(
+                                              comparison::rowsThatDiffer,
+                                              Patch.adding(List.of(patch))))))
+                  .toList());
+    } catch (RuntimeException e) {
+      patch.discard();
+      throw e;
+    }
+    if (region.equals(Region.ALL)) {
+      scan.trust();
+    }
+    return new Finding(verdict, patch);
+  }
+}

@@ -1,0 +1,74 @@
+package dev.tailrace.pipeline.transform;
+
+import static java.util.stream.Collectors.joining;
+
+import dev.tailrace.builder.ColumnSpec;
+import dev.tailrace.builder.Kind;
+import dev.tailrace.builder.TableSchema;
+import dev.tailrace.pipeline.contract.Region;
+import java.time.Instant;
+import java.time.LocalDate;
+import java.time.LocalDateTime;
+import java.time.ZoneOffset;
+import java.time.temporal.ChronoUnit;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.UnaryOperator;
+
+/**
+ * The part of a region that every engine reads alike: its tests of whole numbers, dates and
+ * timestamps. Rows that pass it must still get a {@link RowTest}.
+ */
+public final class Pruning {
+  private Pruning() {}
+
+  /** A test's values as the column's cells hold them; none if engines may differ on it. */
+  public static Optional<List<Long>> numbers(TableSchema schema, Region.Test test) {
+    ColumnSpec column = schema.column(test.column());
+    return (column.logical() == null
+            && !test.values().isEmpty()
+            && Set.of(Kind.INT16, Kind.INT32, Kind.INT64, Kind.DATE, Kind.TIMESTAMP)
+                .contains(column.type().kind()))
+        ? Optional.of(test.values().stream().map(text -> Literal.number(column, text)).toList())
+        : Optional.empty();
+  }
+
+  /** For a session in UTC. */
+  public static String sql(TableSchema schema, Region region, UnaryOperator<String> quote) {
+    return region.fold(
+        test ->
+            numbers(schema, test)
+                .map(
+                    values ->
+                        quote.apply(schema.column(test.column()).name())
+                            + switch (test.operator()) {
+                              case IN -> " in ";
+                              case NOT -> " not in ";
+                              case GT -> " > ";
+                              case GTE -> " >= ";
+                              case LT -> " < ";
+                              case LTE -> " <= ";
+                            }
+                            + values.stream()
+                                .map(
+                                    value ->
+                                        literal(schema.column(test.column()).type().kind(), value))
+                                .collect(joining(", ", "(", ")")))
+                .orElse("true"),
+        parts -> parts.isEmpty() ? "true" : "(" + String.join(" and ", parts) + ")",
+        parts -> parts.isEmpty() ? "false" : "(" + String.join(" or ", parts) + ")");
+  }
+
+  private static String literal(Kind kind, long value) {
+    return switch (kind) {
+      case DATE -> "'" + LocalDate.ofEpochDay(value) + "'";
+      case TIMESTAMP ->
+          "'"
+              + LocalDateTime.ofInstant(
+                  Instant.EPOCH.plus(value, ChronoUnit.MICROS), ZoneOffset.UTC)
+              + "'";
+      default -> String.valueOf(value);
+    };
+  }
+}

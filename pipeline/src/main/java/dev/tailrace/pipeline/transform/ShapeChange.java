@@ -1,0 +1,210 @@
+package dev.tailrace.pipeline.transform;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.toSet;
+
+import dev.tailrace.builder.Batch;
+import dev.tailrace.builder.Builder;
+import dev.tailrace.builder.ColumnSpec;
+import dev.tailrace.builder.DataType;
+import dev.tailrace.builder.Kind;
+import dev.tailrace.builder.Part;
+import dev.tailrace.builder.TableSchema;
+import dev.tailrace.pipeline.config.Rules;
+import dev.tailrace.pipeline.contract.Evolution;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Mapping;
+import dev.tailrace.pipeline.contract.Mode;
+import dev.tailrace.pipeline.contract.Passage;
+import dev.tailrace.pipeline.contract.Shape;
+import dev.tailrace.pipeline.contract.UnfitValueException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Function;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.arrow.memory.BufferAllocator;
+
+/** What a source's {@link Passage} means for one sink's table, under the rules. */
+public final class ShapeChange {
+  private final Shape earlier;
+  private final Shape later;
+  private final Passage passage;
+  private final Shape read;
+  // For each column of the schema that is read, its place in the earlier schema, or -1.
+  private final List<Integer> origins;
+
+  private ShapeChange(Shape earlier, Shape later, Passage passage, List<Integer> kept, Mode mode) {
+    this.earlier = earlier;
+    this.later = later;
+    this.passage = passage;
+    this.origins = new ArrayList<>(kept);
+    List<ColumnSpec> input = new ArrayList<>(later.input().columns());
+    List<Mapping.Output> outputs = new ArrayList<>(later.outputs());
+    List<ColumnSpec> result = new ArrayList<>(later.schema().columns());
+    List<Integer> carried = earlier.outputs().stream().map(Mapping.Output::column).toList();
+    for (int column : Passage.dropped(passage.origins(), earlier)) {
+      int output = carried.indexOf(column);
+      // A changelog gets the values that its changes had in a column before that was dropped.
+      if (mode == Mode.CHANGELOG && output >= 0) {
+        outputs.add(new Mapping.Output(input.size(), earlier.outputs().get(output).mask()));
+        result.add(earlier.schema().column(output));
+        origins.add(output);
+      }
+      input.add(earlier.input().column(column));
+    }
+    this.read =
+        input.size() == later.input().size()
+            ? later
+            : later.readAs(
+                new TableSchema(input, later.input().key()),
+                outputs,
+                later.filters(),
+                new TableSchema(result, later.schema().key()));
+  }
+
+  /** None if the sink's table cannot be had from what it holds. */
+  public static Optional<ShapeChange> of(Shape earlier, Shape later, Passage passage, Mode mode) {
+    List<Integer> sources = passage.origins();
+    List<Integer> origins = new ArrayList<>();
+    for (Mapping.Output output : later.outputs()) {
+      int source = sources.get(output.column());
+      int origin =
+          source < 0 ? -1 : earlier.outputs().indexOf(new Mapping.Output(source, output.mask()));
+      if (source >= 0
+          && (origin < 0
+              || !widens(earlier.schema().column(origin), later.schema().column(origins.size()))
+              || (output.mask() == Rules.Mask.HASH
+                  && !Objects.equals(
+                      requireNonNull(earlier.mapping()).secret(),
+                      requireNonNull(later.mapping()).secret())))) {
+        return Optional.empty();
+      }
+      origins.add(origin);
+    }
+    // Only a copy rids a sink of a column that the rules have begun to hide.
+    boolean hidesMore =
+        IntStream.range(0, earlier.schema().size())
+            .anyMatch(
+                i -> !origins.contains(i) && sources.contains(earlier.outputs().get(i).column()));
+    if (hidesMore
+        || !later.schema().key().stream().map(origins::get).toList().equals(earlier.schema().key())
+        || !later.filters().stream()
+            .map(filter -> new Mapping.Filter(sources.get(filter.column()), filter.condition()))
+            .collect(toSet())
+            .equals(Set.copyOf(earlier.filters()))) {
+      return Optional.empty();
+    }
+    return Optional.of(new ShapeChange(earlier, later, passage, origins, mode))
+        .filter(change -> mode == Mode.MIRROR || change.keepsNamesApart());
+  }
+
+  private boolean keepsNamesApart() {
+    return read.schema().names().stream()
+        .skip(later.schema().size())
+        .noneMatch(dropped -> later.schema().names().stream().anyMatch(dropped::equalsIgnoreCase));
+  }
+
+  private static boolean widens(ColumnSpec before, ColumnSpec after) {
+    DataType from = before.type();
+    DataType to = after.type();
+    return from.kind() == Kind.DECIMAL
+        ? to.kind() == Kind.STRING
+            || (to.kind() == Kind.DECIMAL
+                && to.scale() == from.scale()
+                && to.precision() >= from.precision())
+        : from.equals(to) && Objects.equals(before.logical(), after.logical());
+  }
+
+  /** The shape in which the changes on the way are read. */
+  public Shape read() {
+    return read;
+  }
+
+  public boolean changesColumns() {
+    return !earlier.schema().equals(read.schema())
+        || !origins.equals(IntStream.range(0, origins.size()).boxed().toList());
+  }
+
+  /**
+   * The change to the sink's own columns.
+   *
+   * @param layout makes those from a shape: some of the sink's own, and then the shape's
+   * @throws Fault.Unfit if an added column's default cannot be carried
+   */
+  public Evolution evolution(
+      Function<Shape, TableSchema> layout, Planner planner, BufferAllocator allocator) {
+    TableSchema to = layout.apply(read);
+    int own = to.size() - read.schema().size();
+    try (Batch source = earlierRow(allocator);
+        Batch row = planner.transform(read.unfiltered()).apply(source, allocator);
+        Builder out = Builder.unbounded(later.table(), Part.STREAM, to, allocator)) {
+      IntStream.range(0, own).forEach(column -> out.writeNull());
+      out.writeCells(row.columns(), 0);
+      out.endRow();
+      try (Batch whole = out.take()) {
+        return new Evolution(
+            layout.apply(earlier),
+            to,
+            Stream.concat(
+                    IntStream.range(0, own).boxed(),
+                    origins.stream().map(origin -> origin < 0 ? origin : origin + own))
+                .toList(),
+            whole,
+            allocator);
+      }
+    }
+  }
+
+  private Batch earlierRow(BufferAllocator allocator) {
+    try (Builder out = Builder.unbounded(later.table(), Part.STREAM, read.input(), allocator)) {
+      for (int column = 0; column < read.input().size(); column++) {
+        if (column < later.input().size()
+            && passage.origins().get(column) < 0
+            && read.reads(column)) {
+          passage.writeAdded(column, out);
+        } else {
+          out.writeNull();
+        }
+      }
+      out.endRow();
+      return out.take();
+    } catch (UnfitValueException e) {
+      throw new Fault.Unfit("the default of a new column is " + e.getMessage());
+    }
+  }
+
+  /** In words for the user; empty if there is nothing to tell. */
+  public String describe() {
+    List<String> parts = new ArrayList<>();
+    for (int i = 0; i < later.schema().size(); i++) {
+      ColumnSpec now = later.schema().column(i);
+      ColumnSpec old = origins.get(i) < 0 ? null : earlier.schema().column(origins.get(i));
+      if (old == null) {
+        parts.add(Exposures.column(now.name()) + " was added");
+      } else if (!old.name().equals(now.name())) {
+        parts.add(Exposures.column(old.name()) + " was renamed to \"" + now.name() + "\"");
+      }
+      if (old != null && !old.named(now.name()).equals(now)) {
+        parts.add(
+            Exposures.column(now.name())
+                + (spelling(old).equals(spelling(now))
+                    ? " can hold more values"
+                    : " became " + spelling(now)));
+      }
+    }
+    IntStream.range(0, earlier.schema().size())
+        .filter(i -> !origins.subList(0, later.schema().size()).contains(i))
+        .forEach(
+            i -> parts.add(Exposures.column(earlier.schema().column(i).name()) + " was dropped"));
+    parts.addAll(passage.remarks());
+    return String.join(", ", parts);
+  }
+
+  private static String spelling(ColumnSpec column) {
+    return column.nativeType() == null ? column.type().toString() : column.nativeType().spelling();
+  }
+}

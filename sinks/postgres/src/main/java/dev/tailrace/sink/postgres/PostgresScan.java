@@ -1,0 +1,207 @@
+package dev.tailrace.sink.postgres;
+
+import static java.util.Objects.requireNonNullElse;
+import static java.util.stream.Collectors.joining;
+
+import dev.tailrace.builder.ColumnSpec;
+import dev.tailrace.builder.DataType;
+import dev.tailrace.builder.LogicalType;
+import dev.tailrace.builder.RowWriter;
+import dev.tailrace.builder.TableId;
+import dev.tailrace.pgwire.Connections;
+import dev.tailrace.pgwire.Tuple;
+import dev.tailrace.pgwire.types.Codec;
+import dev.tailrace.pgwire.types.Decoder;
+import dev.tailrace.pgwire.types.TextDecoders;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Range;
+import dev.tailrace.pipeline.contract.Region;
+import dev.tailrace.pipeline.contract.Stamp;
+import dev.tailrace.pipeline.contract.TableStore;
+import dev.tailrace.pipeline.contract.UnfitValueException;
+import dev.tailrace.pipeline.store.Sql;
+import dev.tailrace.pipeline.transform.Pruning;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.List;
+import java.util.function.IntPredicate;
+import java.util.stream.IntStream;
+
+/**
+ * A mirror under an exported snapshot, in runs of pages. No lock is held between reads, so a commit
+ * may truncate or alter the table.
+ */
+final class PostgresScan implements TableStore.Scan {
+  private final Connections connections;
+  private final Records records;
+  private final TableId target;
+  private final Connection holder;
+  private final Stamp stamp;
+  private final String snapshot;
+  private final String condition;
+  private final long oid;
+  private final long pages;
+  private final int parts;
+
+  PostgresScan(
+      Connections connections,
+      Records records,
+      TargetTypes types,
+      TableId table,
+      TableId target,
+      Region region) {
+    this.connections = connections;
+    this.records = records;
+    this.target = target;
+    try {
+      this.holder = connections.borrow();
+    } catch (SQLException e) {
+      throw Errors.ofServer(connections, e);
+    }
+    try {
+      holder.setAutoCommit(false);
+      Sql.execute(holder, "set transaction isolation level repeatable read, read only");
+      this.snapshot = Sql.one(holder, "select pg_export_snapshot()", row -> row.getString(1));
+      this.stamp =
+          records
+              .seen(holder, target)
+              .orElseThrow(() -> new Fault.Stale(table + " was dropped from the sink"));
+      types.requireColumns(Layout.read(holder, target), stamp.shape().schema());
+      this.condition = Pruning.sql(stamp.shape().schema(), region, Sql::name);
+      long[] size =
+          Sql.one(
+              holder,
+              "select oid::int8, pg_relation_size(oid) / current_setting('block_size')::int, pg_table_size(oid) from pg_class where oid = to_regclass(?)",
+              row -> new long[] {row.getLong(1), row.getLong(2), row.getLong(3)},
+              Sql.name(target));
+      this.oid = size[0];
+      this.pages = size[1];
+      // The key's index may find a region's rows.
+      this.parts =
+          region.equals(Region.ALL)
+              ? (int) Math.max(1, Math.min(pages, size[2] / Range.bytesEach(size[2])))
+              : 1;
+    } catch (SQLException | RuntimeException e) {
+      close();
+      throw e instanceof SQLException sql
+          ? Errors.ofServer(connections, sql)
+          : (RuntimeException) e;
+    }
+  }
+
+  @Override
+  public Stamp stamp() {
+    return stamp;
+  }
+
+  @Override
+  public int parts() {
+    return parts;
+  }
+
+  @Override
+  public void read(int part, IntPredicate wanted, RowWriter out) {
+    List<ColumnSpec> columns = stamp.shape().schema().columns();
+    Decoder[] decoders = columns.stream().map(PostgresScan::decoder).toArray(Decoder[]::new);
+    Tuple tuple = new Tuple(decoders.length);
+    String sql =
+        "copy (select "
+            + IntStream.range(0, decoders.length)
+                .mapToObj(i -> wanted.test(i) ? expression(columns.get(i)) : "null")
+                .collect(joining(", "))
+            + " from "
+            + Sql.name(target)
+            + " where "
+            + condition
+            + " and "
+            + Connections.pages(
+                pages * part / parts, part + 1 == parts ? -1 : pages * (part + 1) / parts)
+            + ") to stdout";
+    try (Connection connection = connections.borrow()) {
+      try {
+        Connections.adopt(connection, snapshot);
+        Sql.execute(connection, "set local enable_seqscan = " + (parts == 1));
+        Connections.copyOut(connection, sql, line -> write(tuple, line, decoders, out));
+        if (!Connections.isIntact(connection, target, oid)) {
+          throw changed();
+        }
+        connection.setAutoCommit(true);
+        // An evolution may have given a name to another column.
+        if (records
+            .seen(connection, target)
+            .filter(now -> now.shape().schema().equals(stamp.shape().schema()))
+            .isEmpty()) {
+          throw changed();
+        }
+      } catch (SQLException | RuntimeException e) {
+        connections.evict(connection);
+        throw e;
+      }
+    } catch (SQLException e) {
+      throw String.valueOf(e.getSQLState()).startsWith("42")
+          ? changed()
+          : Errors.ofServer(connections, e);
+    }
+  }
+
+  private static Fault changed() {
+    return new Fault.Conflict("the mirror was truncated or altered while it was read");
+  }
+
+  private static void write(Tuple tuple, byte[] line, Decoder[] decoders, RowWriter out) {
+    tuple.readText(line);
+    try {
+      for (int i = 0; i < decoders.length; i++) {
+        if (tuple.lengths[i] < 0) {
+          out.writeNull();
+        } else {
+          decoders[i].decode(line, tuple.starts[i], tuple.lengths[i], out);
+        }
+      }
+    } catch (UnfitValueException e) {
+      throw new Fault.Stale("a row of it holds " + e.getMessage());
+    }
+    out.endRow();
+  }
+
+  private static String expression(ColumnSpec column) {
+    return LogicalType.of(column) == LogicalType.DURATION
+        ? "(extract(epoch from " + Sql.name(column.name()) + ") * 1000000)::int8"
+        : Sql.name(column.name());
+  }
+
+  private static Decoder decoder(ColumnSpec column) {
+    DataType type = column.type();
+    Codec codec =
+        switch (requireNonNullElse(type.element(), type).kind()) {
+          case BOOLEAN -> Codec.BOOL;
+          case INT16 -> Codec.INT2;
+          case INT32 -> Codec.INT4;
+          case INT64 -> Codec.INT8;
+          case FLOAT32 -> Codec.FLOAT4;
+          case FLOAT64 -> Codec.FLOAT8;
+          case DECIMAL -> Codec.DECIMAL;
+          case STRING -> Codec.PRINTED;
+          case BYTES -> Codec.BYTEA;
+          case DATE -> Codec.DATE;
+          case TIME -> Codec.TIME;
+          case TIMESTAMP -> Codec.TIMESTAMP;
+          case LIST, STRUCT, MAP, VECTOR ->
+              throw new Fault.Unfit(
+                  "column \"" + column.name() + "\" is held as JSON, and cannot be read back.");
+        };
+    return TextDecoders.of(
+        codec,
+        type,
+        type.element() == null ? null : (Character) ("box".equals(column.logical()) ? ';' : ','));
+  }
+
+  @Override
+  public void close() {
+    try {
+      holder.close();
+    } catch (SQLException alreadyBroken) {
+      // The snapshot ended with its session.
+    }
+  }
+}

@@ -1,0 +1,191 @@
+package dev.tailrace.source.postgres;
+
+import static java.util.Objects.requireNonNullElse;
+import static java.util.stream.Collectors.joining;
+import static java.util.stream.Collectors.toMap;
+import static java.util.stream.Collectors.toSet;
+
+import dev.tailrace.pgwire.types.Codec;
+import dev.tailrace.pipeline.contract.Passage;
+import dev.tailrace.pipeline.contract.Shape;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+
+/**
+ * What two definitions of a table show by themselves: that each column which both have still holds
+ * the same values, but for those of some partitions.
+ *
+ * @param origins see {@link Passage#origins}
+ * @param changed the leaves, earlier and later, whose rows may have come, gone or changed unlogged
+ */
+record Proof(
+    Shape earlier,
+    Shape later,
+    Definition before,
+    Definition after,
+    List<Integer> origins,
+    List<Definition.Leaf> changed) {
+  /** None if that is in doubt. */
+  static Optional<Proof> of(Shape earlier, Shape later) {
+    Definition before = Definition.of(earlier);
+    Definition after = Definition.of(later);
+    List<Integer> origins =
+        after.attributes().stream().map(column -> before.place(column.number())).toList();
+    Proof proof =
+        new Proof(
+            earlier,
+            later,
+            before,
+            after,
+            origins,
+            after.partitioned() ? changedLeaves(before, after) : List.of());
+    return Optional.of(proof).filter(Proof::isSameTable).filter(Proof::keepsValues);
+  }
+
+  private static List<Definition.Leaf> changedLeaves(Definition before, Definition after) {
+    Map<Long, Definition.Leaf> old =
+        before.leaves().stream().collect(toMap(Definition.Leaf::oid, leaf -> leaf));
+    List<Definition.Leaf> changed = new ArrayList<>();
+    for (Definition.Leaf leaf : after.leaves()) {
+      Definition.Leaf was = old.remove(leaf.oid());
+      if (was == null ? !leaf.born() : !was.isSame(leaf)) {
+        changed.addAll(was == null ? List.of(leaf) : List.of(was, leaf));
+      }
+    }
+    changed.addAll(old.values());
+    return changed;
+  }
+
+  /**
+   * A new type gives a key a new constraint on the same index. Under FULL, any other new constraint
+   * may hide a time when keys repeated; otherwise the log would show that.
+   */
+  private boolean isSameTable() {
+    return before.oid() == after.oid()
+        && before.identity() == after.identity()
+        && before.publication().equals(after.publication())
+        && earlier.logsOldRows() == later.logsOldRows()
+        && later.input().key().stream().map(origins::get).toList().equals(earlier.input().key())
+        && (after.identity() != 'f'
+            || before.keyOid() == after.keyOid()
+            || before.keyStorage() == after.keyStorage());
+  }
+
+  /**
+   * TRUNCATE is logged and VACUUM FULL changes no value, but new storage beside a changed column
+   * may be a rewrite of its values.
+   */
+  private boolean keepsValues() {
+    boolean moved =
+        after.partitioned()
+            ? !changed.isEmpty()
+            : before.leaves().get(0).storage() != after.leaves().get(0).storage();
+    if (moved && !after.partitioned() && !after.byName()) {
+      return false;
+    }
+    return IntStream.range(0, origins.size())
+        .allMatch(
+            column -> {
+              Definition.Attribute now = after.attributes().get(column);
+              if (origins.get(column) < 0) {
+                return !moved && now.generation() == null;
+              }
+              Definition.Attribute old = before.attributes().get(origins.get(column));
+              return printsAlike(old, now)
+                  && (!moved || old.xmin() == now.xmin() || onlyLostItsMissingValue(old, now));
+            });
+  }
+
+  /** VACUUM FULL does that, and leaves the default alone. */
+  private static boolean onlyLostItsMissingValue(
+      Definition.Attribute old, Definition.Attribute now) {
+    return old.hasMissing()
+        && !now.hasMissing()
+        && old.defaultOid() != 0
+        && old.defaultOid() == now.defaultOid();
+  }
+
+  /** Given that its bytes are the same. */
+  private static boolean printsAlike(Definition.Attribute old, Definition.Attribute now) {
+    boolean sameForm =
+        Objects.equals(old.delimiter(), now.delimiter())
+            && (old.codec() == now.codec()
+                ? old.type() == now.type() || old.codec() != Codec.PRINTED
+                : old.codec() == Codec.DECIMAL && now.codec() == Codec.NUMERIC);
+    Map<Long, Long> labels = requireNonNullElse(now.labels(), Map.of());
+    return sameForm
+        && Objects.equals(old.structure(), now.structure())
+        && Objects.equals(old.generation(), now.generation())
+        && requireNonNullElse(old.labels(), Map.<Long, Long>of()).entrySet().stream()
+            .allMatch(mark -> labels.getOrDefault(mark.getKey(), 0L) >= mark.getValue());
+  }
+
+  /** Whether no column came or went, even for a time, and the log has every row. */
+  boolean isQuiet() {
+    return changed.isEmpty()
+        && before.lastNumber() == after.lastNumber()
+        && before.attributes().size() == after.attributes().size();
+  }
+
+  /** In words for the user. */
+  String describeQuiet() {
+    if (!remarks().isEmpty()) {
+      return String.join(", ", remarks());
+    }
+    if (!after.partitioned()
+        && before.leaves().get(0).storage() != after.leaves().get(0).storage()) {
+      return "it was truncated, or rebuilt with the same values";
+    }
+    String columns =
+        IntStream.range(0, origins.size())
+            .filter(
+                column ->
+                    later.shows(column)
+                        && before.attributes().get(column).xmin()
+                            != after.attributes().get(column).xmin())
+            .mapToObj(column -> " \"" + later.input().column(column).name() + '"')
+            .collect(joining(","));
+    return columns.isEmpty()
+        ? "its definition changed, and no value"
+        : "a constraint, default or setting changed on" + columns;
+  }
+
+  /** See {@link Passage#remarks}. */
+  List<String> remarks() {
+    Set<Long> old = before.leaves().stream().map(Definition.Leaf::oid).collect(toSet());
+    Set<Long> now = after.leaves().stream().map(Definition.Leaf::oid).collect(toSet());
+    Map<String, Long> counts =
+        changed.stream()
+            .map(Definition.Leaf::oid)
+            .distinct()
+            .collect(
+                Collectors.groupingBy(
+                    oid ->
+                        !old.contains(oid)
+                            ? "attached"
+                            : !now.contains(oid)
+                                ? "detached or dropped"
+                                : "truncated, rewritten or attached again",
+                    TreeMap::new,
+                    Collectors.counting()));
+    counts.put(
+        "added",
+        after.leaves().stream().filter(leaf -> leaf.born() && !old.contains(leaf.oid())).count());
+    return counts.entrySet().stream()
+        .filter(count -> count.getValue() > 0)
+        .map(
+            count ->
+                (count.getValue() == 1
+                        ? "a partition was "
+                        : count.getValue() + " partitions were ")
+                    + count.getKey())
+        .toList();
+  }
+}

@@ -1,7 +1,0 @@
-/**
- * Postgres types: what each becomes in Arrow, and how its binary and text forms are read in place.
- */
-@NullMarked
-package dev.tailrace.source.postgres.types;
-
-import org.jspecify.annotations.NullMarked;
