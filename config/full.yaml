@@ -46,5 +46,8 @@ new_columns: hold
 new_tables: hold
 batch: {max_rows: 65536, max_bytes: 8MB}
 commit_interval: 10s
+copy: {parallelism: 2, max_rate: 50MB/s, auto_limit: 50GB, snapshot_age: 30m}
+verify_interval: 1h
+verify_budget: 10GB
 memory: 256MB
 state_dir: .tailrace/shop

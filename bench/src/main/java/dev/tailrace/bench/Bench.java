@@ -16,6 +16,8 @@ public final class Bench implements Callable<Integer> {
     READ,
     POSTGRES,
     MARIADB,
+    VERIFY,
+    TABLES,
     LATENCY,
     COMPACT
   }
@@ -24,8 +26,8 @@ public final class Bench implements Callable<Integer> {
       names = "--jobs",
       split = ",",
       description =
-          "Any of: read (into discard and Iceberg), postgres, mariadb, latency, compact (JMH).",
-      defaultValue = "read,postgres,mariadb,latency")
+          "Any of: read (into discard and Iceberg), postgres, mariadb, verify, tables, latency, compact (JMH).",
+      defaultValue = "read,postgres,mariadb,verify,tables,latency")
   Set<Job> jobs = Set.of();
 
   @CommandLine.Option(names = "--rows", description = "Rows to copy.")
@@ -62,6 +64,16 @@ public final class Bench implements Callable<Integer> {
     }
     if (jobs.contains(Job.MARIADB)) {
       mariaDb();
+    }
+    if (jobs.contains(Job.VERIFY)) {
+      try (Lab lab = new Lab("")) {
+        new Verifying(lab).run(rows, rounds);
+      }
+    }
+    if (jobs.contains(Job.TABLES)) {
+      try (Lab lab = new Lab("max_locks_per_transaction = 256")) {
+        new ManyTables(lab).run();
+      }
     }
     if (jobs.contains(Job.LATENCY)) {
       try (Lab lab = new Lab("track_commit_timestamp = on")) {

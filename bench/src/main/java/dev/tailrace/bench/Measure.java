@@ -13,22 +13,34 @@ record Measure(double seconds, double cpuSeconds, long peakBytes) {
 
   /** Runs a command, with its output thrown away, and fails if it does. */
   static Measure of(Path scratch, List<String> command) throws IOException, InterruptedException {
+    return of(scratch, command, 0);
+  }
+
+  /**
+   * The same for one that is to end with some code. Its output is in the scratch folder's file
+   * {@code output}.
+   */
+  static Measure of(Path scratch, List<String> command, int expected)
+      throws IOException, InterruptedException {
     Path usage = scratch.resolve("usage");
     Path errors = scratch.resolve("errors");
     List<String> timed =
         Stream.concat(
-                Stream.of(GNU_TIME.toString(), "-o", usage.toString(), "-f", "%U %S %M"),
+                Stream.of(GNU_TIME.toString(), "-q", "-o", usage.toString(), "-f", "%U %S %M"),
                 command.stream())
             .toList();
     long start = System.nanoTime();
     int code =
         new ProcessBuilder(timed)
-            .redirectOutput(ProcessBuilder.Redirect.DISCARD)
+            .redirectOutput(
+                expected == 0
+                    ? ProcessBuilder.Redirect.DISCARD
+                    : ProcessBuilder.Redirect.to(scratch.resolve("output").toFile()))
             .redirectError(errors.toFile())
             .start()
             .waitFor();
     double seconds = (System.nanoTime() - start) / 1e9;
-    if (code != 0) {
+    if (code != expected) {
       throw new IOException(command.get(0) + " failed:\n" + Files.readString(errors));
     }
     String[] used = Files.readString(usage).strip().split(" ", 3);

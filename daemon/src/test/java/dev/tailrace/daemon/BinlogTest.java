@@ -143,13 +143,18 @@ abstract class BinlogTest extends RigTest {
         "update t set size = 'l'",
         "alter table t add a int default 1",
         "update t set a = 2 where id = 1",
-        "alter table t drop remark, change a b int",
+        "alter table t drop remark, rename column a to b",
         "optimize table t");
-    rig.tryOnce();
-    assertThat(copiesOf("t"))
-        .as("the last column was defined twice, and so its first default is unknown")
-        .isEqualTo(2);
-    MysqlComparison.assertMirrored(server(), rig);
+    sync();
+    assertThat(copiesOf("t")).isEqualTo(1);
+    sql(
+        "alter table t drop b",
+        "update t set n = 3",
+        "alter table t modify n decimal(6, 0)",
+        "update t set n = 4");
+    sync();
+    assertThat(copiesOf("t")).isEqualTo(2);
+    assertThat(changes("t", "n")).containsSubsequence("update 3.00", "update 4", "truncate");
     assertThat(changes("t").stream().filter("read"::equals)).hasSize(4);
   }
 
@@ -268,7 +273,7 @@ abstract class BinlogTest extends RigTest {
         "insert into t values (3, 'c')",
         "alter table t add w int",
         "insert into t values (4, 'd', 40)",
-        "alter table t add x int default 9",
+        "alter table t add x int default 9, modify id bigint",
         "delete from t where id < 4");
     sync();
     assertThat(changes("t", "id", "w", "x"))
@@ -282,7 +287,10 @@ abstract class BinlogTest extends RigTest {
             "delete 3 9",
             "truncate",
             "read 4 40 9");
-    sql("alter table t drop w", "insert into t values (5, 'e', 50)", "alter table t drop x");
+    sql(
+        "alter table t modify w bigint",
+        "insert into t values (5, 'e', 50, 1)",
+        "alter table t modify w int");
     assertThat(rig.pauseOf("t")).contains("between two changes of its columns");
   }
 
@@ -303,6 +311,18 @@ abstract class BinlogTest extends RigTest {
         .containsExactly("null 1", "null 2", "null 3", "private 4");
     sql("alter table t drop ssn, rename column w to ssn");
     assertThat(rig.pauseOf("t")).contains("hidden column");
+  }
+
+  @Test
+  void aHiddenColumnThatSwapsNamesWithAnotherIsNotLetOut() {
+    sql(
+        "create table t (id int primary key, v text, w text)",
+        "insert into t values (1, 'private', 'public')");
+    configure("", "tables: {t: {columns: {v: {drop: true}}}}");
+    rig.ok(rig.tryOnce());
+    sql("alter table t rename column v to w, rename column w to v");
+    assertThat(rig.pauseOf("t")).contains("hidden column \"v\" is now \"w\"");
+    assertThat(rig.plainRows(db.name(), "t")).containsExactly("1 public");
   }
 
   @Test

@@ -26,6 +26,7 @@ import java.sql.Connection;
 import java.sql.DriverManager;
 import java.sql.SQLException;
 import java.time.Duration;
+import java.time.LocalDate;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -206,6 +207,7 @@ final class EverySink implements AutoCloseable {
     String bare = isText ? cell.substring(cell.indexOf(':') + 1) : cell;
     return switch (field.type().typeId()) {
       case STRING -> isText ? cell : Comparison.fromLake(cell);
+      case DATE -> isText ? Comparison.fromLake(LocalDate.parse(bare)) : bare;
       case BOOLEAN -> String.valueOf(bare.startsWith("t"));
       default -> bare;
     };

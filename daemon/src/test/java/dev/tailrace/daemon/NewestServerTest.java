@@ -59,7 +59,7 @@ class NewestServerTest extends CasesTest {
         "insert into t values (1, 1), (2, 2); update t set n = 5 where id = 1; update whole set n = 2");
     rig.sync();
     assertThat(rig.copiesOf("t")).isEqualTo(1);
-    db.execute("alter table t alter twice set expression as (n * 4)");
+    db.execute("alter table t alter thrice set expression as (n * 4)");
     rig.sync();
     db.execute("alter table t replica identity full");
     assertThat(rig.pauseOf("t")).contains("\"twice\"", "REPLICA IDENTITY DEFAULT");

@@ -2,9 +2,15 @@ package dev.tailrace.daemon;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.tailrace.daemon.demo.Lake;
 import dev.tailrace.pipeline.contract.Stamp;
+import dev.tailrace.pipeline.state.TableState;
+import java.io.IOException;
 import java.util.List;
+import java.util.function.Supplier;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.apache.iceberg.BaseTable;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -208,5 +214,41 @@ class SchemaChangesTest extends EverySinkTest {
     assertThat(rig.pauseOf("t")).contains("view public.seen");
     sinks.replica.execute("drop view seen");
     assertThat(sync("t")).isZero();
+  }
+
+  @Test
+  void idleTablesCauseNoCommitsWhileOthersAreBusyOrChange() throws IOException {
+    rig.configure("", "");
+    IntStream.range(0, 40)
+        .forEach(
+            n ->
+                db.execute(
+                    "create table t"
+                        + n
+                        + " (id int primary key); insert into t"
+                        + n
+                        + " values (0)"));
+    rig.start();
+    rig.awaitSync();
+    Supplier<List<String>> idle =
+        () -> {
+          try (Lake lake = rig.lake()) {
+            return IntStream.range(2, 40)
+                .mapToObj(
+                    n ->
+                        ((BaseTable) lake.table("public", "t" + n))
+                            .operations()
+                            .current()
+                            .metadataFileLocation())
+                .toList();
+          }
+        };
+    List<String> before = idle.get();
+    db.execute(
+        "insert into t0 values (1); alter table t1 add v text default 'x'",
+        "alter table t0 rename to renamed; update t1 set v = 'y'");
+    rig.awaitSync();
+    assertThat(idle.get()).isEqualTo(before);
+    assertThat(rig.status("t0").state()).isEqualTo(TableState.GONE);
   }
 }

@@ -102,6 +102,35 @@ public final class ShapeChange {
         .filter(change -> mode == Mode.MIRROR || change.keepsNamesApart());
   }
 
+  /**
+   * Tells of a hidden column that has taken a name under which the rules let it through, as they
+   * may at a source that knows columns by name alone.
+   */
+  public static Optional<String> uncovered(Shape earlier, Shape later, Passage passage) {
+    return IntStream.range(0, later.input().size())
+        .filter(
+            column -> {
+              int origin = passage.origins().get(column);
+              return origin >= 0
+                  && later.shows(column)
+                  && !earlier.shows(origin)
+                  && !requireNonNull(earlier.mapping()).held().contains(origin)
+                  && !earlier
+                      .input()
+                      .column(origin)
+                      .name()
+                      .equals(later.input().column(column).name());
+            })
+        .mapToObj(
+            column ->
+                "its hidden "
+                    + Exposures.column(earlier.input().column(passage.origins().get(column)).name())
+                    + " is now \""
+                    + later.input().column(column).name()
+                    + '"')
+        .findFirst();
+  }
+
   private boolean keepsNamesApart() {
     return read.schema().names().stream()
         .skip(later.schema().size())

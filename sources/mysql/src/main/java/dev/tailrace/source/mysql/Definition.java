@@ -38,6 +38,10 @@ record Definition(
       int scale,
       boolean nullable,
       String extra) {
+    Attribute named(String other) {
+      return new Attribute(other, type, spelling, charset, length, scale, nullable, extra);
+    }
+
     boolean unsigned() {
       return spelling.contains(" unsigned");
     }
@@ -53,11 +57,6 @@ record Definition(
 
   List<String> names() {
     return attributes.stream().map(Attribute::name).toList();
-  }
-
-  /** The same table when it had only its first columns. */
-  Definition first(int count) {
-    return with(attributes.subList(0, count));
   }
 
   Definition with(List<Attribute> columns) {

@@ -2,7 +2,6 @@ package dev.tailrace.source.mysql;
 
 import dev.tailrace.builder.TableId;
 import java.util.ArrayList;
-import java.util.Collections;
 import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
@@ -43,8 +42,7 @@ final class LoggedStatement {
   private static final Set<String> OBJECTS = Set.of("TABLE", "TABLES", "DATABASE", "SCHEMA");
   private static final Set<String> BEFORE_A_TABLE = Set.of("TABLE", "RENAME", "TO", "AS");
   private static final Set<String> NOISE = Set.of("IF", "NOT", "EXISTS");
-  private static final Set<String> MOVES_COLUMNS =
-      Set.of("DROP", "CHANGE", "MODIFY", "RENAME", "FIRST", "AFTER", "CONVERT");
+
   private static final Pattern INDEX_CLAUSES =
       Pattern.compile(
           "(?:(?:ADD (?:UNIQUE |FULLTEXT |SPATIAL )?|DROP |RENAME |ALTER )(?:INDEX|KEY) [^,]*|ADD UNIQUE [^,]*|(?:ALGORITHM|LOCK|AUTO_INCREMENT|COMMENT|DISABLE KEYS|ENABLE KEYS)\\b[^,]*)");
@@ -85,11 +83,6 @@ final class LoggedStatement {
 
   boolean defines() {
     return Set.of("CREATE", "ALTER", "DROP", "RENAME").contains(verb());
-  }
-
-  /** Whether all that it can do to a table's columns is add some at the end. */
-  boolean onlyAppends() {
-    return verb().equals("ALTER") && Collections.disjoint(words, MOVES_COLUMNS);
   }
 
   private String word(int at) {

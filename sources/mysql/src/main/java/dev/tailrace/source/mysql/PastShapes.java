@@ -9,24 +9,31 @@ import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Source;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
  * The shapes that a table has had between a changelog's position and its new copy. The log has no
  * names, so they are known before the first statement that changed it and after the last; and in
- * between if those only added columns.
+ * between as far as the statements tell which column was which, and each was as it is at one end.
  */
 final class PastShapes {
   private final Definition before;
   private final @Nullable Definition after;
   private final List<Position> changes = new ArrayList<>();
-  private boolean onlyAppends = true;
+  // The columns after each of those, until one cannot be followed.
+  private final List<List<Seen>> steps = new ArrayList<>();
+  private final ColumnTrail trail;
+
+  private record Seen(ColumnTrail.Life column, String name, int redefinitions) {}
 
   private PastShapes(Source.Follow follow) {
     before = Definition.of(follow.shape());
+    trail = new ColumnTrail(before.names());
     after =
         Optional.ofNullable(requireNonNull(follow.past()).then()).map(Definition::of).orElse(null);
   }
@@ -46,9 +53,8 @@ final class PastShapes {
               if (!follow.from().covers(commit.position())
                   && requireNonNull(follow.past()).until().covers(commit.position())
                   && statement.on(follow.shape().table()) == LoggedStatement.Effect.CHANGE) {
-                PastShapes table = requireNonNull(tables.get(follow.shape().table()));
-                table.changes.add(commit.position());
-                table.onlyAppends &= statement.onlyAppends();
+                requireNonNull(tables.get(follow.shape().table()))
+                    .add(commit.position(), statement, follow.shape().table());
               }
             }
           }
@@ -68,6 +74,49 @@ final class PastShapes {
     return tables;
   }
 
+  private void add(Position position, LoggedStatement statement, TableId table) {
+    if (steps.size() == changes.size()
+        && statement
+            .clauses(table)
+            .filter(clauses -> trail.apply(clauses, statement.isConditional()))
+            .isPresent()) {
+      steps.add(
+          trail.columns().stream()
+              .map(column -> new Seen(column, column.name, column.redefinitions))
+              .toList());
+    }
+    changes.add(position);
+  }
+
+  private Optional<Definition> after(int step) {
+    if (step > steps.size()) {
+      return Optional.empty();
+    }
+    List<Definition.Attribute> columns = new ArrayList<>();
+    Map<Integer, String> names = new HashMap<>();
+    for (Seen seen : steps.get(step - 1)) {
+      int last = trail.columns().indexOf(seen.column());
+      if (seen.column().origin >= 0 && seen.redefinitions() == 0) {
+        columns.add(before.attributes().get(seen.column().origin).named(seen.name()));
+      } else if (after != null
+          && steps.size() == changes.size()
+          && last >= 0
+          && last < after.attributes().size()
+          && seen.redefinitions() == seen.column().redefinitions) {
+        columns.add(after.attributes().get(last).named(seen.name()));
+      } else {
+        return Optional.empty();
+      }
+      names.put(seen.column().origin, seen.name());
+    }
+    List<String> key =
+        before.key().stream()
+            .flatMap(name -> Stream.ofNullable(names.get(before.names().indexOf(name))))
+            .toList();
+    return Optional.of(new Definition(before.version(), columns, key, before.nullsZeroDates()))
+        .filter(found -> key.size() == before.key().size());
+  }
+
   /** Throws {@link Fault.Stale} if it cannot be known. */
   Definition at(Position position, @Nullable TableMap map) {
     long passed = changes.stream().filter(position::covers).count();
@@ -80,10 +129,10 @@ final class PastShapes {
     if (map == null) {
       return before;
     }
-    if (after != null && onlyAppends && map.types().size() <= after.attributes().size()) {
-      return after.first(map.types().size());
-    }
-    throw new Fault.Stale(
-        "its rows changed between two changes of its columns, and the log does not name them");
+    return after((int) passed)
+        .orElseThrow(
+            () ->
+                new Fault.Stale(
+                    "its rows changed between two changes of its columns, and the log does not name them"));
   }
 }
