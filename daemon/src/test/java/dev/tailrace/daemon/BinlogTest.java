@@ -123,7 +123,7 @@ abstract class BinlogTest extends RigTest {
     int id = 10;
     for (String change :
         List.of(
-            "add note text",
+            "add note text, add is_primary bool default true",
             "add state varchar(9) not null default 'it''s' after id, add n decimal(6, 2) default 1.5, add at datetime(3) default '2020-01-02 03:04:05.6'",
             "drop old",
             "rename column note to remark",
@@ -320,7 +320,7 @@ abstract class BinlogTest extends RigTest {
         "insert into t values (1, 'private', 'public')");
     configure("", "tables: {t: {columns: {v: {drop: true}}}}");
     rig.ok(rig.tryOnce());
-    sql("alter table t rename column v to w, rename column w to v");
+    sql("alter table t rename column v to w, rename column w to v, modify id bigint");
     assertThat(rig.pauseOf("t")).contains("hidden column \"v\" is now \"w\"");
     assertThat(rig.plainRows(db.name(), "t")).containsExactly("1 public");
   }

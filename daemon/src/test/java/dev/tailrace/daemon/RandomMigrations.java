@@ -64,8 +64,8 @@ final class RandomMigrations {
                   .formatted(table, columns));
       case 1 ->
           run(
-              "create table %s (id int primary key%s) partition by range (id); create table $p%d partition of %1$s for values from (0) to (10); create table $p%d partition of %1$s for values from (10) to (20)"
-                  .formatted(table, columns, names++, names++));
+              "create table %s (id int primary key%s) partition by range (id); create table $p%3$d partition of %1$s for values from (0) to (10); create table $q%3$d partition of %1$s for values from (10) to (20)"
+                  .formatted(table, columns, names++));
       case 2 ->
           run(
               "create table %s (id int primary key%s, twice bigint generated always as (id * 2) stored)"

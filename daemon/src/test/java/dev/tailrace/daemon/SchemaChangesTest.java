@@ -251,4 +251,17 @@ class SchemaChangesTest extends EverySinkTest {
     assertThat(idle.get()).isEqualTo(before);
     assertThat(rig.status("t0").state()).isEqualTo(TableState.GONE);
   }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "alter type mood add value 'x'|update t set m = 'x'|alter type mood rename value 'x' to 'y'",
+        "alter table other add ms mood[]|update other set ms = '{ok}'|alter type mood rename value 'ok' to 'fine'"
+      })
+  void aLabelThatWasLoggedUnderAnotherNameCostsACopy(String statements) {
+    db.execute(TWO_TABLES, "create type mood as enum ('ok'); alter table t add m mood");
+    sync();
+    db.execute(statements.split("\\|"));
+    assertThat(sync("t", "other")).isPositive();
+  }
 }

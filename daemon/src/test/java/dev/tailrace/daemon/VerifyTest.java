@@ -228,4 +228,19 @@ class VerifyTest extends EverySinkTest {
       assertThat(changes("t", "id")).containsExactly("read 1", "read 2", "insert 3");
     }
   }
+
+  @Test
+  void reattachLeavesAGapInAChangelogThatWasNotDrained() throws IOException {
+    db.execute(TWO_TABLES);
+    rig.start();
+    rig.awaitSync();
+    rig.stop();
+    db.execute("insert into t values (3, 'never read')");
+    rig.eventually(() -> rig.ok(rig.cli("remove")));
+    assertThat(rig.cli("reattach").out())
+        .contains("public.t in archive: paused: the changelog has a gap: it was not drained");
+    assertThat(rig.verify("t", "--repair").tables())
+        .allMatch(table -> table.outcome() == Verdict.Outcome.REPAIRED);
+    rig.assertMirrored();
+  }
 }

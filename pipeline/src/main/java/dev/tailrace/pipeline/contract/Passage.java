@@ -5,13 +5,18 @@ import java.util.List;
 import java.util.Optional;
 import java.util.stream.IntStream;
 
-/**
- * A source's proof of how a table came from one shape to a later one. Every value of a column that
- * both have is as it was.
- */
+/** A source's account of how a table came from one shape to a later one. */
 public interface Passage {
   /** For each column of the later input, its place in the earlier one, or -1 if it was added. */
   List<Integer> origins();
+
+  /**
+   * Whether every value of a column that both have is as it was. If not, only the origins are
+   * known.
+   */
+  default boolean keepsValues() {
+    return true;
+  }
 
   /** Writes what the rows from before a column was added have in it. */
   void writeAdded(int column, RowWriter out);

@@ -9,8 +9,9 @@ import java.util.function.Function;
 
 /** A condition on columns that are never null. Values are text, as in {@code where}. */
 public sealed interface Region {
-  Region ALL = new All(List.of());
-  Region NONE = new Any(List.of());
+  static Region all() {
+    return new All(List.of());
+  }
 
   record Test(int column, Condition.Operator operator, List<String> values) implements Region {}
 

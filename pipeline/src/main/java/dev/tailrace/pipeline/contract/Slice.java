@@ -10,5 +10,5 @@ import org.jspecify.annotations.Nullable;
  * @param parts the source's own numbers of the partitions that hold just these rows, or null
  */
 public record Slice(Region region, @Nullable Set<Long> parts) {
-  public static final Slice WHOLE = new Slice(Region.ALL, null);
+  public static final Slice WHOLE = new Slice(Region.all(), null);
 }

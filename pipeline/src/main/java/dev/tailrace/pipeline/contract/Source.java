@@ -88,8 +88,8 @@ public interface Source extends AutoCloseable {
   }
 
   /**
-   * How a table came from its shape at one position to its shape at a later one; none if that
-   * cannot be proved.
+   * How a table came from its shape at one position to its shape at a later one; none if that is
+   * unknown.
    */
   default Optional<Passage> passage(Shape earlier, Position from, Shape later, Position until) {
     return Optional.empty();

@@ -15,6 +15,7 @@ import dev.tailrace.pipeline.contract.Stamp;
 import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.state.Mirror;
 import dev.tailrace.pipeline.transform.ShapeChange;
+import dev.tailrace.pipeline.transform.Transform;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -27,6 +28,7 @@ import org.jspecify.annotations.Nullable;
 final class EvolutionBridge extends Detour.Way {
   private final Shape later;
   private final String what;
+  private final ShapeChange change;
   private final @Nullable Evolution evolution;
   private final Runnable refuted;
   private @Nullable List<Fragment> rewritten;
@@ -49,6 +51,7 @@ final class EvolutionBridge extends Detour.Way {
             ? new Course(detour.stamp(mirror).shape(), null, new AsLogged(until, later, false))
             : new Course(change.read(), passage, null));
     this.later = later;
+    this.change = change;
     this.what =
         change.describe().isEmpty()
             ? "its definition changed, and no value that the sink gets"
@@ -113,18 +116,26 @@ final class EvolutionBridge extends Detour.Way {
   }
 
   @Override
+  void take(Batch batch, Transform transform) {
+    if (course.logged() == null) {
+      change.requireKnownLabels(batch);
+    }
+    super.take(batch, transform);
+  }
+
+  @Override
   void cross(Position barrier) {
     boolean fills = evolution != null && !evolution.filled().isEmpty();
     land(
         course.logged() == null ? barrier : until,
         later,
-        change(fills),
+        record(fills),
         null,
         fills && course.logged() != null,
         () -> detour.mirrors().rejoin(mirror));
   }
 
-  private Stamp.Change change(boolean fills) {
+  private Stamp.Change record(boolean fills) {
     String done =
         (fills && course.logged() == null)
             ? "done in place, with the default in earlier rows"

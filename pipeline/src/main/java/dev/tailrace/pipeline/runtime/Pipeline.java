@@ -312,6 +312,7 @@ public final class Pipeline implements Step, AutoCloseable {
     }
     drainedInFull = drainTarget != null && drained(drainTarget);
     if (drainedInFull) {
+      links.all().forEach(SinkLink::drained);
       for (Mirror mirror : mirrors.all()) {
         if (mirrors.lifecycle(mirror).caughtUp()) {
           links.of(mirror).saveSoon();

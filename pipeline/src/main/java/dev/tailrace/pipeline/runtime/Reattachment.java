@@ -38,7 +38,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Reattachment {
   private static final String WHY =
-      "it was not up to date, or has other columns, when it was bound to a new server";
+      "it was not drained, or had other columns, when it was bound to a new server";
 
   private final Source source;
   private final Planner planner;
@@ -104,11 +104,16 @@ public final class Reattachment {
                                         bind(
                                             sink,
                                             entry,
-                                            shapes.get(entry.table()),
+                                            // Nothing could show later that a changelog lacks its
+                                            // last changes.
+                                            (progress.drained() || sink.mode() == Mode.MIRROR)
+                                                ? shapes.get(entry.table())
+                                                : null,
                                             position,
                                             nowMillis))
                                 .toList(),
-                            planner.lineage())
+                            planner.lineage(),
+                            progress.drained())
                         .encode()));
     return true;
   }

@@ -44,6 +44,7 @@ final class SinkLink {
 
   private long intervalStart;
   private boolean hasChanges;
+  private boolean drained;
   private long obeyed;
   private long movedAt;
   private boolean stalled;
@@ -162,7 +163,7 @@ final class SinkLink {
     }
     // With a commit under way the record would be out of date before it was stored.
     if (up && saveWanted > saveSent && saveSent == saveDone && commits == 0) {
-      Progress progress = mirrors.progress(name, planner.lineage());
+      Progress progress = mirrors.progress(name, planner.lineage(), drained);
       saveSent = saveWanted;
       if (progress.equals(saved)) {
         saveDone = saveSent;
@@ -190,6 +191,7 @@ final class SinkLink {
   /** Takes over the batch. */
   void write(Batch batch, Shape shape) {
     hasChanges = true;
+    drained = false;
     windows.send(new Order.Write(batch, shape));
   }
 
@@ -220,6 +222,13 @@ final class SinkLink {
     windows.send(order);
   }
 
+  void drained() {
+    if (!drained) {
+      drained = true;
+      saveSoon();
+    }
+  }
+
   /** Returns a ticket for {@link #hasSaved}. */
   long saveSoon() {
     return ++saveWanted;
@@ -236,6 +245,7 @@ final class SinkLink {
   void on(Event.Loaded event, boolean verifiesOnly) {
     if (event.progress() != null) {
       mirrors.restore(name, event.progress());
+      drained = everLoaded ? drained : event.progress().drained();
       Optional.ofNullable(event.progress().lineage())
           .filter(lineage -> !everLoaded)
           .ifPresent(planner::restore);

@@ -160,7 +160,7 @@ final class TableCheck {
   }
 
   private Supplier<Rows.Pass> inSlice(Supplier<Rows.Pass> passes) {
-    return region.equals(Region.ALL) ? passes : reads.filtered(Reads.within(region), passes);
+    return region.equals(Region.all()) ? passes : reads.filtered(Reads.within(region), passes);
   }
 
   private Rows sourceRows() {
@@ -256,7 +256,7 @@ final class TableCheck {
       patch.discard();
       throw e;
     }
-    if (region.equals(Region.ALL)) {
+    if (region.equals(Region.all())) {
       scan.trust();
     }
     return new Finding(verdict, patch);

@@ -10,7 +10,7 @@ import dev.tailrace.pipeline.verify.Verdict;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.SortedSet;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.TreeSet;
 import java.util.concurrent.CompletableFuture;
@@ -31,7 +31,7 @@ final class VerifyJob {
   private final @Nullable CompletableFuture<Report> reply;
   private final Detour detour;
   private final LongSupplier clockMillis;
-  private final SortedSet<Mirror> left;
+  private final Set<Mirror> left;
   private final Map<Mirror, Verdict> verdicts = new TreeMap<>();
   // What was found before a repair. The mirror is then compared again.
   private final Map<Mirror, Verdict> repaired = new HashMap<>();
@@ -58,7 +58,7 @@ final class VerifyJob {
    * Those that have no verdict, and are in no round. The caller takes those out that it starts one
    * for.
    */
-  SortedSet<Mirror> left() {
+  Set<Mirror> left() {
     return left;
   }
 

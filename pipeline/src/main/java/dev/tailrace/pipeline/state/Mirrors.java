@@ -500,8 +500,9 @@ public final class Mirrors {
     }
   }
 
-  public Progress progress(String sink, @Nullable Lineage lineage) {
-    return new Progress(Progress.VERSION, in(sink).stream().map(this::entry).toList(), lineage);
+  public Progress progress(String sink, @Nullable Lineage lineage, boolean drained) {
+    return new Progress(
+        Progress.VERSION, in(sink).stream().map(this::entry).toList(), lineage, drained);
   }
 
   private Progress.Entry entry(Mirror mirror) {

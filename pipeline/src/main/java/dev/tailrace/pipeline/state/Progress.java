@@ -9,8 +9,11 @@ import org.jspecify.annotations.Nullable;
 /**
  * The one small record that a sink stores after its tables' commits and before the acknowledgement.
  * It lets idle tables move on without commits of their own.
+ *
+ * @param drained whether the sink has had no change since a drain
  */
-public record Progress(int version, List<Entry> tables, @Nullable Lineage lineage) {
+public record Progress(
+    int version, List<Entry> tables, @Nullable Lineage lineage, boolean drained) {
   public static final int VERSION = 1;
 
   /**

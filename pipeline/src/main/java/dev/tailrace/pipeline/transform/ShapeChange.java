@@ -5,9 +5,11 @@ import static java.util.stream.Collectors.toSet;
 
 import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.Builder;
+import dev.tailrace.builder.Column;
 import dev.tailrace.builder.ColumnSpec;
 import dev.tailrace.builder.DataType;
 import dev.tailrace.builder.Kind;
+import dev.tailrace.builder.NativeType;
 import dev.tailrace.builder.Part;
 import dev.tailrace.builder.TableSchema;
 import dev.tailrace.pipeline.config.Rules;
@@ -68,6 +70,9 @@ public final class ShapeChange {
 
   /** None if the sink's table cannot be had from what it holds. */
   public static Optional<ShapeChange> of(Shape earlier, Shape later, Passage passage, Mode mode) {
+    if (!passage.keepsValues()) {
+      return Optional.empty();
+    }
     List<Integer> sources = passage.origins();
     List<Integer> origins = new ArrayList<>();
     for (Mapping.Output output : later.outputs()) {
@@ -203,6 +208,31 @@ public final class ShapeChange {
       return out.take();
     } catch (UnfitValueException e) {
       throw new Fault.Unfit("the default of a new column is " + e.getMessage());
+    }
+  }
+
+  /**
+   * Throws {@link Fault.Stale} for a label that was added or first used on the way, and has since
+   * been renamed.
+   */
+  public void requireKnownLabels(Batch changes) {
+    for (int i = 0; changes.signal() == null && i < later.schema().size(); i++) {
+      ColumnSpec column = later.schema().column(i);
+      NativeType type = column.nativeType();
+      if (type != null
+          && type.labels() != null
+          && "enum".equals(column.logical())
+          && type.engine().equals(NativeType.POSTGRES)
+          && (origins.get(i) < 0
+              || !type.equals(earlier.schema().column(origins.get(i)).nativeType()))) {
+        Set<String> labels = Set.copyOf(type.labels());
+        Column cells =
+            column.type().kind().isNested() ? changes.column(i).elements() : changes.column(i);
+        if (!IntStream.range(0, cells.size())
+            .allMatch(cell -> !cells.isPresent(cell) || labels.contains(cells.getString(cell)))) {
+          throw new Fault.Stale("a label of " + Exposures.column(column.name()) + " was renamed");
+        }
+      }
     }
   }
 

@@ -15,7 +15,7 @@ import org.jspecify.annotations.Nullable;
  * @param baseSpelling that of a domain's base, with its modifier
  * @param labels an enum's, in order
  * @param structure see {@link TypeStructure}
- * @param labelMarks the {@code xmin} of each label, which a rename renews
+ * @param labelMarks the {@code xmin} of each label or attribute, which any change renews
  */
 public record PgType(
     long oid,

@@ -78,7 +78,7 @@ final class PostgresScan implements TableStore.Scan {
       this.pages = size[1];
       // The key's index may find a region's rows.
       this.parts =
-          region.equals(Region.ALL)
+          region.equals(Region.all())
               ? (int) Math.max(1, Math.min(pages, size[2] / Range.bytesEach(size[2])))
               : 1;
     } catch (SQLException | RuntimeException e) {

@@ -188,7 +188,7 @@ final class Catalog {
     Function<TableId, Table> table = id -> tables.getOrDefault(id, new Table("", ""));
     Sql.each(
         session,
-        "select table_schema, table_name, column_name, data_type, column_type, character_set_name, coalesce(numeric_precision, character_octet_length), coalesce(numeric_scale, datetime_precision), privileges, ordinal_position, is_nullable = 'YES', extra from information_schema.columns"
+        "select table_schema, table_name, column_name, data_type, column_type, character_set_name, coalesce(numeric_precision, character_octet_length), coalesce(numeric_scale, datetime_precision), privileges, ordinal_position, is_nullable = 'YES', extra, column_default from information_schema.columns"
             + where
             + " order by ordinal_position",
         row -> column(row, table.apply(id(row))),
@@ -291,7 +291,8 @@ final class Catalog {
             (int) Math.min(row.getLong(7), Integer.MAX_VALUE),
             row.getInt(8),
             row.getBoolean(11),
-            row.getString(12).toLowerCase(Locale.ROOT));
+            row.getString(12).toLowerCase(Locale.ROOT),
+            digest(row.getString(13)));
     table.columns.add(column);
     if (ColumnType.of(column).isEmpty()) {
       table.refusal =
@@ -314,6 +315,10 @@ final class Catalog {
               + Sql.literal(sessions.url().user)
               + ";";
     }
+  }
+
+  static @Nullable String digest(@Nullable String text) {
+    return text == null ? null : LocalFiles.digest(text);
   }
 
   static String unescape(String label) {

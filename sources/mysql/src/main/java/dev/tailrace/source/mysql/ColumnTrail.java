@@ -19,7 +19,7 @@ final class ColumnTrail {
       Pattern.compile(
           "((ADD|DROP|RENAME|ALTER) (INDEX|KEY|UNIQUE|FULLTEXT|SPATIAL|FOREIGN|CHECK|CONSTRAINT)|ADD PARTITION|ALGORITHM|LOCK|AUTO_INCREMENT|COMMENT|ROW_FORMAT|(DIS|EN)ABLE KEYS)( .*)?|FORCE|ENGINE INNODB|");
   private static final Pattern NO_COLUMN =
-      Pattern.compile("(ADD|DROP) (PRIMARY|PARTITION|PERIOD|SYSTEM|\\().*");
+      Pattern.compile("(ADD|DROP) (PRIMARY|PARTITION|PERIOD FOR|SYSTEM VERSIONING)( .*)?");
 
   /** One column, under whatever names. */
   static final class Life {
@@ -50,21 +50,25 @@ final class ColumnTrail {
   }
 
   /**
-   * Returns false at a doubt. The clauses of one statement know the columns by their names before
-   * it.
+   * Returns false at a doubt, after following the names as far as it can. The clauses of one
+   * statement know the columns by their names before it.
    */
   boolean apply(List<List<String>> clauses, boolean conditional) {
     Map<String, Life> before =
-        columns.stream().collect(toMap(column -> fold(column.name), column -> column));
+        columns.stream()
+            .collect(toMap(column -> fold(column.name), column -> column, (one, other) -> one));
+    boolean sure = true;
     List<Life> after = new ArrayList<>(columns);
     List<List<String>> additions = new ArrayList<>();
     Map<Life, List<String>> moves = new LinkedHashMap<>();
     for (List<String> clause : clauses) {
       String words = String.join(" ", clause).toUpperCase(Locale.ROOT);
-      if (words.contains("PRIMARY")
-          || (words.contains("PARTITION ") && !words.startsWith("ADD PARTITION"))) {
-        return false;
-      }
+      sure &=
+          clause.stream()
+                  .noneMatch(
+                      token ->
+                          token.equalsIgnoreCase("PRIMARY") || token.equalsIgnoreCase("PARTITION"))
+              || words.startsWith("ADD PARTITION ");
       if (HARMLESS.matcher(words).matches()) {
         continue;
       }
@@ -72,15 +76,17 @@ final class ColumnTrail {
           clause.subList(
               Math.min(clause.size(), words.matches("\\w+ COLUMN .*") ? 2 : 1), clause.size());
       if (rest.isEmpty() || NO_COLUMN.matcher(words).matches() || rest.get(0).equals("(")) {
-        return false;
+        sure = false;
+        continue;
       }
       Life column = before.get(fold(LoggedStatement.unquoted(rest.get(0))));
       if (words.startsWith("ADD ")) {
         additions.add(rest);
-      } else if (column == null
-          ? !(conditional && words.matches("(DROP|MODIFY|CHANGE) .*"))
-          : !change(column, words, rest, after, moves)) {
-        return false;
+      } else {
+        sure &=
+            column == null
+                ? conditional && words.matches("(DROP|MODIFY|CHANGE) .*")
+                : change(column, words, rest, after, moves);
       }
     }
     for (List<String> rest : additions) {
@@ -88,12 +94,12 @@ final class ColumnTrail {
       if (after.stream().noneMatch(other -> fold(other.name).equals(fold(column.name)))) {
         after.add(column);
         moves.put(column, rest);
-      } else if (!conditional) {
-        return false;
+      } else {
+        sure &= conditional;
       }
     }
     columns = after;
-    return move(moves, after);
+    return move(moves, after) && sure;
   }
 
   private static boolean change(
@@ -139,12 +145,12 @@ final class ColumnTrail {
     }
     for (Map.Entry<Life, List<String>> move : moves.entrySet()) {
       List<String> rest = move.getValue();
-      order.remove(move.getKey());
+      List<Life> others = order.stream().filter(column -> !column.equals(move.getKey())).toList();
       boolean first = !rest.get(rest.size() - 2).equalsIgnoreCase("AFTER");
       int place =
           first
               ? 0
-              : order.stream()
+              : others.stream()
                       .map(column -> fold(column.name))
                       .toList()
                       .indexOf(fold(LoggedStatement.unquoted(rest.get(rest.size() - 1))))
@@ -152,6 +158,7 @@ final class ColumnTrail {
       if (!first && place == 0) {
         return false;
       }
+      order.remove(move.getKey());
       order.add(place, move.getKey());
     }
     return true;

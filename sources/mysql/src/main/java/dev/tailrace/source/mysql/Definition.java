@@ -37,9 +37,11 @@ record Definition(
       int length,
       int scale,
       boolean nullable,
-      String extra) {
+      String extra,
+      @Nullable String defaultDigest) {
     Attribute named(String other) {
-      return new Attribute(other, type, spelling, charset, length, scale, nullable, extra);
+      return new Attribute(
+          other, type, spelling, charset, length, scale, nullable, extra, defaultDigest);
     }
 
     boolean unsigned() {

@@ -1,5 +1,7 @@
 package dev.tailrace.source.mysql;
 
+import static java.util.stream.Collectors.toMap;
+
 import dev.tailrace.builder.Commit;
 import dev.tailrace.builder.Position;
 import dev.tailrace.builder.RowWriter;
@@ -68,24 +70,56 @@ final class Passages {
   }
 
   Optional<Passage> find(Shape earlier, BinlogPosition from, Shape later, Position until) {
-    Definition before = Definition.of(earlier);
-    Definition after = Definition.of(later);
-    catalog.remember(earlier);
-    ColumnTrail trail = new ColumnTrail(before.names());
+    ColumnTrail trail = new ColumnTrail(earlier.input().names());
     List<ColumnTrail.Life> first = trail.columns();
     Map<Position, List<ColumnTrail.Life>> steps = new LinkedHashMap<>();
+    boolean sure = true;
     for (Logged each : statements(from, until)) {
       if (each.statement().on(later.table()) == LoggedStatement.Effect.CHANGE) {
-        if (each.statement()
-            .clauses(later.table())
-            .filter(clauses -> trail.apply(clauses, each.statement().isConditional()))
-            .isEmpty()) {
-          return Optional.empty();
-        }
+        sure &=
+            each.statement()
+                .clauses(later.table())
+                .map(clauses -> trail.apply(clauses, each.statement().isConditional()))
+                .orElse(false);
         steps.put(each.position(), trail.columns());
       }
     }
-    List<ColumnTrail.Life> last = trail.columns();
+    Map<String, Integer> origins =
+        trail.columns().stream()
+            .collect(
+                toMap(column -> ColumnTrail.fold(column.name), column -> column.origin, Math::max));
+    return (sure ? prove(earlier, later, first, steps, trail.columns()) : Optional.<Passage>empty())
+        .or(
+            () ->
+                Optional.of(
+                    new Unproved(
+                        later.input().names().stream()
+                            .map(name -> origins.getOrDefault(ColumnTrail.fold(name), -1))
+                            .toList())));
+  }
+
+  /** The rules still need to know which column has taken which name. */
+  private record Unproved(List<Integer> origins) implements Passage {
+    @Override
+    public boolean keepsValues() {
+      return false;
+    }
+
+    @Override
+    public void writeAdded(int column, RowWriter out) {
+      throw new IllegalStateException("no value is known");
+    }
+  }
+
+  private Optional<Passage> prove(
+      Shape earlier,
+      Shape later,
+      List<ColumnTrail.Life> first,
+      Map<Position, List<ColumnTrail.Life>> steps,
+      List<ColumnTrail.Life> last) {
+    Definition before = Definition.of(earlier);
+    Definition after = Definition.of(later);
+    catalog.remember(earlier);
     List<ColumnTrail.Life> dropped =
         first.stream().filter(column -> !last.contains(column)).toList();
     List<Integer> origins = last.stream().map(column -> column.origin).toList();
@@ -177,7 +211,8 @@ final class Passages {
             .findFirst()
             .flatMap(found -> found)
             .orElse(null);
-    if (!column.extra().isEmpty()) {
+    if (!column.extra().isEmpty()
+        || !Objects.equals(Catalog.digest(shown), column.defaultDigest())) {
       return Optional.empty();
     }
     if (shown == null || (sessions.isMariaDb() && shown.equals("NULL"))) {

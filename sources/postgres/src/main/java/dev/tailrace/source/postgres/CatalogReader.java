@@ -97,7 +97,8 @@ final class CatalogReader {
              format_type(t.typbasetype, t.typtypmod),
              array(select enumlabel::text from pg_enum where enumtypid = t.oid order by enumsortorder),
              case when t.typnamespace <> 'pg_catalog'::regnamespace then $structure end,
-        array(select xmin::text::int8 from pg_enum where enumtypid = t.oid)
+        array(select xmin::text::int8 from pg_enum where enumtypid = t.oid
+          union all select xmin::text::int8 from pg_attribute where attrelid = t.typrelid and attnum > 0)
       from reach join pg_type t using (oid) left join pg_type e on e.oid = t.typelem and e.typarray = t.oid
       order by t.oid""";
 

@@ -45,7 +45,7 @@ record Definition(
    * @param delimiter an array's, or null for a column that is no array
    * @param defaultOid any change of its type renews this
    * @param structure a digest of the composite types that it is built from
-   * @param labels how many labels of its enums have each {@code xmin}
+   * @param labels how many labels and attributes of its types have each {@code xmin}
    */
   record Attribute(
       int number,

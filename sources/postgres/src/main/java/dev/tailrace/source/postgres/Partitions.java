@@ -225,7 +225,7 @@ final class Partitions {
 
   private static Region atLeast(List<Integer> columns, List<String> bound, int at) {
     if (bound.get(at).matches("M(IN|AX)VALUE")) {
-      return bound.get(at).equals("MINVALUE") ? Region.ALL : Region.NONE;
+      return bound.get(at).equals("MINVALUE") ? Region.all() : Region.all().negate();
     }
     Function<Condition.Operator, Region> test =
         operator -> new Region.Test(columns.get(at), operator, List.of(value(bound.get(at))));

@@ -47,7 +47,9 @@ record PostgresPassage(Proof proof, Map<Integer, String> defaults, @Nullable Sli
           }
           throw e;
         }
-        if (values.size() > 1) {
+        // VACUUM FULL may have just written the value into the rows.
+        if (values.size() > 1
+            || (values.isEmpty() && proof.after().attributes().get(column).hasMissing())) {
           return Optional.empty();
         }
         defaults.compute(column, (same, none) -> values.isEmpty() ? null : values.get(0));

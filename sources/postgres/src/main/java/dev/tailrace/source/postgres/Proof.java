@@ -8,6 +8,7 @@ import static java.util.stream.Collectors.toSet;
 import dev.tailrace.pgwire.types.Codec;
 import dev.tailrace.pipeline.contract.Passage;
 import dev.tailrace.pipeline.contract.Shape;
+import dev.tailrace.pipeline.transform.ShapeChange;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -95,12 +96,33 @@ record Proof(
             column -> {
               Definition.Attribute now = after.attributes().get(column);
               if (origins.get(column) < 0) {
-                return !moved && now.generation() == null;
+                return !moved && now.generation() == null && hasHadOneType(column);
               }
               Definition.Attribute old = before.attributes().get(origins.get(column));
               return printsAlike(old, now)
+                  && (Objects.equals(old.labels(), now.labels()) || showsRenamedLabels(column))
                   && (!moved || old.xmin() == now.xmin() || onlyLostItsMissingValue(old, now));
             });
+  }
+
+  /**
+   * Whether the labels and attributes of an added column's type are older than the column. Ids wrap
+   * around.
+   */
+  private boolean hasHadOneType(int column) {
+    Definition.Attribute added = after.attributes().get(column);
+    return requireNonNullElse(added.labels(), Map.<Long, Long>of()).keySet().stream()
+        .mapToInt(xmin -> (int) (xmin - added.xmin()))
+        .allMatch(newer -> newer < 0 || (newer == 0 && showsRenamedLabels(column)));
+  }
+
+  /**
+   * A new label may have been logged under another name. See {@link
+   * ShapeChange#requireKnownLabels}.
+   */
+  private boolean showsRenamedLabels(int column) {
+    return !later.reads(column)
+        || (later.shows(column) && "enum".equals(later.input().column(column).logical()));
   }
 
   /** VACUUM FULL does that, and leaves the default alone. */
