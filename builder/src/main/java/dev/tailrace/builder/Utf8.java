@@ -1,6 +1,9 @@
 package dev.tailrace.builder;
 
-import java.util.Arrays;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.nio.ByteBuffer;
+import java.nio.CharBuffer;
 
 /**
  * For sources whose text may not be what it claims, since {@link RowWriter#writeUtf8} checks
@@ -14,9 +17,15 @@ public final class Utf8 {
     while (ascii < at + length && bytes[ascii] >= 0) {
       ascii++;
     }
+    // Arrow's own check lets a character pass that is cut short at the end.
     return ascii == at + length
-        || org.apache.arrow.vector.util.Text.validateUTF8NoThrow(
-            Arrays.copyOfRange(bytes, ascii, at + length));
+        || !UTF_8
+            .newDecoder()
+            .decode(
+                ByteBuffer.wrap(bytes, ascii, at + length - ascii),
+                CharBuffer.allocate(length),
+                true)
+            .isError();
   }
 
   /** Half a surrogate pair has no UTF-8, and would become a question mark. */

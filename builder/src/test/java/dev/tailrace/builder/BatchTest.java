@@ -72,7 +72,14 @@ class BatchTest extends Fixture {
                 .vector()
                 .getField()
                 .getMetadata())
-        .isEqualTo(Map.of("tailrace.logical", "json", "tailrace.native", "jsonb"));
+        .isEqualTo(
+            Map.of(
+                "tailrace.logical",
+                "json",
+                "tailrace.native",
+                "jsonb",
+                "tailrace.native.engine",
+                "postgres"));
   }
 
   @Test

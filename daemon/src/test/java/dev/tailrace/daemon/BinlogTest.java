@@ -97,8 +97,13 @@ abstract class BinlogTest extends RigTest {
   @ParameterizedTest
   @MethodSource("cases")
   void passesWithOneRunAtEachSync(String name) throws Exception {
-    play(name, this::sync);
-    rig.assertVerified();
+    configure("", "  local: {type: duckdb, path: local.duckdb}");
+    play(
+        name,
+        () -> {
+          sync();
+          rig.assertVerified();
+        });
   }
 
   @ParameterizedTest
@@ -154,7 +159,7 @@ abstract class BinlogTest extends RigTest {
         "update t set n = 4");
     sync();
     assertThat(copiesOf("t")).isEqualTo(2);
-    assertThat(changes("t", "n")).containsSubsequence("update 3.00", "update 4", "truncate");
+    assertThat(changes("t", "n")).containsSubsequence("update 3.0", "update 4", "truncate");
     assertThat(changes("t").stream().filter("read"::equals)).hasSize(4);
   }
 

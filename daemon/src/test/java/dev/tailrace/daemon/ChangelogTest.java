@@ -126,8 +126,7 @@ class ChangelogTest extends EverySinkTest {
     sinks.configure("tables: {t: {columns: {n: {as: text}}}}");
     rig.sync();
     assertThat(changes("t", "id", "n"))
-        .containsExactly(
-            "read 1", "read 2", "insert 3 NaN", "delete 3", "truncate", "read 1", "read 2");
+        .containsExactly("read 1", "read 2", "insert 3 NaN", "delete 3");
   }
 
   @Test

@@ -102,7 +102,6 @@ class KafkaSourceTest extends RigTest {
     rig.ok(rig.cli("resync", "t"));
     assertThat(rows()).containsExactly("4");
     Topics.delete(topic);
-    Topics.create(topic, 1);
     IntStream.range(10, 20).forEach(id -> Topics.send(topic, null, "{\"id\": " + id + "}"));
     assertThat(rig.pauseOf("t")).contains("made anew");
     assertThat(rig.plainRows("public", "t")).containsExactly("4");

@@ -159,7 +159,7 @@ class MovingFromDebeziumTest extends RigTest {
         "insert into t values (1, " + values.replace(".120", ".123"));
     debezium(
         "theirs-" + db.name(),
-        "connector.class=io.debezium.connector.mariadb.MariaDbConnector\ndatabase.user=admin\ndatabase.server.id=78\nschema.history.internal=io.debezium.relational.history.MemorySchemaHistory\ninclude.schema.changes=false\ndatabase.port=%d\ndatabase.password=%s\ndatabase.include.list=%s"
+        "connector.class=io.debezium.connector.mariadb.MariaDbConnector\ndatabase.user=admin\ndatabase.server.id=78\nschema.history.internal=io.debezium.relational.history.MemorySchemaHistory\nschema.history.internal.store.only.captured.databases.ddl=true\ninclude.schema.changes=false\ndatabase.port=%d\ndatabase.password=%s\ndatabase.include.list=%s"
             .formatted(server.port(), server.password(), db.name()));
     rig.eventually(
         () -> assertThat(Topics.read("theirs-" + db.name() + "." + db.name() + ".t")).hasSize(1));

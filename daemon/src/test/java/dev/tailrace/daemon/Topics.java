@@ -60,9 +60,15 @@ final class Topics {
     get(ADMIN.createTopics(List.of(new NewTopic(topic, partitions, (short) 1))).all());
   }
 
+  /** The producer here may have the broker make it again at any moment, if it has sent to it. */
   static void delete(String topic) {
+    var id = get(ADMIN.describeTopics(List.of(topic)).allTopicNames()).get(topic).topicId();
     get(ADMIN.deleteTopics(List.of(topic)).all());
-    await().until(() -> !get(ADMIN.listTopics().names()).contains(topic));
+    await()
+        .until(
+            () ->
+                get(ADMIN.listTopics().listings()).stream()
+                    .noneMatch(listed -> listed.topicId().equals(id)));
   }
 
   static void grow(String topic, int partitions) {

@@ -289,7 +289,7 @@ final class Stages {
 
     @Override
     public void abort() {
-      try (connection) {
+      try {
         connections.evict(connection);
       } catch (SQLException alreadyBroken) {
         // Its COPY ends with it.

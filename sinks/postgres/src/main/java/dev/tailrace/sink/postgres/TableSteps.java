@@ -1,6 +1,7 @@
 package dev.tailrace.sink.postgres;
 
 import dev.tailrace.builder.Batch;
+import dev.tailrace.builder.Column;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
 import dev.tailrace.pipeline.contract.Fault;
@@ -107,6 +108,9 @@ final class TableSteps {
     for (Iterator<Batch> batches = stash.read(step.fragments()); batches.hasNext(); ) {
       try (Batch batch = batches.next()) {
         Storable.check(batch);
+        for (Column column : batch.columns()) {
+          types.addLabels(column);
+        }
         RowCopy.all(connection, layout, batch, IntStream.range(0, batch.rows()));
       }
     }

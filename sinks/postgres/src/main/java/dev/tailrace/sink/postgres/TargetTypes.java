@@ -2,6 +2,7 @@ package dev.tailrace.sink.postgres;
 
 import static java.util.stream.Collectors.joining;
 
+import dev.tailrace.builder.Column;
 import dev.tailrace.builder.ColumnSpec;
 import dev.tailrace.builder.DataType;
 import dev.tailrace.builder.Kind;
@@ -18,9 +19,12 @@ import dev.tailrace.pipeline.store.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.HashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.regex.Pattern;
+import java.util.stream.IntStream;
 
 /**
  * Chooses each column's type in the sink: the source's own where the sink has it, a new enum, a
@@ -88,6 +92,29 @@ final class TargetTypes {
       if (!of(schema, column).equals(layout.typeOf(column.name()))) {
         throw new Fault.Stale(
             "column \"" + column.name() + "\" of the sink's table is missing, or of another type");
+      }
+    }
+  }
+
+  /** A changelog may get a label that has been renamed since. */
+  void addLabels(Column column) throws SQLException {
+    NativeType type = column.spec().nativeType();
+    if (type == null
+        || type.labels() == null
+        || !type.engine().equals(NativeType.POSTGRES)
+        || !"enum".equals(column.spec().logical())) {
+      return;
+    }
+    Column cells = column.type().kind().isNested() ? column.elements() : column;
+    Set<String> labels = new LinkedHashSet<>(type.labels());
+    IntStream.range(0, cells.size())
+        .filter(cells::isPresent)
+        .mapToObj(cells::getString)
+        .forEach(labels::add);
+    if (labels.size() > type.labels().size()) {
+      try (Connection connection = connections.borrow()) {
+        enumeration(
+            connection, type.resolved().spelling().replaceFirst("\\[]$", ""), List.copyOf(labels));
       }
     }
   }
