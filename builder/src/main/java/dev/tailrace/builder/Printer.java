@@ -96,8 +96,13 @@ public final class Printer {
   }
 
   private static StringBuilder padded(long number, int digits, StringBuilder out) {
-    String text = Long.toString(number);
-    return out.append("000000", 0, Math.max(0, digits - text.length())).append(text);
+    long limit = 10;
+    for (int more = 1; more < digits; more++, limit *= 10) {
+      if (number < limit) {
+        out.append('0');
+      }
+    }
+    return out.append(number);
   }
 
   private static StringBuilder list(Column column, int row, StringBuilder out) {

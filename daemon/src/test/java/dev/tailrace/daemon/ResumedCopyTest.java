@@ -2,7 +2,9 @@ package dev.tailrace.daemon;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.tailrace.pipeline.store.Sql;
 import dev.tailrace.testkit.TestDatabase;
+import java.sql.Connection;
 import java.util.Random;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
@@ -110,6 +112,28 @@ class ResumedCopyTest extends RigTest {
     rig.stop();
     configure("");
     rig.ok(rig.tryOnce());
+    assertExact();
+  }
+
+  @Test
+  void aKillWhileTheCopyIsCommittedCostsNoRange() throws Exception {
+    rig.write(
+        "{type: postgres, url: '" + db.url() + "'}",
+        "  lake: {type: postgres, url: '" + replica.url() + "'}\ncopy: {max_rate: 40MB/s}");
+    Process daemon = rig.start();
+    awaitRows(0);
+    // The commit waits to learn whether this takes the table's name.
+    try (Connection other = replica.connect()) {
+      other.setAutoCommit(false);
+      Sql.execute(other, "create table public.t (id int)");
+      rig.eventually(
+          () ->
+              assertThat(replica.column("select pid from pg_locks where not granted"))
+                  .isNotEmpty());
+      daemon.destroyForcibly().waitFor();
+      other.rollback();
+    }
+    assertThat(rig.rowsRead(() -> rig.ok(rig.tryOnce()), "t")).isZero();
     assertExact();
   }
 }

@@ -69,8 +69,11 @@ public final class Tuple {
         throw malformed();
       }
       boolean isNull = line[from] == '\\' && line[from + 1] == 'N';
-      int to = from;
       starts[i] = from;
+      while (line[from] != '\t' && line[from] != '\n' && line[from] != '\\') {
+        from++;
+      }
+      int to = from;
       for (byte next = line[from++]; next != '\t' && next != '\n'; next = line[from++]) {
         line[to++] = next == '\\' ? unescape(line[from++]) : next;
       }

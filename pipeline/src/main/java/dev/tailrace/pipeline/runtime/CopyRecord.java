@@ -198,15 +198,9 @@ final class CopyRecord {
     return condemned;
   }
 
-  /** Durably, since its fragments may become part of a table next. */
+  /** One that is left, whole or in part, is found useless by the next start. */
   void delete() {
-    try {
-      if (Files.deleteIfExists(folder.resolve("plan"))) {
-        LocalFiles.sync(folder);
-      }
-    } catch (IOException e) {
-      throw new UncheckedIOException("cannot delete " + folder + ": " + e.getMessage(), e);
-    }
+    LocalFiles.deleteQuietly(folder.resolve("plan"));
     FileUtils.deleteQuietly(folder.toFile());
   }
 }

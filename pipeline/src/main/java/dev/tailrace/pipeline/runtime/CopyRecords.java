@@ -22,8 +22,10 @@ import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Queue;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -37,6 +39,8 @@ final class CopyRecords {
   private final Path folder;
   private final Source source;
   private final SinkLinks links;
+  // Those whose copies are being committed, which can take long. Only a kill makes use of them.
+  private final Queue<CopyRecord> ended = new ConcurrentLinkedQueue<>();
   private final Map<TableId, CopyRecord> records = new ConcurrentHashMap<>();
 
   /** Comes before any sink is opened. */
@@ -118,12 +122,22 @@ final class CopyRecords {
 
   /** Its targets take their fragments over, and those of any other sink are deleted. */
   void end(CopyRecord record, List<CopyTarget> targets) {
-    drop(record, sink -> targets.stream().noneMatch(target -> target.mirror().sink().equals(sink)));
+    ended.add(record);
+    forget(
+        record, sink -> targets.stream().noneMatch(target -> target.mirror().sink().equals(sink)));
     targets.forEach(CopyTarget::recordEnded);
   }
 
+  /** For when no copy runs. */
+  void deleteEnded() {
+    for (CopyRecord record = ended.poll(); record != null; record = ended.poll()) {
+      record.delete();
+    }
+  }
+
   private void drop(CopyRecord record, Mirrors mirrors) {
-    drop(
+    record.delete();
+    forget(
         record,
         sink ->
             links.named(sink).everLoaded()
@@ -131,8 +145,7 @@ final class CopyRecords {
                     sink, mirrors.stamp(new Mirror(sink, record.shape().table()))));
   }
 
-  private void drop(CopyRecord record, Predicate<String> discards) {
-    record.delete();
+  private void forget(CopyRecord record, Predicate<String> discards) {
     records.remove(record.shape().table());
     stores(record)
         .forEach(
@@ -149,6 +162,7 @@ final class CopyRecords {
    * budget.
    */
   void tend(Mirrors mirrors, Source.@Nullable Log log, long budget) {
+    deleteEnded();
     for (CopyRecord record : records.values()) {
       List<Mirror> owners =
           stores(record).keySet().stream()

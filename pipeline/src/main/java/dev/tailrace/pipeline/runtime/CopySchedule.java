@@ -345,6 +345,9 @@ final class CopySchedule {
       return;
     }
     running.remove(target.mirror(), target);
+    if (!busy()) {
+      records.deleteEnded();
+    }
     if (source.copiesFromLog() && target.getsRows()) {
       replayed.put(target.mirror(), requireNonNull(event.stamp()).shape());
     }

@@ -47,21 +47,19 @@ public final class RowDigests {
   /** Each cell is hashed with the digest so far as its seed. */
   private void add(Column column) {
     boolean isText = column.type().kind() == Kind.STRING;
+    if (isText && rows.length > 0) {
+      int length = column.offset(rows.length);
+      column.values().getBytes(0, room(length), 0, length);
+    }
     for (int row = 0; row < rows.length; row++) {
       if (column.isPresent(row)) {
-        int length = isText ? copy(column, row) : print(column, row);
-        rows[row] = HASH.hash(bytes, 0, length, rows[row]);
+        int start = isText ? column.offset(row) : 0;
+        int end = isText ? column.offset(row + 1) : print(column, row);
+        rows[row] = HASH.hash(bytes, start, end - start, rows[row]);
       } else {
         rows[row] = HASH.hash(bytes, 0, 0, rows[row] ^ NULL);
       }
     }
-  }
-
-  private int copy(Column column, int row) {
-    int start = column.offset(row);
-    int length = column.offset(row + 1) - start;
-    column.values().getBytes(start, room(length), 0, length);
-    return length;
   }
 
   private int print(Column column, int row) {

@@ -193,6 +193,14 @@ final class Stages {
     }
     if (stage.first() && !stage.schema().key().isEmpty()) {
       try (Connection connection = connections.borrow()) {
+        // A kill may have come between this and the commit.
+        if (Sql.one(
+            connection,
+            "select exists (select from pg_index where indrelid = to_regclass(?))",
+            row -> row.getBoolean(1),
+            Sql.name(stage.table()))) {
+          return;
+        }
         connection.setNetworkTimeout(Runnable::run, 0);
         Sql.execute(
             connection,
