@@ -102,8 +102,12 @@ abstract class BinlogTest extends RigTest {
         name,
         () -> {
           sync();
-          rig.assertVerified();
+          // A prepared transaction would keep MySQL from giving a snapshot.
+          if (name.startsWith("schema")) {
+            rig.assertVerified();
+          }
         });
+    rig.assertVerified();
   }
 
   @ParameterizedTest

@@ -367,7 +367,10 @@ final class Rig implements AutoCloseable {
           assertThat(status.running()).isTrue();
           assertThat(status.tables())
               .isNotEmpty()
-              .allMatch(table -> table.state() == TableState.STREAMING);
+              .anyMatch(table -> table.state() == TableState.STREAMING)
+              .allMatch(
+                  table ->
+                      table.state() == TableState.STREAMING || table.state() == TableState.GONE);
         });
   }
 

@@ -81,7 +81,9 @@ final class Evolutions {
     for (Mirror mirror : due()) {
       Stretch stretch = stretches.get(mirror);
       if (stretch != null
-          && mirrors.isAlike(stretch.later(), requireNonNull(mirrors.surveyed(mirror.table())))) {
+          && mirrors
+              .reconciler()
+              .isAlike(stretch.later(), requireNonNull(mirrors.surveyed(mirror.table())))) {
         boolean tried = stretch.later().equals(refuted.remove(mirror));
         decide(
             mirror, stretch, requireNonNull(passages.get(stretch)).filter(passage -> !tried), now);

@@ -8,8 +8,8 @@ import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Stamp;
 import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.state.Mirror;
-import dev.tailrace.pipeline.state.Mirrors;
 import dev.tailrace.pipeline.state.Progress;
+import dev.tailrace.pipeline.state.Reconciler;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -49,7 +49,7 @@ sealed interface Order {
   record Write(Batch batch, Shape shape) implements Order {}
 
   /** The {@code renewed} tables take those shapes, be there changes or not. */
-  record CommitAt(Position barrier, boolean caughtUp, Map<TableId, Mirrors.Renewal> renewed)
+  record CommitAt(Position barrier, boolean caughtUp, Map<TableId, Reconciler.Renewal> renewed)
       implements Order {}
 
   /**

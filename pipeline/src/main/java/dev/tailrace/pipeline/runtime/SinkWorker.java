@@ -15,8 +15,8 @@ import dev.tailrace.pipeline.contract.Stamp;
 import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.state.ErrorPolicy;
 import dev.tailrace.pipeline.state.Mirror;
-import dev.tailrace.pipeline.state.Mirrors;
 import dev.tailrace.pipeline.state.Progress;
+import dev.tailrace.pipeline.state.Reconciler;
 import dev.tailrace.pipeline.transform.Exposures;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -194,7 +194,7 @@ final class SinkWorker implements Step, AutoCloseable {
           order.renewed().keySet(),
           (table, finished) -> {
             Stamp stamp = requireNonNull(stamps.get(table));
-            Mirrors.Renewal renewal = order.renewed().get(table);
+            Reconciler.Renewal renewal = order.renewed().get(table);
             toCommit(
                     stamp,
                     order.barrier(),

@@ -177,11 +177,14 @@ final class SourceWatch {
             link ->
                 selected.put(
                     link.name, link.destination.tables().select(known, source.defaultSchema())));
-    mirrors.reconcile(
-        found,
-        mirror ->
-            requireNonNull(selected.get(mirror.sink())).contains(mirror.table())
-                && (found.shapes().containsKey(mirror.table()) || source.selects(mirror.table())));
+    mirrors
+        .reconciler()
+        .reconcile(
+            found,
+            mirror ->
+                requireNonNull(selected.get(mirror.sink())).contains(mirror.table())
+                    && (found.shapes().containsKey(mirror.table())
+                        || source.selects(mirror.table())));
     links.all().forEach(link -> link.load(tables(link)));
     links.all().forEach(SinkLink::saveLineage);
   }

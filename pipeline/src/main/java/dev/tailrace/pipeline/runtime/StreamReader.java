@@ -263,7 +263,8 @@ final class StreamReader implements Receiver, AutoCloseable {
     caughtUp |= position.covers(open.head());
     for (SinkLink link : links.all()) {
       if (all || link.commitDue(now, () -> false)) {
-        link.commitAt(new Order.CommitAt(position, caughtUp, mirrors.renewed(link.name)), now);
+        link.commitAt(
+            new Order.CommitAt(position, caughtUp, mirrors.reconciler().renewed(link.name)), now);
       }
     }
     open.fanOut().reached(position);

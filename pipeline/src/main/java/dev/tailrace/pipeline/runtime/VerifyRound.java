@@ -130,7 +130,7 @@ final class VerifyRound {
     hasSnapshot = true;
     for (Mirror mirror : List.copyOf(open)) {
       Shape shape = requireNonNull(plans.get(mirror.table())).shape();
-      if (!mirrors.isAlike(detour.stamp(mirror).shape(), shape)) {
+      if (!mirrors.reconciler().isAlike(detour.stamp(mirror).shape(), shape)) {
         mirrors.reshape(mirror, "its definition changed at the source");
         continue;
       }

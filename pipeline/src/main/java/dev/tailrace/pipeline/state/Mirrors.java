@@ -1,9 +1,7 @@
 package dev.tailrace.pipeline.state;
 
 import static java.util.Objects.requireNonNull;
-import static java.util.stream.Collectors.toMap;
 
-import dev.tailrace.builder.ColumnSpec;
 import dev.tailrace.builder.Position;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.contract.Fault;
@@ -13,7 +11,6 @@ import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Sink;
 import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.contract.Stamp;
-import dev.tailrace.pipeline.contract.Survey;
 import dev.tailrace.pipeline.transform.Lineage;
 import java.util.Collections;
 import java.util.HashMap;
@@ -29,8 +26,6 @@ import java.util.TreeMap;
 import java.util.function.BiFunction;
 import java.util.function.Consumer;
 import java.util.function.Function;
-import java.util.function.Predicate;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -42,8 +37,6 @@ import org.slf4j.LoggerFactory;
  * every change up to that copy; if it has lost some, it waits for {@code resync}.
  */
 public final class Mirrors {
-  /** A shape that a table takes with its next commit. */
-  public record Renewal(Shape shape, Stamp.Change change) {}
 
   private static final Logger LOG = LoggerFactory.getLogger(Mirrors.class);
 
@@ -56,10 +49,10 @@ public final class Mirrors {
   private final Function<String, Mode> modes;
   private final BiFunction<Mirror, Shape, Optional<String>> losses;
   private final Detours detours = new Detours();
-  private final Map<Mirror, Renewal> renewed = new HashMap<>();
+  private final Reconciler reconciler;
   private final Map<Mirror, Verified> verified = new HashMap<>();
   private final Source source;
-  private Map<TableId, Shape> surveyed = Map.of();
+
   private int changes;
 
   /**
@@ -76,6 +69,7 @@ public final class Mirrors {
     this.losses = losses;
     this.modes = modes;
     this.source = source;
+    this.reconciler = new Reconciler(this, source);
     this.interrupted = interrupted;
   }
 
@@ -83,18 +77,12 @@ public final class Mirrors {
     return ledger;
   }
 
-  public Detours detours() {
-    return detours;
+  public Reconciler reconciler() {
+    return reconciler;
   }
 
-  /**
-   * The tables of a sink that take a new shape with their next commit, and need nothing else for
-   * it.
-   */
-  public Map<TableId, Renewal> renewed(String sink) {
-    return renewed.entrySet().stream()
-        .filter(entry -> entry.getKey().sink().equals(sink))
-        .collect(toMap(entry -> entry.getKey().table(), Map.Entry::getValue));
+  public Detours detours() {
+    return detours;
   }
 
   public @Nullable Verified verified(Mirror mirror) {
@@ -140,7 +128,7 @@ public final class Mirrors {
 
   /** The table's shape at the last look at the source, if it had one. */
   public @Nullable Shape surveyed(TableId table) {
-    return surveyed.get(table);
+    return reconciler.surveyed(table);
   }
 
   /** Counts changes of state, so that a caller can skip work while there are none. */
@@ -200,88 +188,6 @@ public final class Mirrors {
     }
   }
 
-  /**
-   * Compares every mirror with the source's catalog.
-   *
-   * @param selected whether the config wants a mirror, be its table at the source or not
-   */
-  public void reconcile(Survey survey, Predicate<Mirror> selected) {
-    renewed.clear();
-    for (Mirror mirror : all()) {
-      TableId table = mirror.table();
-      Shape shape = survey.shapes().get(table);
-      String unfit =
-          survey.held().contains(table)
-              ? "a new table has taken its name, and is held. Run `tailrace accept`."
-              : survey.unfit().get(table);
-      TableLifecycle lifecycle = lifecycle(mirror);
-      if (survey.refused().containsKey(table) && selected.test(mirror)) {
-        letGo(
-            mirror,
-            lifecycle.paused(
-                TableLifecycle.Pause.REFUSED, requireNonNull(survey.refused().get(table))));
-      } else if (unfit != null && selected.test(mirror)) {
-        setAside(mirror, lifecycle.paused(TableLifecycle.Pause.REFUSED, unfit));
-      } else if (shape == null && owesChanges(mirror) && selected.test(mirror)) {
-        setAside(
-            mirror,
-            lifecycle.available()
-                || (lifecycle.state().follows()
-                    && lifecycle.outdated("it is no longer at the source")));
-      } else if (shape == null || !selected.test(mirror)) {
-        letGo(mirror, lifecycle.gone());
-      } else if (lifecycle.available()) {
-        setAside(mirror, true);
-      } else {
-        compare(mirror, shape);
-      }
-    }
-    surveyed = survey.shapes();
-  }
-
-  private void compare(Mirror mirror, Shape shape) {
-    Stamp stamp = stamps.get(mirror);
-    if (stamp == null
-        || ledger.held(mirror) == null
-        || shape.equals(stamp.shape())
-        || detours.isAway(mirror)) {
-      return;
-    }
-    boolean evolves = source.access() == Source.Access.EXACT;
-    String why = difference(stamp.shape(), shape);
-    Optional<Renewal> renewal = renewal(stamp.shape(), shape);
-    if (renewal.isPresent()) {
-      renewed.put(mirror, renewal.get());
-    } else if (evolves
-        && (state(mirror).follows() || lifecycle(mirror).pause() == TableLifecycle.Pause.USER)) {
-      reshape(mirror, why);
-    } else {
-      // A table that keeps its old shape through a fault would only meet it again in the same new
-      // one.
-      boolean tried =
-          state(mirror) == TableState.PAUSED
-              && (evolves || isChangelog(mirror))
-              && shape.equals(surveyed.get(mirror.table()));
-      if (!tried && !keepsItsRows(mirror, why)) {
-        setAside(mirror, lifecycle(mirror).shapeChanged(why));
-      }
-    }
-  }
-
-  /** See {@link Source#logsAlike}. */
-  public boolean isAlike(Shape earlier, Shape later) {
-    return earlier.equals(later) || renewal(earlier, later).isPresent();
-  }
-
-  private Optional<Renewal> renewal(Shape earlier, Shape later) {
-    return (earlier.schema().equals(later.schema())
-            && Objects.equals(earlier.mapping(), later.mapping()))
-        ? source
-            .logsAlike(earlier, later)
-            .map(what -> new Renewal(later, Stamp.Change.of(what, "no copy was needed")))
-        : Optional.empty();
-  }
-
   /** The mirror leaves the stream until it is known whether it can evolve. It keeps its log. */
   public void reshape(Mirror mirror, String why) {
     if (state(mirror).follows() && detours.reason(mirror) == null) {
@@ -306,26 +212,6 @@ public final class Mirrors {
     changes++;
     lifecycle(mirror).overLimit(why);
     LOG.warn("{}: needs a copy, because {}. {}", mirror, lifecycle(mirror).reason(), why);
-  }
-
-  private static String difference(Shape old, Shape now) {
-    if (old.definition().equals(now.definition())
-        && old.input().equals(now.input())
-        && old.logsOldRows() == now.logsOldRows()) {
-      return "its rules changed, or a column was accepted";
-    }
-    List<String> names =
-        Stream.concat(old.schema().columns().stream(), now.schema().columns().stream())
-            .filter(
-                column ->
-                    !old.schema().columns().contains(column)
-                        || !now.schema().columns().contains(column))
-            .map(ColumnSpec::name)
-            .distinct()
-            .toList();
-    return names.isEmpty()
-        ? "its definition, storage or publication changed at the source"
-        : "these columns changed: " + String.join(", ", names);
   }
 
   /** Finds every mirror that is behind the source's oldest position. */
@@ -358,7 +244,7 @@ public final class Mirrors {
    * Pauses a table in place of a new copy that might lose rows, and says whether it did. It keeps
    * its position, in case the cause is undone.
    */
-  private boolean keepsItsRows(Mirror mirror, String cause) {
+  boolean keepsItsRows(Mirror mirror, String cause) {
     Optional<String> loss = ledger.held(mirror) == null ? Optional.empty() : loss(mirror);
     if (loss.isPresent() && state(mirror) != TableState.PAUSED) {
       pause(mirror, TableLifecycle.Pause.FAULT, lossReason(cause, loss.get()));
@@ -529,7 +415,7 @@ public final class Mirrors {
     }
   }
 
-  private void setAside(Mirror mirror, boolean stateChanged) {
+  void setAside(Mirror mirror, boolean stateChanged) {
     if (!isChangelog(mirror)) {
       letGo(mirror, stateChanged);
     } else if (stateChanged) {
@@ -538,7 +424,7 @@ public final class Mirrors {
     }
   }
 
-  private void letGo(Mirror mirror, boolean stateChanged) {
+  void letGo(Mirror mirror, boolean stateChanged) {
     note(mirror, stateChanged);
     if (stateChanged || ledger.held(mirror) != null) {
       ledger.letGo(mirror);

@@ -1,0 +1,155 @@
+package dev.tailrace.pipeline.state;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.toMap;
+
+import dev.tailrace.builder.ColumnSpec;
+import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.contract.Shape;
+import dev.tailrace.pipeline.contract.Source;
+import dev.tailrace.pipeline.contract.Stamp;
+import dev.tailrace.pipeline.contract.Survey;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Compares each mirror with its table at a look at the source's catalog, and sets in motion what a
+ * difference calls for.
+ */
+public final class Reconciler {
+  /** A shape that a table takes with its next commit. */
+  public record Renewal(Shape shape, Stamp.Change change) {}
+
+  private final Mirrors mirrors;
+  private final Source source;
+  private final Map<Mirror, Renewal> renewed = new HashMap<>();
+  private Map<TableId, Shape> surveyed = Map.of();
+
+  Reconciler(Mirrors mirrors, Source source) {
+    this.mirrors = mirrors;
+    this.source = source;
+  }
+
+  @Nullable Shape surveyed(TableId table) {
+    return surveyed.get(table);
+  }
+
+  /**
+   * The tables of a sink that take a new shape with their next commit, and need nothing else for
+   * it.
+   */
+  public Map<TableId, Renewal> renewed(String sink) {
+    return renewed.entrySet().stream()
+        .filter(entry -> entry.getKey().sink().equals(sink))
+        .collect(toMap(entry -> entry.getKey().table(), Map.Entry::getValue));
+  }
+
+  /**
+   * Compares every mirror with the source's catalog.
+   *
+   * @param selected whether the config wants a mirror, be its table at the source or not
+   */
+  public void reconcile(Survey survey, Predicate<Mirror> selected) {
+    renewed.clear();
+    for (Mirror mirror : mirrors.all()) {
+      TableId table = mirror.table();
+      Shape shape = survey.shapes().get(table);
+      String unfit =
+          survey.held().contains(table)
+              ? "a new table has taken its name, and is held. Run `tailrace accept`."
+              : survey.unfit().get(table);
+      TableLifecycle lifecycle = mirrors.lifecycle(mirror);
+      if (survey.refused().containsKey(table) && selected.test(mirror)) {
+        mirrors.letGo(
+            mirror,
+            lifecycle.paused(
+                TableLifecycle.Pause.REFUSED, requireNonNull(survey.refused().get(table))));
+      } else if (unfit != null && selected.test(mirror)) {
+        mirrors.setAside(mirror, lifecycle.paused(TableLifecycle.Pause.REFUSED, unfit));
+      } else if (shape == null && mirrors.owesChanges(mirror) && selected.test(mirror)) {
+        mirrors.setAside(
+            mirror,
+            lifecycle.available()
+                || (lifecycle.state().follows()
+                    && lifecycle.outdated("it is no longer at the source")));
+      } else if (shape == null || !selected.test(mirror)) {
+        mirrors.letGo(mirror, lifecycle.gone());
+      } else if (lifecycle.available()) {
+        mirrors.setAside(mirror, true);
+      } else {
+        compare(mirror, shape);
+      }
+    }
+    surveyed = survey.shapes();
+  }
+
+  private void compare(Mirror mirror, Shape shape) {
+    Stamp stamp = mirrors.stamp(mirror);
+    if (stamp == null
+        || mirrors.ledger().held(mirror) == null
+        || shape.equals(stamp.shape())
+        || mirrors.detours().isAway(mirror)) {
+      return;
+    }
+    boolean evolves = source.access() == Source.Access.EXACT;
+    String why = difference(stamp.shape(), shape);
+    Optional<Renewal> renewal = renewal(stamp.shape(), shape);
+    if (renewal.isPresent()) {
+      renewed.put(mirror, renewal.get());
+    } else if (evolves
+        && (mirrors.state(mirror).follows()
+            || mirrors.lifecycle(mirror).pause() == TableLifecycle.Pause.USER)) {
+      mirrors.reshape(mirror, why);
+    } else {
+      // A table that keeps its old shape through a fault would only meet it again in the same new
+      // one.
+      boolean tried =
+          mirrors.state(mirror) == TableState.PAUSED
+              && (evolves || mirrors.isChangelog(mirror))
+              && shape.equals(surveyed.get(mirror.table()));
+      if (!tried && !mirrors.keepsItsRows(mirror, why)) {
+        mirrors.setAside(mirror, mirrors.lifecycle(mirror).shapeChanged(why));
+      }
+    }
+  }
+
+  /** See {@link Source#logsAlike}. */
+  public boolean isAlike(Shape earlier, Shape later) {
+    return earlier.equals(later) || renewal(earlier, later).isPresent();
+  }
+
+  private Optional<Renewal> renewal(Shape earlier, Shape later) {
+    return (earlier.schema().equals(later.schema())
+            && Objects.equals(earlier.mapping(), later.mapping()))
+        ? source
+            .logsAlike(earlier, later)
+            .map(what -> new Renewal(later, Stamp.Change.of(what, "no copy was needed")))
+        : Optional.empty();
+  }
+
+  private static String difference(Shape old, Shape now) {
+    if (old.definition().equals(now.definition())
+        && old.input().equals(now.input())
+        && old.logsOldRows() == now.logsOldRows()) {
+      return "its rules changed, or a column was accepted";
+    }
+    List<String> names =
+        Stream.concat(old.schema().columns().stream(), now.schema().columns().stream())
+            .filter(
+                column ->
+                    !old.schema().columns().contains(column)
+                        || !now.schema().columns().contains(column))
+            .map(ColumnSpec::name)
+            .distinct()
+            .toList();
+    return names.isEmpty()
+        ? "its definition, storage or publication changed at the source"
+        : "these columns changed: " + String.join(", ", names);
+  }
+}
