@@ -47,6 +47,7 @@ new_tables: hold
 batch: {max_rows: 65536, max_bytes: 8MB}
 commit_interval: 10s
 copy: {parallelism: 2, max_rate: 50MB/s, auto_limit: 50GB, snapshot_age: 30m}
+spool: {max_size: 50GB}
 verify_interval: 1h
 verify_budget: 10GB
 memory: 256MB

@@ -1,6 +1,6 @@
 package dev.tailrace.builder;
 
-/** A batch's memory no longer matches its checksum. */
+/** A batch no longer matches its checksum, or where it was stored cannot be read. */
 public final class DamagedBatchException extends RuntimeException {
   public DamagedBatchException(Origin origin) {
     super(
@@ -8,7 +8,7 @@ public final class DamagedBatchException extends RuntimeException {
             .formatted(origin.sequence(), origin.table(), origin.part()));
   }
 
-  DamagedBatchException(String message) {
+  public DamagedBatchException(String message) {
     super(message);
   }
 }

@@ -1,18 +1,16 @@
 package dev.tailrace.builder;
 
 import java.io.Serializable;
-import java.util.Comparator;
 import java.util.regex.Pattern;
 
 /** A table's name at its source. Both parts are data, never SQL. */
 public record TableId(String schema, String name) implements Comparable<TableId>, Serializable {
   private static final Pattern PLAIN = Pattern.compile("[\\p{L}\\p{N}_$]+");
-  private static final Comparator<TableId> ORDER =
-      Comparator.comparing(TableId::schema).thenComparing(TableId::name);
 
   @Override
   public int compareTo(TableId other) {
-    return ORDER.compare(this, other);
+    int bySchema = schema.compareTo(other.schema);
+    return bySchema != 0 ? bySchema : name.compareTo(other.name);
   }
 
   /** The name as a user would type it, with quotes only where it needs them. */

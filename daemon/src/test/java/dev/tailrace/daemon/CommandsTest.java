@@ -154,30 +154,6 @@ class CommandsTest extends RigTest {
   }
 
   @Test
-  void aPausedMirrorLetsGoOfTheLogAtTheBudgetAndIsCopiedAgain() throws IOException {
-    rig.configure("log_budget: 2MB", "");
-    rig.start();
-    rig.awaitSync();
-    rig.ok(rig.cli("pause", "t"));
-    db.execute("insert into t select i, md5(i::text) from generate_series(10, 50000) i");
-    String now = db.value("select pg_current_wal_lsn()");
-    rig.eventually(
-        () ->
-            assertThat(
-                    db.value(
-                        "select confirmed_flush_lsn >= '"
-                            + now
-                            + "' from pg_replication_slots where slot_name = '"
-                            + rig.slot()
-                            + "'"))
-                .isEqualTo("t"));
-    assertThat(rig.status("t").state()).isEqualTo(TableState.PAUSED);
-    rig.ok(rig.cli("resume", "t"));
-    rig.awaitSync();
-    assertThat(rig.copiesOf("t")).isEqualTo(2);
-  }
-
-  @Test
   void aSinkAddedLaterGetsItsOwnCopyAndALostStateFolderCostsNone() throws IOException {
     db.execute("update t set v = 'first'");
     rig.sync();

@@ -12,6 +12,7 @@ import dev.tailrace.builder.Values;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collection;
+import java.util.Collections;
 import java.util.List;
 import java.util.Objects;
 import java.util.Random;
@@ -42,6 +43,7 @@ public final class RandomTable {
   private final int keys;
   private final boolean keyed;
   private final List<List<@Nullable Object>> rows = new ArrayList<>();
+  private int added;
 
   public RandomTable(Random random, int keys, boolean keyed) {
     this.random = random;
@@ -77,6 +79,28 @@ public final class RandomTable {
     rows.replaceAll(row -> row(row.get(0), random.nextInt(1000), row.get(2)));
   }
 
+  /** Gives the rows a further cell of integers, which {@link #schema} does not tell of. */
+  public void addColumn(@Nullable Integer earlier) {
+    added++;
+    rows.replaceAll(
+        row -> {
+          List<@Nullable Object> wider = new ArrayList<>(row);
+          wider.add(earlier);
+          return wider;
+        });
+  }
+
+  /** Drops a column that was added. */
+  public void dropColumn(int column) {
+    added--;
+    rows.replaceAll(
+        row -> {
+          List<@Nullable Object> narrower = new ArrayList<>(row);
+          narrower.remove(column);
+          return narrower;
+        });
+  }
+
   public Change change() {
     return change(true);
   }
@@ -94,7 +118,7 @@ public final class RandomTable {
       return new Change(Operation.INSERT, null, rows.get(rows.size() - 1));
     }
     List<@Nullable Object> old = rows.remove(random.nextInt(rows.size()));
-    List<@Nullable Object> logged = keyed ? row(old.get(0), null, null) : old;
+    List<@Nullable Object> logged = keyed ? keyOf(old) : old;
     if (random.nextInt(4) == 0) {
       return new Change(Operation.DELETE, null, logged);
     }
@@ -105,17 +129,32 @@ public final class RandomTable {
     return new Change(
         Operation.UPDATE,
         free ? logged : null,
-        leavesOut && keyed && keepsBody && old.get(2) != null
-            ? row(now.get(0), now.get(1), Values.Mark.UNCHANGED)
-            : now);
+        leavesOut && keyed && keepsBody && old.get(2) != null ? withoutBody(now) : now);
+  }
+
+  private static List<@Nullable Object> keyOf(List<@Nullable Object> row) {
+    List<@Nullable Object> key =
+        new ArrayList<>(Collections.<@Nullable Object>nCopies(row.size(), null));
+    key.set(0, row.get(0));
+    return key;
+  }
+
+  private static List<@Nullable Object> withoutBody(List<@Nullable Object> row) {
+    List<@Nullable Object> logged = new ArrayList<>(row);
+    logged.set(2, Values.Mark.UNCHANGED);
+    return logged;
   }
 
   private @Nullable String body() {
     return random.nextInt(5) == 0 ? null : "body " + random.nextInt(keyed ? 1_000_000 : 2);
   }
 
-  private static List<@Nullable Object> row(
+  private List<@Nullable Object> row(
       @Nullable Object id, @Nullable Object n, @Nullable Object body) {
-    return Arrays.asList(id, n, body);
+    List<@Nullable Object> row = new ArrayList<>(Arrays.asList(id, n, body));
+    for (int i = 0; i < added; i++) {
+      row.add(random.nextInt(keyed ? 1000 : 2));
+    }
+    return row;
   }
 }

@@ -4,7 +4,6 @@ import dev.tailrace.builder.Position;
 import dev.tailrace.pipeline.contract.Stamp;
 import java.nio.ByteBuffer;
 import java.util.HexFormat;
-import java.util.Locale;
 
 /** A position in a log whose commits are numbered. */
 public record Tick(long number) implements Position {
@@ -33,7 +32,13 @@ public record Tick(long number) implements Position {
 
   @Override
   public String label() {
-    return String.format(Locale.ROOT, "%019d", number);
+    String digits = Long.toString(number);
+    return "0".repeat(19 - digits.length()) + digits;
+  }
+
+  @Override
+  public String toString() {
+    return "@" + number;
   }
 
   @Override

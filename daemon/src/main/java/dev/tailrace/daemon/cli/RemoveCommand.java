@@ -15,7 +15,7 @@ final class RemoveCommand extends PipelineCommand {
   int run(Config config) throws IOException {
     try (StateLock lock = lock(config);
         Assembly assembly = new Assembly(config, 1)) {
-      List<String> removed = assembly.source().remove();
+      List<String> removed = assembly.remove();
       out()
           .println(
               removed.isEmpty()

@@ -23,6 +23,15 @@ final class StatusText {
             ? ""
             : "; the " + status.log() + " holds " + new ByteSize(status.logHeldBytes()) + " of log";
     out.println(status.name() + " is " + (status.running() ? "running" : "not running") + log);
+    if (status.spoolBytes() > 0) {
+      out.println(
+          "The spool holds "
+              + new ByteSize(status.spoolBytes())
+              + " of changes that are yet to be delivered");
+    }
+    if (status.alarm() != null) {
+      out.println("Alarm: " + plain(status.alarm()));
+    }
     if (status.waitingFor() != null) {
       out.println("The copy waits for " + plain(status.waitingFor()));
     }

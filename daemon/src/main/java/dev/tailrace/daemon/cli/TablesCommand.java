@@ -27,7 +27,7 @@ abstract class TablesCommand extends OnTablesCommand {
 
   @CommandLine.Command(
       name = "pause",
-      description = "Hold tables where they are. Past log_budget, a mirror will need a new copy.")
+      description = "Hold tables where they are. Near log_budget, their changes go to the spool.")
   static final class Pause extends TablesCommand {
     Pause() {
       super(Command.Verb.PAUSE);

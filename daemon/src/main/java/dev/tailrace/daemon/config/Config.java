@@ -32,6 +32,7 @@ public record Config(
     Path stateDir,
     Path plugins,
     long memory,
+    long spoolBytes,
     CopyLimits copy,
     Settings.@Nullable Schedule schedule) {
   public record SourceSpec<C>(Connector.OfSource<C> connector, C config) {

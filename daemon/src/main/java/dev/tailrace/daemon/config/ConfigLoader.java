@@ -23,6 +23,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.ServiceLoader;
 import java.util.Set;
 import java.util.TreeMap;
@@ -40,6 +41,7 @@ public final class ConfigLoader {
   private static final ByteSize MIN_MEMORY = new ByteSize(16 << 20);
 
   private static final ByteSize DEFAULT_VERIFY_BUDGET = new ByteSize(10L << 30);
+  private static final ByteSize DEFAULT_SPOOL = new ByteSize(50L << 30);
   private static final int MOST_READERS = 32;
 
   record Root(
@@ -56,6 +58,7 @@ public final class ConfigLoader {
       @Nullable Path plugins,
       @Nullable Memory memory,
       @Nullable CopyKeys copy,
+      @Nullable SpoolKeys spool,
       @Nullable Duration verifyInterval,
       @Nullable ByteSize verifyBudget) {
     Root {
@@ -86,6 +89,8 @@ public final class ConfigLoader {
           Objects.requireNonNullElse(snapshotAge, others.snapshotAge()));
     }
   }
+
+  record SpoolKeys(@Nullable ByteSize maxSize) {}
 
   record Name(String text) {
     @JsonCreator(mode = JsonCreator.Mode.DELEGATING)
@@ -162,6 +167,7 @@ public final class ConfigLoader {
             root.stateDir(), yaml.folder().resolve(".tailrace").resolve(name)),
         Objects.requireNonNullElse(root.plugins(), yaml.folder().resolve("plugins")),
         (root.memory() == null ? DEFAULT_MEMORY : root.memory().size()).bytes(),
+        Optional.ofNullable(root.spool()).map(SpoolKeys::maxSize).orElse(DEFAULT_SPOOL).bytes(),
         root.copy() == null ? CopyLimits.DEFAULT : root.copy().limits(),
         root.verifyInterval() == null
             ? null

@@ -11,6 +11,8 @@ import dev.tailrace.pipeline.runtime.Pipeline;
 import dev.tailrace.pipeline.runtime.Reattachment;
 import dev.tailrace.pipeline.runtime.Settings;
 import dev.tailrace.pipeline.runtime.Tail;
+import dev.tailrace.pipeline.spool.Spool;
+import dev.tailrace.pipeline.spool.SpoolFolder;
 import dev.tailrace.pipeline.transform.Planner;
 import java.util.ArrayList;
 import java.util.List;
@@ -25,6 +27,7 @@ public final class Assembly implements AutoCloseable {
   private final Budget budget;
   private final Source source;
   private final Planner planner;
+  private final Spool spool;
   private final List<Destination> sinks = new ArrayList<>();
   private final Pipeline pipeline;
 
@@ -49,6 +52,12 @@ public final class Assembly implements AutoCloseable {
                 config.plugins());
     planner = LineageFile.planner(config.rules(), config.stateDir());
     source = config.source().create(planner, context.apply("source"));
+    spool =
+        new Spool(
+            new SpoolFolder(
+                config.stateDir().resolve("spool"), source::position, budget.allocator()),
+            config.spoolBytes(),
+            source::position);
     config
         .sinks()
         .forEach(
@@ -69,6 +78,7 @@ public final class Assembly implements AutoCloseable {
             source,
             planner,
             sinks,
+            spool,
             budget,
             () -> startMillis + (System.nanoTime() - start) / 1_000_000);
   }
@@ -89,13 +99,24 @@ public final class Assembly implements AutoCloseable {
 
   /** In place of running the pipeline. See {@link Reattachment#run}. */
   public boolean reattach() {
-    return new Reattachment(source, planner, sinks).run(System.currentTimeMillis());
+    return new Reattachment(source, planner, sinks, spool).run(System.currentTimeMillis());
+  }
+
+  /**
+   * In place of running the pipeline. See {@link Source#remove}. Without the log that follows it,
+   * the spool is of no use.
+   */
+  public List<String> remove() {
+    List<String> removed = source.remove();
+    spool.clear();
+    return removed;
   }
 
   /** No thread may be in a step. */
   @Override
   public void close() {
     pipeline.close();
+    spool.close();
     source.close();
     sinks.forEach(destination -> destination.sink().close());
     budget.close();

@@ -1,5 +1,7 @@
 package dev.tailrace.pipeline.buffer;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.DamagedBatchException;
 import dev.tailrace.builder.Position;
@@ -10,18 +12,23 @@ import dev.tailrace.pipeline.store.Segments;
 import dev.tailrace.pipeline.store.Sql;
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
 import java.sql.Connection;
 import java.sql.DriverManager;
 import java.sql.SQLException;
+import java.util.Collection;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Properties;
+import java.util.Set;
 import java.util.UUID;
 import java.util.function.Function;
+import java.util.zip.CRC32C;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.commons.io.FileUtils;
 
@@ -32,21 +39,33 @@ import org.apache.commons.io.FileUtils;
  */
 public final class Execution implements AutoCloseable {
   private static final int VERSION = 1;
+  // SQLITE_ERROR, as for a column that is not there; SQLITE_CORRUPT; SQLITE_NOTADB.
+  private static final Set<Integer> DAMAGE = Set.of(1, 11, 26);
 
-  private record Segment(long at, int length) {}
+  /** A batch, which the reader releases, and how many bytes it took. */
+  public record Segment(Batch batch, int length) {}
 
   private final Path folder;
   private final Function<byte[], Position> positions;
   private final BufferAllocator allocator;
   private final Connection index;
+  private boolean closed;
 
-  private Execution(Path folder, Function<byte[], Position> positions, BufferAllocator allocator) {
+  private Execution(
+      Path folder, boolean lasts, Function<byte[], Position> positions, BufferAllocator allocator) {
     this.folder = folder;
     this.positions = positions;
     this.allocator = allocator;
     Properties settings = new Properties();
-    // The segments are not synced either. After a power cut their CRCs tell.
-    settings.putAll(Map.of("journal_mode", "WAL", "synchronous", "OFF", "busy_timeout", "30000"));
+    // Only one that lasts must come through a power cut whole. Of any other, the CRCs tell.
+    settings.putAll(
+        Map.of(
+            "journal_mode",
+            "WAL",
+            "synchronous",
+            lasts ? "NORMAL" : "OFF",
+            "busy_timeout",
+            "30000"));
     try {
       this.index =
           DriverManager.getConnection(
@@ -65,17 +84,51 @@ public final class Execution implements AutoCloseable {
     } catch (IOException e) {
       throw new UncheckedIOException("cannot make " + folder + ": " + e.getMessage(), e);
     }
-    Execution execution = new Execution(folder, positions, allocator);
-    execution.with(
-        index -> {
-          Sql.execute(index, "create table states (id integer primary key autoincrement)");
-          Sql.execute(
-              index,
-              "create table segments (state, at, length, rows, primary key (state, at)) without rowid");
-          Sql.execute(index, "pragma user_version = " + VERSION);
-          return index;
-        });
-    return execution;
+    return new Execution(folder, false, positions, allocator).prepare();
+  }
+
+  /** The one in a folder, which is begun if there is none, for a user that calls {@link #sync}. */
+  public static Execution lasting(
+      Path folder, Function<byte[], Position> positions, BufferAllocator allocator) {
+    try {
+      LocalFiles.createFolder(folder);
+    } catch (IOException e) {
+      throw new Fault.Transient("cannot make " + folder + ": " + e.getMessage(), e);
+    }
+    return new Execution(folder, true, positions, allocator).prepare();
+  }
+
+  private Execution prepare() {
+    try {
+      long version = number("pragma user_version");
+      if (version == 0) {
+        with(
+            index -> {
+              Sql.execute(
+                  index,
+                  "create table if not exists states (id integer primary key autoincrement)");
+              Sql.execute(
+                  index,
+                  "create table if not exists segments (state, at, length, rows, primary key (state, at)) without rowid");
+              Sql.execute(
+                  index, "create table if not exists note (id integer primary key, text, crc)");
+              Sql.execute(index, "pragma user_version = " + VERSION);
+              return index;
+            });
+      } else if (version != VERSION) {
+        throw new Fault.Fatal(
+            folder
+                + " has format version "
+                + version
+                + ", and this Tailrace reads version "
+                + VERSION
+                + ". Run the release that wrote it, or a later one.");
+      }
+      return this;
+    } catch (RuntimeException e) {
+      close();
+      throw e;
+    }
   }
 
   /** One that was started earlier, and has not been removed. */
@@ -85,18 +138,7 @@ public final class Execution implements AutoCloseable {
     if (!Files.exists(folder.resolve("index.db"))) {
       throw new IllegalArgumentException(root + " has no execution " + id);
     }
-    Execution execution = new Execution(folder, positions, allocator);
-    long version = execution.number("pragma user_version");
-    if (version != VERSION) {
-      execution.close();
-      throw new IllegalArgumentException(
-          folder
-              + " has format version "
-              + version
-              + ", and this Tailrace reads version "
-              + VERSION);
-    }
-    return execution;
+    return new Execution(folder, false, positions, allocator).prepare();
   }
 
   public UUID id() {
@@ -124,9 +166,17 @@ public final class Execution implements AutoCloseable {
         number(
             "select coalesce((select at + length from segments where state = ? order by at desc limit 1), 0)",
             state);
+    var unused = write(state, end, batch);
+  }
+
+  /**
+   * Puts a batch at the end of an earlier segment, or at 0, in place of whatever was there. Returns
+   * its length.
+   */
+  public int write(long state, long at, Batch batch) {
     int length;
     try {
-      length = Segments.write(batch, file(state), end);
+      length = Segments.write(batch, file(state), at);
     } catch (IOException e) {
       throw fault(e);
     }
@@ -134,11 +184,65 @@ public final class Execution implements AutoCloseable {
         index ->
             Sql.update(
                 index,
-                "insert into segments values (?, ?, ?, ?)",
+                "insert or replace into segments values (?, ?, ?, ?)",
                 state,
-                end,
+                at,
                 length,
                 batch.rows()));
+    return length;
+  }
+
+  /** Drops the segments from one on. */
+  public void truncate(long state, long at) {
+    try (FileChannel channel = FileChannel.open(file(state), StandardOpenOption.WRITE)) {
+      channel.truncate(at);
+    } catch (IOException e) {
+      throw fault(e);
+    }
+    with(index -> Sql.update(index, "delete from segments where state = ? and at >= ?", state, at));
+  }
+
+  /** Makes some states durable, and then, with the index, a note in place of the last. */
+  public void sync(Collection<Long> states, String note) {
+    try {
+      for (long state : states) {
+        LocalFiles.sync(file(state));
+      }
+      LocalFiles.sync(folder);
+    } catch (IOException e) {
+      throw fault(e);
+    }
+    with(
+        index -> {
+          Sql.execute(index, "pragma synchronous = full");
+          Sql.update(index, "insert or replace into note values (1, ?, ?)", note, crc(note));
+          Sql.execute(index, "pragma synchronous = normal");
+          return index;
+        });
+  }
+
+  /** The last that was synced. One that is damaged is a {@link DamagedBatchException}. */
+  public Optional<String> note() {
+    return with(
+            index ->
+                Sql.query(
+                    index,
+                    "select text, crc from note",
+                    row -> {
+                      String text = String.valueOf(row.getString(1));
+                      if (crc(text) != row.getLong(2)) {
+                        throw new DamagedBatchException("the note in " + folder + " is altered");
+                      }
+                      return text;
+                    }))
+        .stream()
+        .findFirst();
+  }
+
+  private static long crc(String text) {
+    CRC32C crc = new CRC32C();
+    crc.update(text.getBytes(UTF_8));
+    return crc.getValue();
   }
 
   /** A builder's way into a state. */
@@ -159,29 +263,44 @@ public final class Execution implements AutoCloseable {
    */
   public Iterator<Batch> read(long state) {
     return new Iterator<>() {
-      private Optional<Segment> next = segment(state, 0);
+      private long at;
+      private Optional<Integer> length = length(state, 0);
 
       @Override
       public boolean hasNext() {
-        return next.isPresent();
+        return length.isPresent();
       }
 
       @Override
       public Batch next() {
-        Segment segment = next.orElseThrow();
-        next = segment(state, segment.at() + segment.length());
-        return Segments.read(file(state), segment.at(), segment.length(), positions, allocator);
+        long start = at;
+        int bytes = length.orElseThrow();
+        at += bytes;
+        length = length(state, at);
+        return Segments.read(file(state), start, bytes, positions, allocator);
       }
     };
   }
 
-  private Optional<Segment> segment(long state, long at) {
+  /**
+   * The segment that starts at a place. One that is missing or damaged is a {@link
+   * DamagedBatchException}.
+   */
+  public Segment read(long state, long at) {
+    int length =
+        length(state, at)
+            .orElseThrow(
+                () -> new DamagedBatchException("the index in " + folder + " lacks a segment"));
+    return new Segment(Segments.read(file(state), at, length, positions, allocator), length);
+  }
+
+  private Optional<Integer> length(long state, long at) {
     return with(
             index ->
                 Sql.query(
                     index,
                     "select length from segments where state = ? and at = ?",
-                    row -> new Segment(at, row.getInt(1)),
+                    row -> row.getInt(1),
                     state,
                     at))
         .stream()
@@ -189,11 +308,12 @@ public final class Execution implements AutoCloseable {
   }
 
   public void drop(long state) {
+    // First, since on a full disk the index needs room too.
+    LocalFiles.deleteQuietly(file(state));
     with(
         index ->
             Sql.update(index, "delete from states where id = ?", state)
                 + Sql.update(index, "delete from segments where state = ?", state));
-    LocalFiles.deleteQuietly(file(state));
   }
 
   private Path file(long state) {
@@ -212,7 +332,11 @@ public final class Execution implements AutoCloseable {
     }
   }
 
-  private Fault fault(Exception error) {
+  private RuntimeException fault(Exception error) {
+    if (error instanceof SQLException sql && DAMAGE.contains(sql.getErrorCode())) {
+      return new DamagedBatchException(
+          "the index in " + folder + " is damaged: " + error.getMessage());
+    }
     return new Fault.Transient("cannot use " + folder + ": " + error.getMessage(), error);
   }
 
@@ -222,9 +346,14 @@ public final class Execution implements AutoCloseable {
     FileUtils.deleteQuietly(folder.toFile());
   }
 
+  public synchronized boolean isClosed() {
+    return closed;
+  }
+
   /** Lets go of it, and leaves its state. */
   @Override
   public synchronized void close() {
+    closed = true;
     try {
       index.close();
     } catch (SQLException e) {

@@ -148,9 +148,14 @@ public interface Source extends AutoCloseable {
   /** The log that a stream reads, or none if the first snapshot is yet to make it. */
   Optional<Log> log();
 
-  /** How many bytes of log a mirror that stands still may hold back. */
-  default long logBudget() {
-    return Long.MAX_VALUE;
+  /**
+   * For a log with a {@link Hold} that lags behind what is acknowledged: helps it on, if it can.
+   */
+  default void shortenHold() {}
+
+  /** Only for a source whose log has a {@link Hold}. It does not connect. */
+  default Anatomy anatomy(Shape shape) {
+    throw new UnsupportedOperationException();
   }
 
   /** What a snapshot in the making is waiting for, in words for the user. */
@@ -260,8 +265,17 @@ public interface Source extends AutoCloseable {
    * Log that the source keeps for this pipeline's sake.
    *
    * @param name what holds it, in words for the user
+   * @param budget the most bytes that it should come to
    */
-  record Hold(String name, long bytes) {}
+  record Hold(String name, long bytes, long budget) {}
+
+  /**
+   * What a shape is made of, by numbers that nothing else in its table ever has.
+   *
+   * @param columns one for each of the table's own columns of the input
+   * @param parts the table, and each partition
+   */
+  record Anatomy(List<Integer> columns, Set<Long> parts) {}
 
   enum Continuity {
     /** Every change. */

@@ -8,7 +8,7 @@ import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.state.Mirror;
-import dev.tailrace.pipeline.transform.Transform;
+import dev.tailrace.pipeline.transform.ShapeChange;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -23,16 +23,56 @@ abstract class Bridge {
   /** See {@link Source.Past}. */
   record AsLogged(Position until, @Nullable Shape then, boolean copies) {}
 
+  /** What is giving it changes. */
+  enum Route {
+    NONE,
+    SPOOL,
+    STREAM
+  }
+
   final Mirror mirror;
   final Position from;
   final Position until;
   final Course course;
+  Route route = Route.NONE;
+
+  /** It has had every change up to here, from the spool. */
+  Position reached;
+
+  /** Whether its sink has been told to take its changes. */
+  boolean opened;
 
   Bridge(Mirror mirror, Position from, Position until, Course course) {
     this.mirror = mirror;
     this.from = from;
     this.until = until;
     this.course = course;
+    this.reached = from;
+  }
+
+  /** What it has taken will be thrown away, or does no harm twice. */
+  final void startOver() {
+    route = Route.NONE;
+    reached = from;
+    opened = false;
+  }
+
+  /** The shape of its course, with the filters that spooled changes may have passed. */
+  Shape wanted() {
+    return course.shape();
+  }
+
+  /** See {@link ShapeChange#fills}. */
+  Batch fills() {
+    throw new Fault.Stale("its columns changed while its changes were spooled");
+  }
+
+  /**
+   * In place of {@link #fail}: the spool has lost changes that it needs, which the log may still
+   * have.
+   */
+  void interrupt() {
+    fail(new Fault.Stale("the spool has lost some of its changes"));
   }
 
   /** Whether a stream can take it yet. */
@@ -58,7 +98,7 @@ abstract class Bridge {
    * Takes changes or a truncate, perhaps again in a later stream. The caller keeps the batch.
    * Throws {@link Fault.Stale}.
    */
-  abstract void take(Batch batch, Transform transform);
+  abstract void take(Batch batch, Shape shape);
 
   /** It has had every change up to a barrier that covers {@link #until}. */
   abstract void cross(Position barrier);

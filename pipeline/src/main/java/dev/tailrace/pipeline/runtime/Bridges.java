@@ -1,9 +1,14 @@
 package dev.tailrace.pipeline.runtime;
 
+import static java.util.stream.Collectors.toSet;
+
+import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.spool.Spool;
 import dev.tailrace.pipeline.state.Mirror;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.TreeMap;
 
 /** The bridges that have not ended, one for each mirror at most. */
@@ -22,8 +27,38 @@ final class Bridges {
     return bridge.equals(open.get(bridge.mirror));
   }
 
+  /** Whether the stream is bringing a mirror's bridge on. */
+  boolean isMoving(Mirror mirror) {
+    return Optional.ofNullable(open.get(mirror))
+        .filter(bridge -> bridge.route == Bridge.Route.STREAM)
+        .isPresent();
+  }
+
+  /** Whether the spool feeds any that goes further than it has come. */
+  boolean anyOutruns(Spool spool) {
+    return open.values().stream()
+        .anyMatch(
+            bridge ->
+                bridge.route == Bridge.Route.SPOOL
+                    && spool
+                        .trail(bridge.mirror.table())
+                        .filter(trail -> !trail.until().covers(bridge.until))
+                        .isPresent());
+  }
+
+  /** Those that want the stream, or are on it. */
   List<Bridge> ready() {
-    return open.values().stream().filter(Bridge::ready).toList();
+    return open.values().stream()
+        .filter(bridge -> bridge.route != Bridge.Route.SPOOL && bridge.ready())
+        .toList();
+  }
+
+  /** A sink's tables that have taken changes from the spool, and not committed them. */
+  Set<TableId> opened(String sink) {
+    return open.values().stream()
+        .filter(bridge -> bridge.opened && bridge.mirror.sink().equals(sink))
+        .map(bridge -> bridge.mirror.table())
+        .collect(toSet());
   }
 
   boolean anyUrgent() {

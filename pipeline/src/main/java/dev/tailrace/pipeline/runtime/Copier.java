@@ -121,7 +121,8 @@ final class Copier {
       } else if (source.access() == Source.Access.EXACT
           && ranges.size() > 1
           && !shape.schema().key().isEmpty()
-          && !resumable.isEmpty()) {
+          && !resumable.isEmpty()
+          && records.keeps(shape.table())) {
         record = records.start(plan, snapshot.commit().position(), resumable);
       }
       rangesLeft.set(ranges.size());
@@ -159,6 +160,7 @@ final class Copier {
               && now > renewAt.get()
               && (!begun
                   || (record != null
+                      && !record.condemned()
                       && targets.stream().allMatch(target -> target.store().isPresent())));
       begun = true;
       return !suspended && wanted();

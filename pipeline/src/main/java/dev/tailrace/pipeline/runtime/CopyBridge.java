@@ -5,8 +5,8 @@ import static java.util.Objects.requireNonNull;
 import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.Position;
 import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.state.Mirrors;
-import dev.tailrace.pipeline.transform.Transform;
 import java.util.Optional;
 
 /**
@@ -42,8 +42,8 @@ final class CopyBridge extends Bridge {
 
   /** The copy makes good any value that the log left out. */
   @Override
-  void take(Batch batch, Transform transform) {
-    link.write(batch.retain(), transform.shape());
+  void take(Batch batch, Shape shape) {
+    link.write(batch.retain(), shape);
   }
 
   @Override

@@ -26,6 +26,7 @@ import java.util.Queue;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.function.BiPredicate;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -41,6 +42,7 @@ final class CopyRecords {
   private final SinkLinks links;
   // Those whose copies are being committed, which can take long. Only a kill makes use of them.
   private final Queue<CopyRecord> ended = new ConcurrentLinkedQueue<>();
+  private final Set<TableId> unrenewed = ConcurrentHashMap.newKeySet();
   private final Map<TableId, CopyRecord> records = new ConcurrentHashMap<>();
 
   /** Comes before any sink is opened. */
@@ -74,12 +76,23 @@ final class CopyRecords {
     return position(record.start());
   }
 
-  private Stream<CopyRecord> standing() {
+  /** Each needs the changes since its first snapshot. */
+  Stream<CopyRecord> standing() {
     return records.values().stream().filter(record -> !record.condemned());
   }
 
-  List<Position> starts() {
-    return standing().map(this::start).toList();
+  /**
+   * A table's copy cannot have the changes since its first snapshot. If it is running it goes on,
+   * and like the next it keeps its snapshot.
+   */
+  void forgo(TableId table) {
+    unrenewed.add(table);
+    Optional.ofNullable(of(table)).ifPresent(CopyRecord::condemn);
+  }
+
+  /** Whether a new copy of the table gets a record. */
+  boolean keeps(TableId table) {
+    return !unrenewed.contains(table);
   }
 
   /** Every position that the source must still have in its history. */
@@ -90,11 +103,8 @@ final class CopyRecords {
         .collect(Collectors.toCollection(HashSet::new));
   }
 
-  /** Returns whether there was any. */
-  boolean condemnAll() {
-    List<CopyRecord> all = standing().toList();
-    all.forEach(CopyRecord::condemn);
-    return !all.isEmpty();
+  void condemnAll() {
+    records.values().forEach(CopyRecord::condemn);
   }
 
   @Nullable CopyRecord of(TableId table) {
@@ -157,11 +167,8 @@ final class CopyRecords {
             });
   }
 
-  /**
-   * Drops those that nobody will resume, and those that stand still and hold more log than the
-   * budget.
-   */
-  void tend(Mirrors mirrors, Source.@Nullable Log log, long budget) {
+  /** Drops those that nobody will resume. */
+  void tend(Mirrors mirrors) {
     deleteEnded();
     for (CopyRecord record : records.values()) {
       List<Mirror> owners =
@@ -183,9 +190,7 @@ final class CopyRecords {
                       !links.of(mirror).available()
                           || (mirrors.all().contains(mirror)
                               && mirrors.lifecycle(mirror).pause() == TableLifecycle.Pause.USER));
-      if (record.condemned()
-          || !(due
-              || (waits && (log == null || log.bytesAfter(start(record)).orElse(0) <= budget)))) {
+      if (record.condemned() || !(due || waits)) {
         drop(record, mirrors);
       }
     }
@@ -195,7 +200,7 @@ final class CopyRecords {
    * Of a table whose copy can be resumed, keeps just the mirrors that can; the others come next
    * time. Drops a record that is in the way.
    */
-  List<Mirror> narrow(List<Mirror> wanted, Mirrors mirrors, Optional<Position> oldest) {
+  List<Mirror> narrow(List<Mirror> wanted, Mirrors mirrors, BiPredicate<TableId, Position> served) {
     List<Mirror> chosen = new ArrayList<>(wanted);
     for (CopyRecord record : records.values()) {
       TableId table = record.shape().table();
@@ -204,7 +209,7 @@ final class CopyRecords {
           !record.condemned()
               && now != null
               && source.copiesAlike(record.shape(), now)
-              && oldest.filter(start(record)::covers).isPresent();
+              && served.test(table, start(record));
       List<Mirror> ofTable =
           wanted.stream().filter(mirror -> mirror.table().equals(table)).toList();
       List<Mirror> others =

@@ -95,11 +95,6 @@ final class CopySchedule {
     return busy() || !waiting().isEmpty();
   }
 
-  /** An unfinished copy needs the log since its first snapshot. */
-  Position acknowledgeable(Position others) {
-    return records.starts().stream().reduce(others, Position::meet);
-  }
-
   /** Whether a copy would start if no commit were under way. */
   boolean waitsForCommits() {
     return waitsForCommits;
@@ -115,7 +110,7 @@ final class CopySchedule {
     if (busy() || crew.reserved()) {
       return;
     }
-    records.tend(mirrors, watch.log(), source.logBudget());
+    records.tend(mirrors);
     RuntimeException last = failure;
     failure = null;
     if (last != null) {
@@ -149,7 +144,7 @@ final class CopySchedule {
   }
 
   private void start() {
-    List<Mirror> wanted = records.narrow(withinLimit(waiting()), mirrors, watch.oldest());
+    List<Mirror> wanted = records.narrow(withinLimit(waiting()), mirrors, watch::reaches);
     if (wanted.isEmpty()) {
       return;
     }

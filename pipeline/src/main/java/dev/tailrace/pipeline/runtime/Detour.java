@@ -12,6 +12,7 @@ import dev.tailrace.pipeline.contract.Stamp;
 import dev.tailrace.pipeline.state.Mirror;
 import dev.tailrace.pipeline.state.Mirrors;
 import dev.tailrace.pipeline.transform.Transform;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -55,9 +56,14 @@ record Detour(
     }
 
     @Override
-    void take(Batch batch, Transform transform) {
-      transform.requireNoHoles(batch);
-      detour.links.of(mirror).write(batch.retain(), transform.shape());
+    void take(Batch batch, Shape shape) {
+      Transform.requireNoHoles(batch, shape);
+      detour.links.of(mirror).write(batch.retain(), shape);
+    }
+
+    @Override
+    void interrupt() {
+      fail(new Fault.Conflict("the spool has lost some of its changes"));
     }
 
     @Override
@@ -85,7 +91,7 @@ record Detour(
       detour
           .links
           .of(mirror)
-          .commit(new Order.Land(mirror, at, shape, true, change, patch, omits, then));
+          .land(List.of(new Order.Land(mirror, at, shape, true, change, patch, omits, then)));
     }
   }
 }

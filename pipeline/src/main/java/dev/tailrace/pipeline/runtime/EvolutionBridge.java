@@ -15,7 +15,6 @@ import dev.tailrace.pipeline.contract.Stamp;
 import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.state.Mirror;
 import dev.tailrace.pipeline.transform.ShapeChange;
-import dev.tailrace.pipeline.transform.Transform;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -116,11 +115,16 @@ final class EvolutionBridge extends Detour.Way {
   }
 
   @Override
-  void take(Batch batch, Transform transform) {
+  Batch fills() {
+    return change.fills(detour.reads().planner, detour.reads().allocator());
+  }
+
+  @Override
+  void take(Batch batch, Shape shape) {
     if (course.logged() == null) {
       change.requireKnownLabels(batch);
     }
-    super.take(batch, transform);
+    super.take(batch, shape);
   }
 
   @Override

@@ -1,43 +1,36 @@
 package dev.tailrace.pipeline.runtime;
 
 import static java.util.Objects.requireNonNull;
-import static java.util.Objects.requireNonNullElse;
 import static java.util.stream.Collectors.joining;
 
 import dev.tailrace.builder.Batch;
-import dev.tailrace.builder.Changes;
 import dev.tailrace.builder.Inlet;
 import dev.tailrace.builder.Position;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Source;
-import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.state.Ledger;
 import dev.tailrace.pipeline.state.Mirror;
 import dev.tailrace.pipeline.state.Mirrors;
 import dev.tailrace.pipeline.transform.Planner;
 import dev.tailrace.pipeline.transform.Transform;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.Set;
 import java.util.TreeMap;
 import java.util.TreeSet;
 import java.util.function.Consumer;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
-import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.arrow.memory.BufferAllocator;
-import org.jspecify.annotations.Nullable;
 
 /**
- * One stream's way to the sinks: transforms each batch once, and gives every mirror what it lacks
- * of it.
+ * One stream's way to the sinks and the spool: transforms each batch once, and gives each what it
+ * lacks of it.
  *
  * <p>A table that has bridges is followed for those of one course alone. Its other mirrors wait for
  * a later stream.
@@ -47,10 +40,12 @@ final class FanOut {
   private final Ledger ledger;
   private final SinkLinks links;
   private final Bridges all;
+  private final Recorders recorders;
   private final Planner planner;
   private final BufferAllocator allocator;
   private final Map<TableId, List<Bridge>> bridges = new TreeMap<>();
   private final Map<TableId, List<Mirror>> joining = new TreeMap<>();
+  private final Map<TableId, Recorder> recording = new TreeMap<>();
   private final Map<TableId, Transform> transforms = new HashMap<>();
 
   FanOut(
@@ -58,12 +53,14 @@ final class FanOut {
       Mirrors mirrors,
       SinkLinks links,
       Bridges all,
+      Recorders recorders,
       Planner planner,
       BufferAllocator allocator) {
     this.mirrors = mirrors;
     this.ledger = mirrors.ledger();
     this.links = links;
     this.all = all;
+    this.recorders = recorders;
     this.planner = planner;
     this.allocator = allocator;
     for (Bridge bridge : all.ready()) {
@@ -78,6 +75,13 @@ final class FanOut {
         .forEach(
             mirror ->
                 joining.computeIfAbsent(mirror.table(), table -> new ArrayList<>()).add(mirror));
+    for (Recorder recorder : recorders.ready()) {
+      TableId table = recorder.trail.table();
+      if (!bridges.containsKey(table)) {
+        recording.put(table, recorder);
+        joining.putIfAbsent(table, List.of());
+      }
+    }
   }
 
   private Stream<Bridge> bridges() {
@@ -91,8 +95,16 @@ final class FanOut {
   /** Where the stream must start, if anybody wants it. */
   Optional<Position> start() {
     return Stream.concat(
-            ledger.start(joining().toList()).stream(), bridges().map(bridge -> bridge.from))
+            joining.keySet().stream().map(this::start), bridges().map(bridge -> bridge.reached))
         .reduce(Position::meet);
+  }
+
+  private Position start(TableId table) {
+    return Stream.concat(
+            ledger.start(requireNonNull(joining.get(table))).stream(),
+            Stream.ofNullable(recording.get(table)).map(recorder -> recorder.trail.until()))
+        .reduce(Position::meet)
+        .orElseThrow();
   }
 
   List<Source.Follow> follows() {
@@ -101,10 +113,10 @@ final class FanOut {
         (table, group) -> {
           // The stamps' shapes are all alike to it, and it may have more partitions.
           Shape shape =
-              requireNonNullElse(
-                  mirrors.surveyed(table), requireNonNull(mirrors.stamp(group.get(0))).shape());
+              Optional.ofNullable(mirrors.surveyed(table))
+                  .orElseGet(() -> requireNonNull(mirrors.stamp(group.get(0))).shape());
           reshape(shape);
-          follows.add(new Source.Follow(shape, ledger.start(group).orElseThrow(), null));
+          follows.add(new Source.Follow(shape, start(table), null));
         });
     for (List<Bridge> group : bridges.values()) {
       Bridge.Course course = group.get(0).course;
@@ -115,7 +127,7 @@ final class FanOut {
       follows.add(
           new Source.Follow(
               course.shape(),
-              group.stream().map(bridge -> bridge.from).reduce(Position::meet).orElseThrow(),
+              group.stream().map(bridge -> bridge.reached).reduce(Position::meet).orElseThrow(),
               logged == null
                   ? null
                   : new Source.Past(logged.until(), logged.then(), logged.copies(), this::reshape),
@@ -132,24 +144,31 @@ final class FanOut {
   void attach(Inlet inlet) {
     joining().forEach(ledger::attach);
     bridges().map(bridge -> bridge.until).distinct().forEach(inlet::requestBarrierAt);
+    recording.forEach(
+        (table, recorder) ->
+            recorders.attach(recorder, requireNonNull(transforms.get(table)).shape()));
     for (SinkLink link : links.all()) {
-      List<Bridge> own =
-          bridges()
-              .filter(bridge -> bridge.feedsSink() && bridge.mirror.sink().equals(link.name))
-              .toList();
-      Map<TableId, TableCommit.Evolve> evolving = new HashMap<>();
-      own.forEach(
-          bridge -> evolving.compute(bridge.mirror.table(), (table, none) -> bridge.opening()));
       link.windows.send(
-          new Order.Attach(
-              tables(joining().filter(mirror -> mirror.sink().equals(link.name))),
-              tables(own.stream().map(bridge -> bridge.mirror)),
-              evolving));
+          Order.Attach.of(
+              joining()
+                  .filter(mirror -> mirror.sink().equals(link.name))
+                  .map(Mirror::table)
+                  .collect(Collectors.toCollection(TreeSet::new)),
+              bridges()
+                  .filter(
+                      bridge ->
+                          bridge.feedsSink()
+                              && !bridge.opened
+                              && bridge.mirror.sink().equals(link.name))
+                  .toList(),
+              all.opened(link.name)::contains));
     }
+    bridges().forEach(bridge -> bridge.route = Bridge.Route.STREAM);
   }
 
-  private static Set<TableId> tables(Stream<Mirror> mirrors) {
-    return mirrors.map(Mirror::table).collect(Collectors.toCollection(TreeSet::new));
+  /** The stream has ended. */
+  void detach() {
+    bridges().forEach(Bridge::startOver);
   }
 
   /**
@@ -173,6 +192,10 @@ final class FanOut {
         .toList();
   }
 
+  private Optional<Recorder> recorder(TableId table) {
+    return Optional.ofNullable(recording.get(table)).filter(Recorder::attached);
+  }
+
   private List<Bridge> bridges(TableId table) {
     return bridges.getOrDefault(table, List.of()).stream().filter(all::has).toList();
   }
@@ -180,7 +203,7 @@ final class FanOut {
   /** Takes changes or a truncate. The caller keeps the batch. */
   void send(Batch batch, Position last) {
     TableId table = batch.table();
-    if (attached(table).isEmpty() && bridges(table).isEmpty()) {
+    if (attached(table).isEmpty() && bridges(table).isEmpty() && recorder(table).isEmpty()) {
       return;
     }
     Transform transform = requireNonNull(transforms.get(table));
@@ -189,9 +212,8 @@ final class FanOut {
         give(
                 transformed,
                 position -> ledger.skips(mirror, position),
-                last,
                 fresh -> {
-                  transform.requireNoHoles(fresh);
+                  Transform.requireNoHoles(fresh, transform.shape());
                   links.of(mirror).write(fresh.retain(), transform.shape());
                 })
             .ifPresent(fault -> mirrors.outdated(mirror, String.valueOf(fault.getMessage())));
@@ -199,20 +221,23 @@ final class FanOut {
       for (Bridge bridge : bridges(table)) {
         give(
                 transformed,
-                position -> bridge.from.covers(position.forTable(table)),
-                last,
-                fresh -> bridge.take(fresh, transform))
+                position -> bridge.reached.covers(position.forTable(table)),
+                fresh -> bridge.take(fresh, transform.shape()))
             .ifPresent(fault -> all.end(bridge, () -> bridge.fail(fault)));
       }
+      recorder(table)
+          .ifPresent(
+              recorder -> {
+                var unused = give(transformed, recorder.trail.until()::covers, recorder::take);
+              });
     } catch (Fault.Stale e) {
       stopFollowing(table, last, e);
     }
   }
 
   /** Shows a taker what it lacks of a batch, if anything, and returns why it cannot take that. */
-  private Optional<Fault> give(
-      Batch batch, Predicate<Position> skips, Position last, Consumer<Batch> taker) {
-    try (Batch fresh = unseen(batch, skips, last)) {
+  private Optional<Fault> give(Batch batch, Predicate<Position> skips, Consumer<Batch> taker) {
+    try (Batch fresh = Unseen.of(batch, skips, allocator)) {
       if (fresh != null) {
         taker.accept(fresh);
       }
@@ -222,28 +247,14 @@ final class FanOut {
     }
   }
 
-  private @Nullable Batch unseen(Batch batch, Predicate<Position> skips, Position last) {
-    Changes changes = batch.changes();
-    if (changes == null) {
-      return (batch.signal() == null || skips.test(last)) ? null : batch.retain();
-    }
-    int[] runs =
-        IntStream.range(0, changes.runs())
-            .filter(run -> !skips.test(changes.runCommit(run).position()))
-            .toArray();
-    if (runs.length == changes.runs()) {
-      return batch.retain();
-    }
-    int[] rows =
-        Arrays.stream(runs)
-            .flatMap(run -> IntStream.range(changes.runStart(run), changes.runEnd(run)))
-            .toArray();
-    return rows.length == 0 ? null : batch.select(rows).compact(allocator);
-  }
-
   /** No more of this table comes, because of a change that cannot be carried. */
   void stopFollowing(TableId table, Position at, Fault fault) {
-    stop(table, at, mirror -> mirrors.fail(mirror, fault), bridge -> bridge.fail(fault));
+    stop(
+        table,
+        at,
+        mirror -> mirrors.fail(mirror, fault),
+        bridge -> bridge.fail(fault),
+        recorder -> recorder.fail(fault, requireNonNull(transforms.get(table)).shape(), false));
   }
 
   /** No more of this table comes, because the log has it in another shape. */
@@ -252,12 +263,26 @@ final class FanOut {
         table,
         at,
         mirror -> mirrors.reshape(mirror, description),
-        bridge -> bridge.reshaped(description));
+        bridge -> bridge.reshaped(description),
+        Recorder::reshape);
   }
 
   /** One that is already past the cause goes on in a replay. */
   private void stop(
-      TableId table, Position at, Consumer<Mirror> ofMirror, Consumer<Bridge> ofBridge) {
+      TableId table,
+      Position at,
+      Consumer<Mirror> ofMirror,
+      Consumer<Bridge> ofBridge,
+      Consumer<Recorder> ofRecorder) {
+    recorder(table)
+        .ifPresent(
+            recorder -> {
+              if (recorder.trail.until().covers(at)) {
+                recorder.detach();
+              } else {
+                ofRecorder.accept(recorder);
+              }
+            });
     for (Mirror mirror : attached(table)) {
       if (ledger.skips(mirror, at)) {
         mirrors.detach(mirror);
@@ -266,7 +291,9 @@ final class FanOut {
       }
     }
     for (Bridge bridge : bridges(table)) {
-      if (!bridge.from.covers(at.forTable(table))) {
+      if (bridge.reached.covers(at.forTable(table))) {
+        bridge.startOver();
+      } else {
         all.end(bridge, () -> ofBridge.accept(bridge));
       }
     }

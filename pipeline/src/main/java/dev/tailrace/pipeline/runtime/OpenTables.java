@@ -53,9 +53,12 @@ final class OpenTables {
     return attached.contains(table) || bridging.contains(table);
   }
 
-  /** Throws away all changes, and takes more for these tables. */
   void attach(Order.Attach order) {
-    detachAll();
+    Stream.of(attached, bridging, open.keySet())
+        .flatMap(Set::stream)
+        .filter(order.kept().negate())
+        .toList()
+        .forEach(this::detach);
     attached.addAll(order.tables());
     bridging.addAll(order.bridged());
     evolving.putAll(order.evolving());

@@ -1,5 +1,7 @@
 package dev.tailrace.pipeline.runtime;
 
+import static java.util.stream.Collectors.toSet;
+
 import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.Position;
 import dev.tailrace.builder.TableId;
@@ -10,9 +12,11 @@ import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.state.Mirror;
 import dev.tailrace.pipeline.state.Progress;
 import dev.tailrace.pipeline.state.Reconciler;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -26,12 +30,26 @@ sealed interface Order {
   record Load(Set<TableId> tables) implements Order {}
 
   /**
-   * Throws away all uncommitted changes. A new stream follows, for these tables and for those with
-   * a bridge.
+   * Throws away the uncommitted changes of all but the tables that are kept. Changes follow for
+   * these tables, and for those with a bridge.
    */
   record Attach(
-      Set<TableId> tables, Set<TableId> bridged, Map<TableId, TableCommit.Evolve> evolving)
-      implements Order {}
+      Set<TableId> tables,
+      Set<TableId> bridged,
+      Map<TableId, TableCommit.Evolve> evolving,
+      Predicate<TableId> kept)
+      implements Order {
+    static Attach of(Set<TableId> tables, List<Bridge> bridges, Predicate<TableId> kept) {
+      Map<TableId, TableCommit.Evolve> evolving = new HashMap<>();
+      bridges.forEach(
+          bridge -> evolving.compute(bridge.mirror.table(), (table, none) -> bridge.opening()));
+      return new Attach(
+          tables,
+          bridges.stream().map(bridge -> bridge.mirror.table()).collect(toSet()),
+          evolving,
+          kept);
+    }
+  }
 
   /** Throws away one table's uncommitted changes, and ignores more. */
   record Detach(TableId table) implements Order {}
@@ -52,9 +70,12 @@ sealed interface Order {
   record CommitAt(Position barrier, boolean caughtUp, Map<TableId, Reconciler.Renewal> renewed)
       implements Order {}
 
+  /** Commits some tables together, apart from the stream's. */
+  record Landings(List<Land> tables) implements Order {}
+
   /**
-   * Commits one table by itself, if there is anything to commit: the changes that it has taken over
-   * a bridge, and then any patch.
+   * One table of those, if there is anything to commit: the changes that it has taken over a
+   * bridge, and then any patch.
    *
    * @param omits whether a changelog goes without values that only a copy would give it
    * @param then what the pipeline does once this is done
@@ -67,8 +88,7 @@ sealed interface Order {
       Stamp.@Nullable Change change,
       @Nullable Patch patch,
       boolean omits,
-      Runnable then)
-      implements Order {}
+      Runnable then) {}
 
   /** The sink failed on one of the crew's threads. The worker treats that as its own error. */
   record Raise(TableId table, RuntimeException error) implements Order {}

@@ -4,6 +4,7 @@ import dev.tailrace.builder.BatchLimits;
 import dev.tailrace.builder.Position;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Source;
+import dev.tailrace.pipeline.spool.Spool;
 import dev.tailrace.pipeline.state.ErrorPolicy;
 import dev.tailrace.pipeline.state.Mirror;
 import dev.tailrace.pipeline.state.Mirrors;
@@ -51,6 +52,11 @@ public final class Pipeline implements Step, AutoCloseable {
   private final SourceWatch watch;
   private final StreamReader reader;
   private final Crew crew;
+  private final Reads reads;
+  private final Spool spool;
+  private final Recorders recorders;
+  private final LogKeeper keeper;
+  private final SpoolReader spooled;
   private final Bridges bridges = new Bridges();
   private final Evolutions evolutions;
   private final Redos redos;
@@ -73,14 +79,16 @@ public final class Pipeline implements Step, AutoCloseable {
   private long stopDeadline = Long.MAX_VALUE;
   private long barriersAtStop;
 
-  /** The caller closes the source, the sinks and the budget, after the pipeline. */
+  /** The caller closes the source, the sinks, the spool and the budget, after the pipeline. */
   public Pipeline(
       Settings settings,
       Source source,
       Planner planner,
       List<Destination> sinks,
+      Spool spool,
       Budget budget,
       LongSupplier clockMillis) {
+    this.spool = spool;
     this.settings = settings;
     this.source = source;
     this.clockMillis = clockMillis;
@@ -107,9 +115,9 @@ public final class Pipeline implements Step, AutoCloseable {
     }
     BatchLimits limits = budget.fit(settings.batch());
     CopyRecords records = new CopyRecords(settings.stateDir().resolve("copies"), source, links);
-    this.watch = new SourceWatch(source, mirrors, links, planner, records);
+    this.watch = new SourceWatch(source, mirrors, links, planner, records, spool);
     this.crew = new Crew(events::add);
-    Reads reads = new Reads(source, settings, budget, planner);
+    this.reads = new Reads(source, settings, budget, planner);
     Copier copier =
         new Copier(
             source,
@@ -132,11 +140,25 @@ public final class Pipeline implements Step, AutoCloseable {
             records,
             settings.copy().autoLimit(),
             new ErrorPolicy(settings.maxFailures()));
+    Detour detour = new Detour(source, mirrors, links, bridges, crew, reads);
+    this.recorders = new Recorders(source, mirrors, watch, bridges, planner, spool);
+    this.keeper =
+        new LogKeeper(
+            source,
+            mirrors,
+            links,
+            watch,
+            new Claims(mirrors, links, watch, copies, records, bridges, spool),
+            spool,
+            recorders,
+            bridges);
+    this.spooled = new SpoolReader(detour, budget, spool, keeper, recorders);
     this.reader =
         new StreamReader(
-            source, limits, budget, mirrors, links, watch, copies, bridges, crew, planner);
+            source, limits, budget, mirrors, links, watch, copies, bridges, crew, planner, keeper,
+            recorders, spooled);
     this.commands = new TableCommands(mirrors, links, planner);
-    Detour detour = new Detour(source, mirrors, links, bridges, crew, reads);
+
     this.redos = new Redos(detour, new ErrorPolicy(settings.maxFailures()));
     this.evolutions = new Evolutions(detour, watch, redos, settings.copy().autoLimit());
     this.verifications = new Verifications(detour, commands, settings, clockMillis);
@@ -292,14 +314,15 @@ public final class Pipeline implements Step, AutoCloseable {
   }
 
   private boolean stepSource(long now, boolean heard) {
-    if (heard || acknowledgedChanges != mirrors.changes()) {
-      acknowledgedChanges = mirrors.changes();
+    if (heard || acknowledgedChanges != mirrors.changes() + spool.changes()) {
+      acknowledgedChanges = mirrors.changes() + spool.changes();
       reader.acknowledge();
     }
     if (stopDeadline != Long.MAX_VALUE) {
       return reader.barriers() == barriersAtStop ? reader.poll(now) : endAtRest();
     }
     watch.step(now, reader.streaming());
+    keeper.step(now, reader.streaming());
     if (draining && drainTarget == null) {
       drainTarget = source.catchUp();
       reader.aimAt(drainTarget);
@@ -321,17 +344,21 @@ public final class Pipeline implements Step, AutoCloseable {
       return endAtRest();
     }
     boolean holdsCommits = copies.waitsForCommits() || verifications.waitsForCommits();
-    if (links.all().size() > 1 && (reader.blocked() || holdsCommits)) {
+    if ((links.all().size() > 1 || keeper.pressed() || !spool.trails().isEmpty())
+        && (reader.blocked() || holdsCommits)) {
       links.all().forEach(link -> link.giveWayIfStuck(now, bridges));
     }
     evolutions.step();
+    recorders.step();
     redos.step(now);
     if (!settings.verifiesOnly()) {
       copies.step(now);
     }
     verifications.step(now, () -> !draining && (settings.verifiesOnly() || !copies.pending()));
     long barriers = reader.barriers();
-    boolean worked = reader.step(now, copies.waitsForCommits() || verifications.waitsForCommits());
+    holdsCommits = copies.waitsForCommits() || verifications.waitsForCommits();
+    boolean worked = spooled.step(holdsCommits || reader.waitsToOpen());
+    worked |= reader.step(now, holdsCommits);
     if (reader.barriers() > barriers
         || (!reader.streaming() && (crew.reserved() || watch.oldest().isEmpty()))) {
       sourceErrors.succeeded();
@@ -343,7 +370,8 @@ public final class Pipeline implements Step, AutoCloseable {
     if (copies.busy()
         || !(reader.passed(target) || watch.oldest().isEmpty())
         || !links.allUp()
-        || links.anyLoading()) {
+        || links.anyLoading()
+        || !recorders.reached(target)) {
       return false;
     }
     return mirrors.all().stream()
@@ -373,6 +401,7 @@ public final class Pipeline implements Step, AutoCloseable {
     reader.keepAlive();
     if (sinksAtRest()) {
       reader.acknowledge();
+      keeper.tidy();
       end();
     }
     return false;
@@ -481,6 +510,8 @@ public final class Pipeline implements Step, AutoCloseable {
         running,
         hold.map(Source.Hold::name).orElse(null),
         hold.map(Source.Hold::bytes).orElse(null),
+        spool.bytes(),
+        keeper.alarm(),
         (running && lacksLineage() && !links.anyLoading())
             ? "every sink to be read once, since one may know what the rules have kept back"
             : watch.waitingFor(),
@@ -505,6 +536,7 @@ public final class Pipeline implements Step, AutoCloseable {
   public void close() {
     reader.close();
     crew.close();
+    reads.close();
     links.all().forEach(link -> link.windows.close());
     links.all().forEach(link -> link.worker.close());
   }

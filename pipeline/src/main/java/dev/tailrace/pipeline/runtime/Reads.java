@@ -21,6 +21,8 @@ import dev.tailrace.pipeline.transform.RowTest;
 import dev.tailrace.pipeline.transform.Transform;
 import dev.tailrace.pipeline.verify.Rows;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
 import java.util.function.Function;
@@ -47,6 +49,7 @@ final class Reads {
   private final BatchLimits limits;
   private final @Nullable Throttle throttle;
   private final Path buffers;
+  private final List<Execution> executions = new ArrayList<>();
   private boolean swept;
 
   Reads(Source source, Settings settings, Budget budget, Planner planner) {
@@ -72,7 +75,15 @@ final class Reads {
       FileUtils.deleteQuietly(buffers.toFile());
     }
     swept = true;
-    return Execution.start(buffers, source::position, allocator());
+    Execution execution = Execution.start(buffers, source::position, allocator());
+    executions.removeIf(Execution::isClosed);
+    executions.add(execution);
+    return execution;
+  }
+
+  /** Removes the buffers of work that was broken off. */
+  synchronized void close() {
+    executions.forEach(Execution::remove);
   }
 
   Builder builder(TableId table, TableSchema schema, Receiver receiver) {

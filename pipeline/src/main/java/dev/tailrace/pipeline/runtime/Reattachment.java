@@ -16,6 +16,8 @@ import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.contract.Stamp;
 import dev.tailrace.pipeline.contract.Survey;
 import dev.tailrace.pipeline.contract.TableCommit;
+import dev.tailrace.pipeline.spool.Spool;
+import dev.tailrace.pipeline.spool.Trail;
 import dev.tailrace.pipeline.state.Progress;
 import dev.tailrace.pipeline.state.TableLifecycle;
 import dev.tailrace.pipeline.state.TableState;
@@ -42,15 +44,17 @@ public final class Reattachment {
 
   private final Source source;
   private final Planner planner;
+  private final Spool spool;
   private final Map<Destination, Progress> sinks = new LinkedHashMap<>();
 
   /** Reads every sink. */
-  public Reattachment(Source source, Planner planner, List<Destination> destinations) {
+  public Reattachment(Source source, Planner planner, List<Destination> destinations, Spool spool) {
     if (source.access() != Source.Access.EXACT) {
       throw new Fault.Usage("Only Postgres, MySQL and MariaDB can be reattached.");
     }
     this.source = source;
     this.planner = planner;
+    this.spool = spool;
     destinations.forEach(
         sink ->
             sink.sink()
@@ -72,6 +76,7 @@ public final class Reattachment {
   /** Returns false, and changes nothing, if the source can go on from where the sinks are. */
   public boolean run(long nowMillis) {
     source.prepare();
+    spool.open();
     if (isAttached()) {
       return false;
     }
@@ -92,6 +97,8 @@ public final class Reattachment {
       position = snapshot.commit().position();
       tables.forEach(table -> shapes.put(table, snapshot.plan(table).shape()));
     }
+    // Its positions are the old server's.
+    spool.clear();
     sinks.forEach(
         (sink, progress) ->
             sink.sink()
@@ -119,22 +126,27 @@ public final class Reattachment {
   }
 
   private boolean isAttached() {
-    List<Position> positions =
-        entries()
-            .filter(Progress.Entry::holdsLog)
-            .map(
-                entry -> source.position(HexFormat.of().parseHex(requireNonNull(entry.complete()))))
-            .toList();
+    List<Progress.Entry> holding = entries().filter(Progress.Entry::holdsLog).toList();
     try {
-      source.checkHistory(positions);
+      source.checkHistory(
+          Stream.concat(
+                  holding.stream().map(this::complete), spool.trails().stream().map(Trail::until))
+              .toList());
     } catch (Fault.Fatal otherServer) {
       return false;
     }
     return source
         .log()
         .flatMap(Source.Log::oldest)
-        .filter(oldest -> positions.stream().allMatch(position -> position.covers(oldest)))
+        .filter(
+            oldest ->
+                holding.stream()
+                    .allMatch(entry -> spool.reaches(entry.table(), complete(entry), oldest)))
         .isPresent();
+  }
+
+  private Position complete(Progress.Entry entry) {
+    return source.position(HexFormat.of().parseHex(requireNonNull(entry.complete())));
   }
 
   private Progress.Entry bind(

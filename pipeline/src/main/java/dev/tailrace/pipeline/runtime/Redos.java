@@ -18,7 +18,6 @@ import dev.tailrace.pipeline.state.Mirror;
 import dev.tailrace.pipeline.transform.RowFilter;
 import dev.tailrace.pipeline.transform.RowTest;
 import dev.tailrace.pipeline.transform.ShapeChange;
-import dev.tailrace.pipeline.transform.Transform;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -206,13 +205,13 @@ final class Redos {
         .add(
             new Detour.Way(detour, redo.mirror, until, course) {
               @Override
-              void take(Batch batch, Transform transform) {
+              void take(Batch batch, Shape shape) {
                 if (batch.signal() != null) {
                   throw new Fault.Stale("it was truncated, and its partitions changed");
                 }
                 try (Batch others = outside.apply(batch, detour.reads().allocator())) {
                   if (others.rows() > 0) {
-                    super.take(others, transform);
+                    super.take(others, shape);
                   }
                 }
               }

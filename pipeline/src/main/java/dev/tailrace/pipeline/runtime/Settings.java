@@ -23,9 +23,4 @@ public record Settings(
     boolean verifiesOnly) {
   /** Tables are verified by themselves, for so many of the source's bytes in each interval. */
   public record Schedule(Duration interval, ByteSize budget) {}
-
-  /** For sinks and a source that need no folder. */
-  public Settings(String name, BatchLimits batch, int maxFailures) {
-    this(name, batch, maxFailures, Path.of(".tailrace", name), CopyLimits.DEFAULT, null, false);
-  }
 }

@@ -13,6 +13,7 @@ import dev.tailrace.pipeline.state.Progress;
 import dev.tailrace.pipeline.state.TableState;
 import dev.tailrace.pipeline.transform.Planner;
 import java.util.HashSet;
+import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.BooleanSupplier;
@@ -48,6 +49,8 @@ final class SinkLink {
   private long obeyed;
   private long movedAt;
   private boolean stalled;
+  private long lastLag;
+  private int losses;
   private boolean committedSinceOpen;
   // Requests to store the progress record are numbered: the latest, the one under way, the last
   // done.
@@ -119,7 +122,7 @@ final class SinkLink {
 
   @Nullable String lastError() {
     return stalled
-        ? "it is slow to answer, so the other sinks go on; it will catch up"
+        ? "it is slow to answer, so the stream goes on without it; it will catch up"
         : errors.lastError();
   }
 
@@ -128,24 +131,48 @@ final class SinkLink {
    * order.
    */
   void giveWayIfStuck(long now, Bridges bridges) {
-    if (up && now - movedAt > STALL_MILLIS) {
-      if (!stalled) {
-        LOG.warn(
-            "Sink {} has not answered for {} s. The others go on, and it will catch up.",
-            name,
-            STALL_MILLIS / 1000);
-      }
-      stalled = true;
-      movedAt = now;
-      windows.shed();
-      for (Mirror mirror : mirrors.in(name)) {
-        if (bridges.has(mirror) && mirrors.state(mirror) == TableState.COPYING) {
-          mirrors.outdated(mirror, "the sink stalled during its last copy");
-        } else if (mirrors.state(mirror).follows()) {
-          mirrors.detach(mirror);
-        }
+    if (now - movedAt > STALL_MILLIS) {
+      giveWay(now, bridges);
+    }
+  }
+
+  /**
+   * Told each time that the log has grown by some part of its budget: whether the sink has been
+   * busy, and fallen further behind, twice running.
+   */
+  boolean losesGround(long lag) {
+    losses = (lag > lastLag && (worker.busy() || commits > 0)) ? losses + 1 : 0;
+    lastLag = lag;
+    return losses >= 2;
+  }
+
+  /** Takes the mirrors off the stream until the sink has done what it has in hand. */
+  void giveWay(long now, Bridges bridges) {
+    if (!up) {
+      return;
+    }
+    if (!stalled) {
+      LOG.warn(
+          "Sink {} is slow to answer. The stream goes on without it, and it will catch up.", name);
+    }
+    stalled = true;
+    movedAt = now;
+    windows.shed();
+    for (Mirror mirror : mirrors.in(name)) {
+      if (bridges.has(mirror) && mirrors.state(mirror) == TableState.COPYING) {
+        mirrors.outdated(mirror, "the sink stalled during its last copy");
+      } else if (mirrors.state(mirror).follows()) {
+        mirrors.detach(mirror);
       }
     }
+  }
+
+  /**
+   * Whether no order waits, so that a batch from the spool does not crowd the stream's out of
+   * memory.
+   */
+  boolean hasRoom() {
+    return !windows.anyWaits() && !worker.anyWaits();
   }
 
   void tend(long now) {
@@ -220,6 +247,13 @@ final class SinkLink {
   void commit(Order order) {
     commits++;
     windows.send(order);
+  }
+
+  void land(List<Order.Land> tables) {
+    if (!tables.isEmpty()) {
+      commits += tables.size();
+      windows.send(new Order.Landings(tables));
+    }
   }
 
   void drained() {

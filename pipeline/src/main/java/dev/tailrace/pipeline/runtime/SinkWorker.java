@@ -95,6 +95,10 @@ final class SinkWorker implements Step, AutoCloseable {
     return obeyed.get();
   }
 
+  boolean anyWaits() {
+    return !inbox.isEmpty();
+  }
+
   boolean busy() {
     return obeying || !inbox.isEmpty();
   }
@@ -111,8 +115,10 @@ final class SinkWorker implements Step, AutoCloseable {
         obey(order);
       } else if (order instanceof Order.Publish publish) {
         publish.copy().discard();
-      } else if (order instanceof Order.Land land && land.patch() != null) {
-        land.patch().discard();
+      } else if (order instanceof Order.Landings landings) {
+        landings
+            .tables()
+            .forEach(land -> Optional.ofNullable(land.patch()).ifPresent(Patch::discard));
       }
     } catch (RuntimeException e) {
       failed = true;
@@ -139,8 +145,8 @@ final class SinkWorker implements Step, AutoCloseable {
       events.accept(new Event.Saved(name, save.progress()));
     } else if (order instanceof Order.Publish publish) {
       publish(publish);
-    } else if (order instanceof Order.Land land) {
-      land(land);
+    } else if (order instanceof Order.Landings landings) {
+      land(landings.tables());
     } else if (order instanceof Order.Raise raise) {
       tables.fail(raise.table(), raise.error());
     } else if (order instanceof Order.Discard discard) {
@@ -238,30 +244,43 @@ final class SinkWorker implements Step, AutoCloseable {
                 finished.steps()));
   }
 
-  private void land(Order.Land order) {
-    TableId table = order.mirror().table();
-    Optional<TableCommit> commit = Optional.empty();
-    RuntimeException error = null;
-    try {
-      commit =
-          toCommit(
-              requireNonNull(stamps.get(table)),
-              order.position(),
-              tables.finish(order),
-              order.shape(),
-              order.change());
-    } catch (RuntimeException e) {
-      error = e;
-      Optional.ofNullable(order.patch()).ifPresent(Patch::discard);
+  private void land(List<Order.Land> orders) {
+    Map<TableId, RuntimeException> errors = new HashMap<>();
+    Map<TableId, TableCommit> commits = new LinkedHashMap<>();
+    for (Order.Land order : orders) {
+      TableId table = order.mirror().table();
+      try {
+        toCommit(
+                requireNonNull(stamps.get(table)),
+                order.position(),
+                tables.finish(order),
+                order.shape(),
+                order.change())
+            .ifPresent(commit -> commits.put(table, commit));
+      } catch (RuntimeException e) {
+        errors.put(table, e);
+        Optional.ofNullable(order.patch()).ifPresent(Patch::discard);
+      }
+      tables.detach(table);
     }
-    tables.detach(table);
-    error = error != null ? error : commit(commit.stream().toList()).get(table);
-    if (error != null && !ErrorPolicy.concernsTable(error)) {
-      throw error;
+    errors.putAll(commit(List.copyOf(commits.values())));
+    RuntimeException ofSink = null;
+    for (Order.Land order : orders) {
+      TableId table = order.mirror().table();
+      RuntimeException error = errors.get(table);
+      if (error == null || ErrorPolicy.concernsTable(error)) {
+        events.accept(
+            new Event.Landed(
+                order,
+                (error == null && commits.containsKey(table)) ? stamps.get(table) : null,
+                error));
+      } else {
+        ofSink = error;
+      }
     }
-    events.accept(
-        new Event.Landed(
-            order, error == null ? commit.map(TableCommit::next).orElse(null) : null, error));
+    if (ofSink != null) {
+      throw ofSink;
+    }
   }
 
   /**

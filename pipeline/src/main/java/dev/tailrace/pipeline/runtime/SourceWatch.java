@@ -4,11 +4,11 @@ import static java.util.Objects.requireNonNull;
 
 import dev.tailrace.builder.Position;
 import dev.tailrace.builder.TableId;
-import dev.tailrace.pipeline.config.ByteSize;
 import dev.tailrace.pipeline.config.TablePattern;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.contract.Survey;
+import dev.tailrace.pipeline.spool.Spool;
 import dev.tailrace.pipeline.state.Mirror;
 import dev.tailrace.pipeline.state.Mirrors;
 import dev.tailrace.pipeline.state.TableLifecycle;
@@ -29,13 +29,17 @@ import org.slf4j.LoggerFactory;
 final class SourceWatch {
   private static final Logger LOG = LoggerFactory.getLogger(SourceWatch.class);
   private static final long LOG_CHECK_MILLIS = 2000;
+  // A small budget is looked at more often: each time that a busy server could write a sixteenth of
+  // it.
+  private static final long SHORTEST_CHECK_MILLIS = 100;
+  private static final long BUSY_BYTES_PER_MILLI = 100_000;
 
   private final Source source;
   private final Mirrors mirrors;
   private final SinkLinks links;
   private final Planner planner;
   private final CopyRecords records;
-  private final Set<Mirror> overBudget = new HashSet<>();
+  private final Spool spool;
   private final Map<String, Set<TableId>> selected = new HashMap<>();
   private final Set<String> noticed = new HashSet<>();
   private @Nullable Survey survey;
@@ -43,10 +47,17 @@ final class SourceWatch {
   private @Nullable String waitingFor;
   private boolean prepared;
   private long nextSurvey;
+  private long looks;
   private long nextLogCheck;
 
   SourceWatch(
-      Source source, Mirrors mirrors, SinkLinks links, Planner planner, CopyRecords records) {
+      Source source,
+      Mirrors mirrors,
+      SinkLinks links,
+      Planner planner,
+      CopyRecords records,
+      Spool spool) {
+    this.spool = spool;
     this.records = records;
     this.source = source;
     this.mirrors = mirrors;
@@ -58,8 +69,33 @@ final class SourceWatch {
     return log;
   }
 
+  /** Counts the looks at the log. */
+  long looks() {
+    return looks;
+  }
+
   Optional<Position> oldest() {
     return log == null ? Optional.empty() : log.oldest();
+  }
+
+  /** Whether the spool and the log have every change to a table after a position. */
+  boolean reaches(TableId table, Position position) {
+    return oldest()
+        .filter(oldest -> spool.reaches(table, position, oldest.forTable(table)))
+        .isPresent();
+  }
+
+  /** Why a table that is at the source has no shape. */
+  Optional<String> withheld(TableId table) {
+    return Optional.ofNullable(survey)
+        .flatMap(
+            last ->
+                Optional.ofNullable(last.refused().get(table))
+                    .or(() -> Optional.ofNullable(last.unfit().get(table)))
+                    .or(
+                        () ->
+                            Optional.of("it is held as new")
+                                .filter(why -> last.held().contains(table))));
   }
 
   @Nullable String waitingFor() {
@@ -92,6 +128,7 @@ final class SourceWatch {
    */
   void step(long now, boolean streaming) {
     if (!prepared) {
+      spool.open();
       source.prepare();
       if (survey == null) {
         retryFaulted();
@@ -118,7 +155,10 @@ final class SourceWatch {
     checkHistory();
     checkCatalog();
     readLog(now);
-    mirrors.closeGaps(oldest());
+    spool.drop(trail -> oldest().filter(trail.until()::covers).isEmpty());
+    mirrors.closeGaps(
+        mirror -> reaches(mirror.table(), requireNonNull(mirrors.ledger().complete(mirror))),
+        "neither the source nor the spool has the changes after its position");
     nextSurvey =
         now
             + Math.max(
@@ -135,16 +175,31 @@ final class SourceWatch {
    */
   private void checkHistory() {
     try {
-      Set<Position> positions = records.positions();
-      positions.addAll(mirrors.ledger().positions());
-      source.checkHistory(positions);
+      source.checkHistory(positions());
     } catch (Fault.Fatal e) {
-      boolean forgotten = mirrors.forgetResynced();
-      if (!records.condemnAll() && !forgotten) {
+      Set<Position> refused = positions();
+      mirrors.forgetResynced();
+      records.condemnAll();
+      spool.drop(
+          trail ->
+              links.allEverLoaded()
+                  && mirrors.all().stream()
+                      .noneMatch(
+                          mirror ->
+                              mirror.table().equals(trail.table())
+                                  && mirrors.ledger().held(mirror) != null));
+      if (positions().equals(refused)) {
         throw e;
       }
-      source.checkHistory(mirrors.ledger().positions());
+      source.checkHistory(positions());
     }
+  }
+
+  private Set<Position> positions() {
+    Set<Position> positions = records.positions();
+    positions.addAll(mirrors.ledger().positions());
+    spool.trails().forEach(trail -> positions.add(trail.until()));
+    return positions;
   }
 
   void checkCatalog() {
@@ -246,39 +301,32 @@ final class SourceWatch {
   private void readLog(long now) {
     Source.Log found = source.log().orElse(null);
     log = found;
-    nextLogCheck = now + LOG_CHECK_MILLIS;
+    long budget =
+        Optional.ofNullable(found)
+            .flatMap(Source.Log::hold)
+            .map(Source.Hold::budget)
+            .orElse(Long.MAX_VALUE);
+    nextLogCheck =
+        now
+            + Math.max(
+                SHORTEST_CHECK_MILLIS,
+                Math.min(LOG_CHECK_MILLIS, budget / 16 / BUSY_BYTES_PER_MILLI));
+    looks++;
     String waiting = source.waitingFor().orElse(null);
     if (waiting != null && !waiting.equals(waitingFor)) {
       LOG.info("The copy waits for {}", waiting);
     }
     waitingFor = waiting;
-    mirrors.all().forEach(mirror -> checkBudget(mirror, found));
+    mirrors.all().forEach(this::releaseIfPaused);
   }
 
-  private void checkBudget(Mirror mirror, Source.@Nullable Log found) {
+  /** Once its sink has answered, no copy of a paused table can be committed any more. */
+  private void releaseIfPaused(Mirror mirror) {
     SinkLink link = links.of(mirror);
     boolean paused =
         mirrors.state(mirror) == TableState.PAUSED || mirrors.lifecycle(mirror).overLimit() != null;
     if (paused && link.available() && link.atRest()) {
       mirrors.ledger().release(mirror);
-    }
-    Position held = mirrors.ledger().held(mirror);
-    if (found == null
-        || held == null
-        || (!paused && link.available())
-        || found.bytesAfter(held).orElse(0) <= source.logBudget()) {
-      overBudget.remove(mirror);
-    } else if (!mirrors.isChangelog(mirror)) {
-      LOG.warn(
-          "{}: let go of the log at log_budget ({}); it will be copied again",
-          mirror,
-          new ByteSize(source.logBudget()));
-      mirrors.outdated(mirror, "it let go of the log at log_budget");
-    } else if (overBudget.add(mirror)) {
-      LOG.warn(
-          "{}: holds more log than log_budget ({}), since a changelog never drops changes by itself. Let it go on, or take the table or the sink out of the config.",
-          mirror,
-          new ByteSize(source.logBudget()));
     }
   }
 }

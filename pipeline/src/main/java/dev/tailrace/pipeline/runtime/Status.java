@@ -26,6 +26,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param running false if this was read from the sinks, with no daemon at work
  * @param log what holds the source's log, if anything does yet
+ * @param alarm why the log is held whatever its budget
  * @param sourceError the last one, while the source is being retried
  * @param sinkErrors the same, by sink
  * @param held what is new at the source, and reaches no sink until it is accepted
@@ -36,6 +37,8 @@ public record Status(
     boolean running,
     @Nullable String log,
     @Nullable Long logHeldBytes,
+    long spoolBytes,
+    @Nullable String alarm,
     @Nullable String waitingFor,
     @Nullable String sourceError,
     Map<String, String> sinkErrors,
@@ -84,7 +87,7 @@ public record Status(
   }
 
   public boolean anyError() {
-    return sourceError != null || !sinkErrors.isEmpty();
+    return alarm != null || sourceError != null || !sinkErrors.isEmpty();
   }
 
   /** Whether a table stands still until a person acts. */

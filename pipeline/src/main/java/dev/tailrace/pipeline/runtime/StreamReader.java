@@ -40,6 +40,9 @@ final class StreamReader implements Receiver, AutoCloseable {
   private final CopySchedule copies;
   private final Bridges bridges;
   private final Crew crew;
+  private final LogKeeper keeper;
+  private final Recorders recorders;
+  private final SpoolReader spooled;
   private final Planner planner;
 
   private @Nullable Session session;
@@ -50,6 +53,8 @@ final class StreamReader implements Receiver, AutoCloseable {
   private long now;
   private long nextFlush;
   private boolean caughtUp;
+  private boolean aimed;
+  private boolean holdsCommits;
   private boolean everySinkCommits;
   private boolean closeAtBarrier;
   private boolean closeNow;
@@ -66,7 +71,13 @@ final class StreamReader implements Receiver, AutoCloseable {
       CopySchedule copies,
       Bridges bridges,
       Crew crew,
-      Planner planner) {
+      Planner planner,
+      LogKeeper keeper,
+      Recorders recorders,
+      SpoolReader spooled) {
+    this.keeper = keeper;
+    this.recorders = recorders;
+    this.spooled = spooled;
     this.bridges = bridges;
     this.crew = crew;
     this.source = source;
@@ -83,6 +94,11 @@ final class StreamReader implements Receiver, AutoCloseable {
   /** Whether the sinks keep the stream from being read or opened. */
   boolean blocked() {
     return session == null ? anyoneWaits() : budget.exhausted();
+  }
+
+  /** Whether a stream would open if no commit were under way. */
+  boolean waitsToOpen() {
+    return session == null && anyoneWaits();
   }
 
   boolean streaming() {
@@ -102,6 +118,7 @@ final class StreamReader implements Receiver, AutoCloseable {
   /** Has every sink commit as soon as this stream, or a later one, covers the position. */
   void aimAt(Position position) {
     target = position;
+    aimed = true;
     if (session != null) {
       session.inlet().requestBarrierAt(position);
     }
@@ -119,27 +136,31 @@ final class StreamReader implements Receiver, AutoCloseable {
    * Opens, replays or polls the stream, whichever is due. No commit starts while others wait for
    * the sinks to be at rest.
    */
-  boolean step(long nowMillis, boolean holdsCommits) {
+  boolean step(long nowMillis, boolean othersWait) {
     now = nowMillis;
+    holdsCommits = othersWait;
     Session open = session;
     if (open == null) {
       return open();
     }
     if (anyoneWaits() && !open.fanOut().bridging()) {
-      closeNow |= ledger.attached().isEmpty();
+      closeNow |= ledger.attached().isEmpty() && !recorders.anyAttached();
       closeAtBarrier |=
           !(crew.reserved() || copies.copying())
               || bridges.anyUrgent()
+              || keeper.pressed()
+              || !recorders.ready().isEmpty()
               || (caughtUp && now - open.openedAt() > REJOIN_MILLIS);
     }
     if (closeNow) {
       close();
       return true;
     }
-    if (closeAtBarrier) {
+    if (closeAtBarrier || (!holdsCommits && keeper.takeCommitsDue())) {
       commitAll();
-    } else if (!holdsCommits
-        && links.all().stream().anyMatch(link -> link.commitDue(now, open.inlet()::hasRows))) {
+    } else if (recorders.syncDue()
+        || (!holdsCommits
+            && links.all().stream().anyMatch(link -> link.commitDue(now, open.inlet()::hasRows)))) {
       open.inlet().requestBarrier();
     }
     return poll(nowMillis);
@@ -179,7 +200,7 @@ final class StreamReader implements Receiver, AutoCloseable {
   }
 
   private boolean anyoneWaits() {
-    return !ready().isEmpty() || !bridges.ready().isEmpty();
+    return !ready().isEmpty() || !bridges.ready().isEmpty() || !recorders.ready().isEmpty();
   }
 
   /** The mirrors that want the stream and are not on it. */
@@ -190,10 +211,9 @@ final class StreamReader implements Receiver, AutoCloseable {
           mirrors.all().stream()
               .filter(
                   mirror ->
-                      mirrors.state(mirror).follows()
-                          && !ledger.attached().contains(mirror)
-                          && !mirrors.detours().holds(mirror)
-                          && links.of(mirror).available())
+                      mirrors.wantsChanges(mirror)
+                          && links.of(mirror).available()
+                          && !keeper.diverts(mirror))
               .toList();
     }
     return ready;
@@ -207,21 +227,25 @@ final class StreamReader implements Receiver, AutoCloseable {
       return false;
     }
     watch.refresh(now);
+    keeper.step(now, false);
+    spooled.claimBridges();
+    readyAtChange = -1;
     bridges.ready().stream()
         .filter(
-            bridge -> !bridge.feedsSink() && watch.oldest().filter(bridge.from::covers).isEmpty())
+            bridge ->
+                watch.oldest().isEmpty() ? !bridge.feedsSink() : !keeper.logHas(bridge.reached))
         .forEach(
             bridge ->
                 bridges.end(
                     bridge,
                     () ->
                         bridge.fail(
-                            new Fault.Stale(
-                                "the source no longer has the log since its copy began"))));
+                            new Fault.Stale("the source no longer has the log that it needs"))));
     if (watch.oldest().isEmpty()) {
       return true;
     }
-    FanOut fanOut = new FanOut(ready(), mirrors, links, bridges, planner, budget.allocator());
+    FanOut fanOut =
+        new FanOut(ready(), mirrors, links, bridges, recorders, planner, budget.allocator());
     Position head = target == null ? source.now() : target;
     Inlet inlet = new Inlet(limits, budget.pool(), this);
     session =
@@ -256,18 +280,20 @@ final class StreamReader implements Receiver, AutoCloseable {
   private void barrier(Session open, Position position) {
     open.stream().settle();
     watch.checkCatalog();
+    boolean onTarget = target != null && position.covers(target);
     boolean all =
-        everySinkCommits
-            || (!caughtUp && position.covers(open.head()))
-            || (target != null && position.covers(target));
+        everySinkCommits || (!caughtUp && position.covers(open.head())) || (onTarget && aimed);
+    aimed &= !onTarget;
     caughtUp |= position.covers(open.head());
     for (SinkLink link : links.all()) {
-      if (all || link.commitDue(now, () -> false)) {
+      if (all
+          || (!holdsCommits && (link.commitDue(now, () -> false) || (onTarget && link.atRest())))) {
         link.commitAt(
             new Order.CommitAt(position, caughtUp, mirrors.reconciler().renewed(link.name)), now);
       }
     }
     open.fanOut().reached(position);
+    recorders.reached(position, all);
     lastBarrier = position;
     barriers++;
     everySinkCommits = false;
@@ -276,12 +302,17 @@ final class StreamReader implements Receiver, AutoCloseable {
 
   /** Tells the source how much log no mirror needs. */
   void acknowledge() {
-    if (session != null && lastBarrier != null && links.allEverLoaded()) {
-      Position safe = copies.acknowledgeable(ledger.acknowledgeable(lastBarrier));
-      if (acknowledged == null || !acknowledged.covers(safe)) {
-        session.stream().acknowledge(safe);
-        acknowledged = safe;
-      }
+    Session open = session;
+    if (open != null && lastBarrier != null) {
+      keeper
+          .acknowledgeable(lastBarrier)
+          .filter(safe -> acknowledged == null || !acknowledged.covers(safe))
+          .ifPresent(
+              safe -> {
+                keeper.acknowledged(safe);
+                open.stream().acknowledge(safe);
+                acknowledged = safe;
+              });
     }
   }
 
@@ -297,6 +328,8 @@ final class StreamReader implements Receiver, AutoCloseable {
     closeNow = false;
     if (open != null) {
       List.copyOf(ledger.attached()).forEach(mirrors::detach);
+      open.fanOut().detach();
+      recorders.detachAll();
       open.inlet().close();
       open.stream().close();
     }

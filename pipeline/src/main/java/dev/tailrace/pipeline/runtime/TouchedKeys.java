@@ -13,7 +13,6 @@ import dev.tailrace.pipeline.buffer.Sort;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Snapshot;
-import dev.tailrace.pipeline.transform.Transform;
 import dev.tailrace.pipeline.verify.Rows;
 import java.util.ArrayList;
 import java.util.Iterator;
@@ -82,7 +81,14 @@ final class TouchedKeys extends Bridge {
   }
 
   @Override
-  void take(Batch batch, Transform transform) {
+  Shape wanted() {
+    // A row that the filters kept out of the spool is in no range either.
+    Shape keys = course.shape();
+    return shape.readAs(shape.input(), keys.outputs(), shape.filters(), keys.schema());
+  }
+
+  @Override
+  void take(Batch batch, Shape keyShape) {
     if (batch.signal() != null) {
       throw new Fault.Stale("it was truncated during its last copy");
     }

@@ -220,20 +220,21 @@ final class VerifyRound {
       detour
           .links()
           .of(mirror)
-          .commit(
-              new Order.Land(
-                  mirror,
-                  detour.complete(mirror),
-                  detour.stamp(mirror).shape(),
-                  false,
-                  change,
-                  patch,
-                  false,
-                  () -> {
-                    if (end(mirror)) {
-                      job.repaired(mirror, finding.verdict());
-                    }
-                  }));
+          .land(
+              List.of(
+                  new Order.Land(
+                      mirror,
+                      detour.complete(mirror),
+                      detour.stamp(mirror).shape(),
+                      false,
+                      change,
+                      patch,
+                      false,
+                      () -> {
+                        if (end(mirror)) {
+                          job.repaired(mirror, finding.verdict());
+                        }
+                      })));
     }
   }
 }

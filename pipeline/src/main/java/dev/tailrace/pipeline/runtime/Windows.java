@@ -52,6 +52,11 @@ final class Windows implements Step, AutoCloseable {
     inbox.add(order);
   }
 
+  /** Any thread may ask. */
+  boolean anyWaits() {
+    return !inbox.isEmpty();
+  }
+
   /** Frees the batches that wait, and has all uncommitted changes thrown away. */
   void shed() {
     inbox.shed(new Order.Shed());
@@ -76,11 +81,13 @@ final class Windows implements Step, AutoCloseable {
       List.copyOf(windows.keySet()).forEach(this::pass);
     } else if (order instanceof Order.Publish publish) {
       pass(publish.copy().mirror().table());
-    } else if (order instanceof Order.Land land) {
-      pass(land.mirror().table());
+    } else if (order instanceof Order.Landings landings) {
+      landings.tables().forEach(land -> pass(land.mirror().table()));
     } else if (order instanceof Order.Detach detach) {
       drop(detach.table());
-    } else if (order instanceof Order.Attach || order instanceof Order.Shed) {
+    } else if (order instanceof Order.Attach attach) {
+      List.copyOf(windows.keySet()).stream().filter(attach.kept().negate()).forEach(this::drop);
+    } else if (order instanceof Order.Shed) {
       List.copyOf(windows.keySet()).forEach(this::drop);
     }
     worker.send(order);

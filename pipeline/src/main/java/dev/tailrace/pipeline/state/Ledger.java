@@ -13,6 +13,8 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.BiPredicate;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -150,6 +152,10 @@ public final class Ledger {
     return entry(mirror).complete;
   }
 
+  public @Nullable Position reserved(Mirror mirror) {
+    return entry(mirror).reserved;
+  }
+
   public @Nullable Position held(Mirror mirror) {
     return entry(mirror).held;
   }
@@ -173,21 +179,31 @@ public final class Ledger {
     return complete != null && complete.covers(position.forTable(mirror.table()));
   }
 
-  /** How much of what was streamed the source may forget. */
-  public Position acknowledgeable(Position streamed) {
+  /**
+   * How much of what was streamed the source may forget.
+   *
+   * @param spooled whether a mirror will get the changes after a position from the spool
+   */
+  public Position acknowledgeable(Position streamed, BiPredicate<Mirror, Position> spooled) {
     Position result = streamed;
-    for (Entry entry : entries.values()) {
-      result = entry.held == null ? result : result.meet(entry.held);
-      result = entry.reserved == null ? result : result.meet(entry.reserved);
+    for (Map.Entry<Mirror, Entry> each : entries.entrySet()) {
+      Position held = each.getValue().held;
+      Position reserved = each.getValue().reserved;
+      result = (held == null || spooled.test(each.getKey(), held)) ? result : result.meet(held);
+      result =
+          (reserved == null || spooled.test(each.getKey(), reserved))
+              ? result
+              : result.meet(reserved);
     }
     return result;
   }
 
-  /** The mirrors that count on log which the source no longer has. */
-  public List<Mirror> gaps(Optional<Position> oldest) {
+  /**
+   * The mirrors that count on changes which can no longer be had, given those that can be served.
+   */
+  public List<Mirror> gaps(Predicate<Mirror> served) {
     return entries.keySet().stream()
-        .filter(
-            mirror -> held(mirror) != null && oldest.filter(from -> skips(mirror, from)).isEmpty())
+        .filter(mirror -> held(mirror) != null && !served.test(mirror))
         .toList();
   }
 }

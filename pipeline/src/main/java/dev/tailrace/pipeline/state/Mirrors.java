@@ -26,6 +26,7 @@ import java.util.TreeMap;
 import java.util.function.BiFunction;
 import java.util.function.Consumer;
 import java.util.function.Function;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -214,11 +215,17 @@ public final class Mirrors {
     LOG.warn("{}: needs a copy, because {}. {}", mirror, lifecycle(mirror).reason(), why);
   }
 
-  /** Finds every mirror that is behind the source's oldest position. */
-  public void closeGaps(Optional<Position> oldest) {
-    ledger
-        .gaps(oldest)
-        .forEach(mirror -> gap(mirror, "the source no longer has the log after its position"));
+  /** Finds every mirror that holds the log, and cannot be served from where it is. */
+  public void closeGaps(Predicate<Mirror> served, String why) {
+    ledger.gaps(served).forEach(mirror -> gap(mirror, why));
+  }
+
+  /** Whether the mirror follows the log, and nothing brings it on just now. */
+  public boolean wantsChanges(Mirror mirror) {
+    return lifecycles.containsKey(mirror)
+        && state(mirror).follows()
+        && !ledger.attached().contains(mirror)
+        && !detours.holds(mirror);
   }
 
   /** The table needs a new copy, though no change is lost. */
@@ -313,18 +320,14 @@ public final class Mirrors {
     setAside(mirror, lifecycle(mirror).resynced());
   }
 
-  /**
-   * Gives up the changes that changelogs are owed up to the copies that were asked for. Returns
-   * whether there were any.
-   */
-  public boolean forgetResynced() {
+  /** Gives up the changes that changelogs are owed up to the copies that were asked for. */
+  public void forgetResynced() {
     List<Mirror> resynced =
         all().stream().filter(mirror -> owesChanges(mirror) && lifecycle(mirror).resync()).toList();
     for (Mirror mirror : resynced) {
       ledger.forget(mirror);
       letGo(mirror, lifecycle(mirror).outdated("resync was asked for"));
     }
-    return !resynced.isEmpty();
   }
 
   /** Takes the mirror off the stream. It keeps its place, and rejoins in a replay. */

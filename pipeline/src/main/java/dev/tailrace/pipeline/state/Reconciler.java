@@ -89,6 +89,11 @@ public final class Reconciler {
     surveyed = survey.shapes();
   }
 
+  /** Compares one mirror with the last look, if that found its table. */
+  public void compare(Mirror mirror) {
+    Optional.ofNullable(surveyed.get(mirror.table())).ifPresent(shape -> compare(mirror, shape));
+  }
+
   private void compare(Mirror mirror, Shape shape) {
     Stamp stamp = mirrors.stamp(mirror);
     if (stamp == null

@@ -2,10 +2,12 @@ package dev.tailrace.pipeline.store;
 
 import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.BatchCodec;
+import dev.tailrace.builder.DamagedBatchException;
 import dev.tailrace.builder.Position;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.channels.FileChannel;
+import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.util.function.Function;
@@ -32,10 +34,16 @@ public final class Segments {
       int length,
       Function<byte[], Position> positions,
       BufferAllocator allocator) {
-    try (FileChannel channel = FileChannel.open(file);
-        ArrowBuf buffer = allocator.buffer(length)) {
-      int read = new ReadChannel(channel.position(at)).readFully(buffer.nioBuffer(0, length));
-      return BatchCodec.decode(buffer, read, positions, allocator);
+    try (FileChannel channel = FileChannel.open(file)) {
+      if (length <= 0 || at + length > channel.size()) {
+        throw new DamagedBatchException(file + " is cut short");
+      }
+      try (ArrowBuf buffer = allocator.buffer(length)) {
+        int read = new ReadChannel(channel.position(at)).readFully(buffer.nioBuffer(0, length));
+        return BatchCodec.decode(buffer, read, positions, allocator);
+      }
+    } catch (NoSuchFileException e) {
+      throw new DamagedBatchException(file + " is missing");
     } catch (IOException e) {
       throw new UncheckedIOException("cannot read " + file + ": " + e.getMessage(), e);
     }

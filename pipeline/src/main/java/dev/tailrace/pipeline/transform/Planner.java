@@ -40,6 +40,7 @@ public final class Planner {
   private static final int REPLACED_KEPT = 16;
 
   private final Rules rules;
+  private final String rulesDigest;
   private final Consumer<Lineage> keeper;
   private final Map<String, Lineage.Table> tables = new LinkedHashMap<>();
   private final Map<TableId, String> latestByName = new HashMap<>();
@@ -52,6 +53,7 @@ public final class Planner {
   public Planner(Rules rules, Consumer<Lineage> keeper) {
     this.rules = rules;
     this.keeper = keeper;
+    this.rulesDigest = new Masks(rules.secret()).digest(rules.tables().toString());
   }
 
   /** For a table as the catalog has it. */
@@ -278,6 +280,11 @@ public final class Planner {
     latestFirst.forEach(
         table -> table.names().forEach(name -> latestByName.putIfAbsent(name, table.id())));
     revision++;
+  }
+
+  /** Differs if the rules for tables do, and shows nothing of them. */
+  public String rulesDigest() {
+    return rulesDigest;
   }
 
   public boolean guards() {

@@ -142,7 +142,8 @@ public final class ShapeChange {
         .noneMatch(dropped -> later.schema().names().stream().anyMatch(dropped::equalsIgnoreCase));
   }
 
-  private static boolean widens(ColumnSpec before, ColumnSpec after) {
+  /** Whether each value of the one column is a value of the other. */
+  public static boolean widens(ColumnSpec before, ColumnSpec after) {
     DataType from = before.type();
     DataType to = after.type();
     return from.kind() == Kind.DECIMAL
@@ -173,8 +174,7 @@ public final class ShapeChange {
       Function<Shape, TableSchema> layout, Planner planner, BufferAllocator allocator) {
     TableSchema to = layout.apply(read);
     int own = to.size() - read.schema().size();
-    try (Batch source = earlierRow(allocator);
-        Batch row = planner.transform(read.unfiltered()).apply(source, allocator);
+    try (Batch row = fills(planner, allocator);
         Builder out = Builder.unbounded(later.table(), Part.STREAM, to, allocator)) {
       IntStream.range(0, own).forEach(column -> out.writeNull());
       out.writeCells(row.columns(), 0);
@@ -190,6 +190,16 @@ public final class ShapeChange {
             whole,
             allocator);
       }
+    }
+  }
+
+  /**
+   * One row as it is {@link #read}, with what earlier rows have in the added columns. The caller
+   * releases it.
+   */
+  public Batch fills(Planner planner, BufferAllocator allocator) {
+    try (Batch source = earlierRow(allocator)) {
+      return planner.transform(read.unfiltered()).apply(source, allocator);
     }
   }
 

@@ -123,22 +123,20 @@ public final class Transform {
    * Throws {@link Fault.Stale} if a row came into the filter without a value that the log left out,
    * so that no sink has it.
    */
-  public void requireNoHoles(Batch result) {
-    if (leavesHoles(result)) {
+  public static void requireNoHoles(Batch result, Shape shape) {
+    if (!shape.filters().isEmpty() && hasHoles(result)) {
       throw new Fault.Stale("a row came into `where` with a large value that the log left out");
     }
   }
 
-  private boolean leavesHoles(Batch result) {
-    return filter != null
-        && result.columns().stream()
-            .filter(Column::hasUnchanged)
-            .anyMatch(
-                column ->
-                    IntStream.range(0, result.rows())
-                        .anyMatch(
-                            row ->
-                                column.isUnchanged(row)
-                                    && result.operation(row) == Operation.INSERT));
+  private static boolean hasHoles(Batch result) {
+    return result.columns().stream()
+        .filter(Column::hasUnchanged)
+        .anyMatch(
+            column ->
+                IntStream.range(0, result.rows())
+                    .anyMatch(
+                        row ->
+                            column.isUnchanged(row) && result.operation(row) == Operation.INSERT));
   }
 }

@@ -1,18 +1,19 @@
 package dev.tailrace.testkit.sim;
 
 import static java.util.Objects.requireNonNull;
-import static org.assertj.core.api.Assertions.assertThat;
+import static java.util.stream.Collectors.toSet;
 
+import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.Commit;
 import dev.tailrace.builder.Inlet;
 import dev.tailrace.builder.Part;
 import dev.tailrace.builder.Position;
 import dev.tailrace.builder.RowWriter;
-import dev.tailrace.builder.Signal;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.Values;
 import dev.tailrace.pipeline.contract.ChangeStream;
 import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Passage;
 import dev.tailrace.pipeline.contract.Range;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Snapshot;
@@ -20,23 +21,27 @@ import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.contract.Survey;
 import dev.tailrace.testkit.Tick;
 import java.util.Collection;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.Set;
-import java.util.function.Consumer;
 import java.util.function.LongConsumer;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
-/** A source over the model database, which fails and stalls at random. */
+/** A source over the model database, which fails at random. One byte of its log is one commit. */
 final class ModelSource implements Source {
-  private record Share(Shape shape, long tick, Part part, int parts) implements Range {}
+  /** The rows whose key leaves one remainder, or else has one of some values. */
+  private record Share(Shape shape, long tick, Part part, int parts, @Nullable Set<Object> keys)
+      implements Range {
+    boolean has(List<@Nullable Object> row) {
+      return keys != null
+          ? keys.contains(row.get(0))
+          : (Long) requireNonNull(row.get(0)) % parts == part.index();
+    }
+  }
 
-  private record Slot(long confirmed, long now) implements Log {
-
+  private record Slot(long confirmed, long now, long budget) implements Log {
     @Override
     public Optional<Position> oldest() {
       return Optional.of(new Tick(confirmed));
@@ -44,19 +49,41 @@ final class ModelSource implements Source {
 
     @Override
     public Optional<Hold> hold() {
-      return Optional.of(new Hold("the model's slot", now - confirmed));
+      return Optional.of(new Hold("the model's slot", now - confirmed, budget));
     }
 
     @Override
     public OptionalLong bytesAfter(Position position) {
-      return OptionalLong.of(now - ((Tick) position).number());
+      return OptionalLong.of(Math.max(0, now - ((Tick) position).number()));
     }
   }
 
-  private final Database database;
-  private final Chaos chaos;
+  /** From one list of column numbers to another. */
+  record Columns(List<Integer> before, List<Integer> after) implements Passage {
+    @Override
+    public List<Integer> origins() {
+      return after.stream().map(before::indexOf).toList();
+    }
+
+    @Override
+    public void writeAdded(int column, RowWriter out) {
+      Integer value = Definition.defaultOf(after.get(column));
+      if (value == null) {
+        out.writeNull();
+      } else {
+        out.writeInt(value);
+      }
+    }
+  }
+
+  final Database database;
+  final Chaos chaos;
+  final LongConsumer acknowledgements;
   private final long logBudget;
-  private final LongConsumer acknowledgements;
+
+  /** Whether the stream may come upon a value that it cannot carry. */
+  boolean rejects;
+
   int keepAlives;
 
   ModelSource(Database database, Chaos chaos, long logBudget, LongConsumer acknowledgements) {
@@ -69,6 +96,9 @@ final class ModelSource implements Source {
   @Override
   public void prepare() {
     chaos.maybeFail();
+    if (database.user != null) {
+      throw new Fault.Transient("the slot is in use.");
+    }
   }
 
   @Override
@@ -78,7 +108,9 @@ final class ModelSource implements Source {
 
   @Override
   public void checkHistory(Collection<Position> stored) {
-    assertThat(stored).allMatch(new Tick(database.now())::covers);
+    Checker.check(
+        stored.stream().allMatch(new Tick(database.now())::covers),
+        () -> "a position lies ahead: " + stored);
   }
 
   @Override
@@ -88,9 +120,6 @@ final class ModelSource implements Source {
     database.current().forEach((id, version) -> survey.shapes().put(id, version.shape()));
     return survey;
   }
-
-  @Override
-  public void logOnly(Survey survey) {}
 
   @Override
   public String defaultSchema() {
@@ -103,34 +132,31 @@ final class ModelSource implements Source {
   }
 
   @Override
-  public boolean reads(String name, TableId table) {
-    return false;
+  public Access access() {
+    return Access.EXACT;
   }
 
   @Override
-  public Continuity continuity(Shape earlier, Shape later) {
-    return Continuity.WHOLE;
+  public Optional<String> logsAlike(Shape earlier, Shape later) {
+    Definition before = Definition.of(earlier);
+    Definition after = Definition.of(later);
+    return Optional.of("it was vacuumed")
+        .filter(what -> before.rewrites() == after.rewrites() && before.edits() == after.edits());
   }
 
   @Override
-  public ChangeStream watch(Inlet inlet, Consumer<Shape> reshaped) {
-    Tick now = new Tick(database.now());
-    return stream(
-        now,
-        database.current().values().stream()
-            .map(
-                table ->
-                    new Follow(
-                        table.shape(),
-                        now,
-                        new Past(new Tick(Long.MAX_VALUE), null, true, reshaped)))
-            .toList(),
-        inlet);
+  public Optional<Passage> passage(Shape earlier, Position from, Shape later, Position until) {
+    chaos.maybeFail();
+    Definition before = Definition.of(earlier);
+    Definition after = Definition.of(later);
+    return before.rewrites() == after.rewrites()
+        ? Optional.of(new Columns(before.numbers(), after.numbers()))
+        : Optional.empty();
   }
 
   @Override
-  public Optional<Shape> describe(TableId table) {
-    return Optional.ofNullable(discover().shapes().get(table));
+  public Anatomy anatomy(Shape shape) {
+    return new Anatomy(Definition.of(shape).numbers(), Set.of());
   }
 
   @Override
@@ -142,17 +168,7 @@ final class ModelSource implements Source {
   public Optional<Log> log() {
     return database.confirmed < 0
         ? Optional.empty()
-        : Optional.of(new Slot(database.confirmed, database.now()));
-  }
-
-  @Override
-  public long logBudget() {
-    return logBudget;
-  }
-
-  @Override
-  public Optional<String> waitingFor() {
-    return Optional.empty();
+        : Optional.of(new Slot(database.confirmed, database.now(), logBudget));
   }
 
   @Override
@@ -170,14 +186,31 @@ final class ModelSource implements Source {
 
       @Override
       public Plan plan(TableId table) {
-        Shape shape = requireNonNull(database.at(tick).tables().get(table)).shape();
-        int parts = 1 + chaos.random.nextInt(3);
+        Shape shape = database.at(tick, table).shape();
+        int parts = 1 + chaos.random.nextInt(4);
         return new Plan(
             shape,
             IntStream.range(0, parts)
-                .<Range>mapToObj(i -> new Share(shape, tick, new Part(i), parts))
+                .<Range>mapToObj(i -> new Share(shape, tick, new Part(i), parts, null))
                 .toList(),
             0);
+      }
+
+      @Override
+      public Range adopt(Range earlier, Shape shape) {
+        return new Share(shape, tick, earlier.part(), ((Share) earlier).parts(), null);
+      }
+
+      @Override
+      public Range byKeys(Shape shape, Batch keys) {
+        return new Share(
+            shape,
+            tick,
+            new Part(0),
+            1,
+            IntStream.range(0, keys.rows())
+                .<Object>mapToObj(keys.column(0)::getLong)
+                .collect(toSet()));
       }
 
       @Override
@@ -190,111 +223,32 @@ final class ModelSource implements Source {
     Share share = (Share) range;
     Shape shape = share.shape();
     // As in Postgres, a table that was rewritten after the snapshot looks empty.
-    if (!requireNonNull(database.current().get(shape.table())).shape().equals(shape)) {
+    if (!database.at(database.now(), shape.table()).shape().equals(shape)) {
       return;
     }
-    List<List<@Nullable Object>> rows =
-        requireNonNull(database.at(share.tick()).tables().get(shape.table())).rows();
+    chaos.maybeCrash();
     RowWriter writer = inlet.writer(shape.table(), share.part(), shape.schema());
-    for (int i = share.part().index(); i < rows.size(); i += share.parts()) {
-      chaos.maybeFail();
-      Values.write(shape.schema(), rows.get(i), writer);
-      writer.endRow();
+    for (List<@Nullable Object> row : database.at(share.tick(), shape.table()).rows()) {
+      if (share.has(row)) {
+        chaos.maybeFail();
+        Values.write(shape.schema(), row, writer);
+        writer.endRow();
+      }
     }
   }
 
   @Override
   public ChangeStream stream(Position from, List<Follow> tables, Inlet inlet) {
-    chaos.maybeFail();
+    prepare();
     // As in Postgres, asked to start behind the slot, it skips ahead in silence.
-    return new ModelStream(Math.max(((Tick) from).number(), database.confirmed), tables, inlet);
-  }
-
-  @Override
-  public List<String> remove() {
-    database.confirmed = -1;
-    return List.of("the model's slot");
+    ChangeStream stream =
+        new ModelStream(this, Math.max(((Tick) from).number(), database.confirmed), tables, inlet);
+    database.user = stream;
+    return stream;
   }
 
   @Override
   public void close() {}
-
-  private final class ModelStream implements ChangeStream {
-    private final Map<TableId, Follow> tables = new HashMap<>();
-    private final Inlet inlet;
-    private final Map<TableId, Shape> pastShapes = new HashMap<>();
-    private long done;
-    private int ordinal;
-
-    ModelStream(long from, List<Follow> follows, Inlet inlet) {
-      this.done = from;
-      this.inlet = inlet;
-      follows.forEach(follow -> tables.put(follow.shape().table(), follow));
-    }
-
-    /** Sends one change or one mark, so that anything can happen in the middle of a transaction. */
-    @Override
-    public boolean poll() {
-      if (chaos.oneIn(5)) {
-        chaos.maybeFail();
-      }
-      boolean behind = done < database.now();
-      if (behind && ordinal < database.at(done + 1).changes().size()) {
-        send(database.at(done + 1).changes().get(ordinal), new Commit(new Tick(done + 1), done));
-        ordinal++;
-        return true;
-      }
-      done += behind ? 1 : 0;
-      ordinal = 0;
-      inlet.endTransaction(new Tick(done));
-      return behind;
-    }
-
-    private void send(Database.Logged logged, Commit commit) {
-      Follow follow = tables.get(logged.table());
-      if (follow == null || follow.from().covers(commit.position())) {
-        return;
-      }
-      Shape shape = requireNonNull(database.at(done + 1).tables().get(logged.table())).shape();
-      Past past = follow.past();
-      if (past != null && !past.until().covers(commit.position())) {
-        return;
-      }
-      if (past != null && !shape.equals(pastShapes.put(logged.table(), shape))) {
-        inlet.retire(logged.table());
-        past.reshaped().accept(shape);
-      }
-      RowWriter writer = inlet.writer(logged.table(), Part.STREAM, follow.shape().schema());
-      if (logged.change().operation() == null) {
-        inlet.signal(logged.table(), new Signal.Truncate(commit, ordinal), commit.position());
-      } else if (chaos.oneIn(400)) {
-        writer.writeLong(0);
-        tables.remove(logged.table());
-        throw new Rejection(
-            logged.table(), commit.position(), new Fault.Unfit("a value does not fit"));
-      } else if (past != null || shape.equals(follow.shape())) {
-        logged.change().write(follow.shape().schema(), commit, ordinal, writer);
-      }
-    }
-
-    @Override
-    public void keepAlive() {
-      keepAlives++;
-    }
-
-    @Override
-    public void settle() {}
-
-    @Override
-    public void acknowledge(Position position) {
-      long tick = ((Tick) position).number();
-      acknowledgements.accept(tick);
-      database.confirmed = Math.max(database.confirmed, tick);
-    }
-
-    @Override
-    public void close() {}
-  }
 
   @Override
   public Engine engine() {

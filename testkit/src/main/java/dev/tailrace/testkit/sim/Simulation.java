@@ -1,271 +1,331 @@
 package dev.tailrace.testkit.sim;
 
 import static java.util.Objects.requireNonNull;
-import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tailrace.builder.BatchLimits;
 import dev.tailrace.builder.TableId;
-import dev.tailrace.pipeline.config.Rules;
-import dev.tailrace.pipeline.config.TableSelection;
-import dev.tailrace.pipeline.contract.Intake;
 import dev.tailrace.pipeline.contract.Mode;
-import dev.tailrace.pipeline.contract.Source;
-import dev.tailrace.pipeline.runtime.Budget;
 import dev.tailrace.pipeline.runtime.Command;
-import dev.tailrace.pipeline.runtime.Destination;
-import dev.tailrace.pipeline.runtime.Pipeline;
-import dev.tailrace.pipeline.runtime.Settings;
 import dev.tailrace.pipeline.runtime.Status;
 import dev.tailrace.pipeline.runtime.Step;
-import dev.tailrace.pipeline.state.Progress;
-import dev.tailrace.pipeline.state.TableState;
-import dev.tailrace.pipeline.transform.Planner;
-import dev.tailrace.testkit.RandomTable;
-import dev.tailrace.testkit.Tick;
+import java.nio.file.Path;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
 import java.util.TreeMap;
+import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Supplier;
+import java.util.stream.IntStream;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.memory.RootAllocator;
+import org.apache.commons.io.FileUtils;
 import org.jspecify.annotations.Nullable;
 
 /**
  * One seeded run. The parts of the runtime take steps in random order among writes, faults and
  * crashes; then the faults stop, and the pipeline must catch up. Every commit is checked when it is
  * made.
- *
- * <p>A quarter of the seeds also have events that rightly cost a new copy. In the others, every
- * acknowledgement is checked against what the sinks have stored.
  */
-public final class Simulation {
-  private static final int STEPS = 4000;
-  private static final int STEPS_TO_CATCH_UP = 200_000;
+public final class Simulation implements AutoCloseable {
+  // Most runs are short, since a start among faults finds more than a long stream does.
+  private static final int STEPS = 500;
+  private static final int STEPS_OF_A_LONG_RUN = 4000;
+  private static final int STEPS_TO_CATCH_UP = 5000;
 
-  /** What a run went through. */
-  public record Tally(int crashes, int commits, int copies, int bridged, int stalls) {}
+  /** How much may go wrong. The less does, the more is demanded. */
+  private enum Weather {
+    /** Nothing that could excuse a new copy, or an acknowledgement of what any table lacks. */
+    FAIR,
+    /** Also schema changes, unfit values and a spool that fills: no changelog may have a gap. */
+    ROUGH,
+    /** Also losses, after which a changelog may pause, and a second daemon. */
+    STORM
+  }
+
+  /** A machine, with the daemon that runs on it. */
+  private final class Host {
+    final Path stateDir;
+    final ModelDisk disk = new ModelDisk(chaos);
+    ModelDaemon daemon;
+    long frozenUntil;
+
+    Host(String name) {
+      stateDir = folder.resolve(name);
+      disk.fills = weather != Weather.FAIR && random.nextInt(4) == 0;
+      daemon = start();
+    }
+
+    private ModelDaemon start() {
+      ModelSource source =
+          new ModelSource(database, chaos, logBudget, tick -> checkAcknowledgement(tick, disk));
+      source.rejects = weather != Weather.FAIR;
+      return new ModelDaemon(
+          new ModelDaemon.Config(
+              random.nextBoolean() ? 64 << 10 : 16 << 20,
+              new BatchLimits(1 + random.nextInt(16), 0),
+              spoolBytes,
+              Duration.ofMillis(random.nextInt(1500)),
+              sink -> Duration.ofMillis(200 + random.nextInt(4000))),
+          source,
+          sinks,
+          stateDir,
+          disk,
+          () -> now);
+    }
+
+    /** Kills the daemon, lets something happen to the machine, and starts another. */
+    void restart(Runnable meanwhile) {
+      chaos.count(Happening.CRASH);
+      daemon.close();
+      if (chaos.oneIn(2, Happening.POWER_CUT)) {
+        disk.cutPower();
+      }
+      meanwhile.run();
+      daemon = start();
+    }
+  }
 
   private final Chaos chaos;
   private final Random random;
   private final Database database;
+  private final Checker checker;
+  private final Weather weather;
+  private final long logBudget;
+  private final long spoolBytes;
+  private final Path folder;
+  private final BufferAllocator allocator = new RootAllocator();
   private final Map<String, ModelSink> sinks = new TreeMap<>();
-  private final boolean disruptive;
-  private Budget budget;
-  private Pipeline pipeline;
+  private final List<Host> hosts = new ArrayList<>();
+  // By a step's place among a daemon's workers, with the crew at -1.
+  private final Map<Integer, Long> slowUntil = new HashMap<>();
+  private final Map<String, Long> deadUntil = new TreeMap<>();
   private long now;
-  private int crashes;
-  private int stalls;
-  private long frozenUntil;
 
-  private Simulation(long seed) {
+  private Simulation(long seed, Path folder) {
+    this.folder = folder;
     chaos = new Chaos(seed);
     random = chaos.random;
-    disruptive = seed % 4 == 0;
+    weather = Weather.values()[Math.floorMod(seed, Weather.values().length)];
+    logBudget = random.nextInt(6) == 0 ? Long.MAX_VALUE : 8 + random.nextInt(16);
+    spoolBytes =
+        (weather == Weather.FAIR || random.nextInt(4) > 0)
+            ? (1 + random.nextInt(200)) << 20
+            : random.nextInt(100_000);
     database = new Database(random);
+    checker = new Checker(database, chaos);
     for (int i = random.nextInt(3); i >= 0; i--) {
       sinks.put(
           "sink" + i,
-          new ModelSink(database, chaos, random.nextBoolean() ? Mode.MIRROR : Mode.CHANGELOG));
+          new ModelSink(
+              checker, chaos, random.nextBoolean() ? Mode.MIRROR : Mode.CHANGELOG, allocator));
     }
-    start();
+    IntStream.range(0, random.nextInt(10)).forEach(i -> database.transact());
+    hosts.add(new Host("first"));
   }
 
-  /** Throws an {@link AssertionError} that names the seed if a promise is broken. */
-  public static Tally run(long seed) {
-    try {
-      return new Simulation(seed).run();
+  /**
+   * Returns what the run went through. Throws an {@link AssertionError} that names the seed if a
+   * promise is broken.
+   */
+  public static Map<Happening, Integer> run(long seed) {
+    Path folder =
+        FileUtils.getTempDirectory().toPath().resolve("tailrace-sim-" + UUID.randomUUID());
+    try (Simulation simulation = new Simulation(seed, folder)) {
+      return simulation.run();
     } catch (RuntimeException | AssertionError e) {
       throw new AssertionError("seed " + seed + ": " + e.getMessage(), e);
+    } finally {
+      FileUtils.deleteQuietly(folder.toFile());
     }
   }
 
-  private Tally run() {
-    for (int i = 0; i < STEPS; i++) {
+  private Map<Happening, Integer> run() {
+    for (int left = random.nextInt(50) == 0 ? STEPS_OF_A_LONG_RUN : STEPS; left > 0; left--) {
+      Host host = hosts.get(random.nextInt(hosts.size()));
       try {
-        if (random.nextInt(12) == 0) {
-          happen();
+        if (random.nextInt(8) == 0) {
+          happen(host);
         }
-        step();
+        step(host);
       } catch (Chaos.Crash crash) {
-        restart();
+        host.restart(() -> {});
       }
     }
     chaos.stop();
-    catchUp();
-    return new Tally(
-        crashes,
-        sinks.values().stream().mapToInt(sink -> sink.commits).sum(),
-        sinks.values().stream().mapToInt(sink -> sink.copies).sum(),
-        sinks.values().stream().mapToInt(sink -> sink.bridged).sum(),
-        stalls);
+
+    sinks.values().forEach(sink -> sink.dead = false);
+
+    while (hosts.size() > 1) {
+      hosts.remove(random.nextInt(hosts.size())).daemon.close();
+    }
+    catchUp(hosts.get(0));
+    return chaos.tally;
   }
 
-  private void happen() {
+  private void happen(Host host) {
     int dice = random.nextInt(200);
+    String sink = "sink" + random.nextInt(sinks.size());
     if (dice < 3) {
       throw new Chaos.Crash();
-    } else if (dice < 5) {
-      command(Command.Verb.PAUSE, database.anyTable().toString());
-    } else if (dice < 10) {
-      command(Command.Verb.RESUME, "*");
-    } else if (dice < 11 && database.current().size() < 4) {
-      database.addTable();
     } else if (dice < 12) {
-      frozenUntil = now + random.nextInt(20_000);
-    } else if (dice < 19 && disruptive) {
-      disrupt();
+      // Nobody waits for the answer, which may be a refusal or be lost in a crash.
+      var unused =
+          host.daemon.command(
+              dice < 6 ? Command.Verb.PAUSE : Command.Verb.RESUME,
+              dice < 6 ? database.anyTable().toString() : "*",
+              chaos.oneIn(2) ? sink : null);
+    } else if (dice < 14 && database.current().size() < 4) {
+      database.addTable();
+      slowUntil.put(-1, now + random.nextInt(6000));
+    } else if (dice < 16) {
+      chaos.count(Happening.SLOW_SINK);
+      slowUntil.put(1 + 2 * random.nextInt(sinks.size()), now + random.nextInt(12_000));
+    } else if (dice < 20) {
+      chaos.count(Happening.DEAD_SINK);
+      deadUntil.put(sink, now + random.nextInt(12_000));
+    } else if (dice < 34 && weather != Weather.FAIR) {
+      chaos.count(Happening.SCHEMA_CHANGE);
+      database.change(database.anyTable(), dice < 22 ? ModelTable::rewrite : ModelTable::alter);
+    } else if (dice < 46 && weather == Weather.STORM) {
+      disrupt(host, sink);
     } else {
       database.transact();
     }
   }
 
-  private void disrupt() {
-    switch (random.nextInt(6)) {
-      case 0, 1 -> database.rewriteTable();
-      case 2, 3 -> {
-        var unused = resync(database.anyTable(), chaos.oneIn(2) ? "sink0" : null);
+  private void disrupt(Host host, String sink) {
+    switch (random.nextInt(8)) {
+      case 0 -> {
+        var unused = resync(host, database.anyTable(), chaos.oneIn(2) ? sink : null);
       }
-      case 4 -> {
-        database.confirmed = random.nextBoolean() ? -1 : database.now();
-        throw new Chaos.Crash();
+      case 1 ->
+          host.restart(
+              () -> {
+                chaos.count(Happening.LOST_SLOT);
+                database.user = null;
+                database.confirmed = random.nextBoolean() ? -1 : database.now();
+              });
+      case 2 -> {
+        chaos.count(Happening.ROLLED_BACK_TABLE);
+        requireNonNull(sinks.get(sink)).rollBack(database.anyTable());
+        hosts.forEach(each -> each.restart(() -> {}));
       }
+      case 3 ->
+          host.restart(
+              () -> {
+                chaos.count(Happening.LOST_STATE_DIR);
+                FileUtils.deleteQuietly(host.stateDir.toFile());
+                host.disk.wipe();
+              });
+      case 4, 5 -> host.disk.flipBit();
       default -> {
-        requireNonNull(sinks.get("sink0")).rollBack(database.anyTable());
-        throw new Chaos.Crash();
+        // This one is frozen for so long that the server ends its stream, and another takes over.
+        chaos.count(Happening.SECOND_DAEMON);
+        host.frozenUntil = now + random.nextInt(6000);
+        database.user = null;
+        if (hosts.size() == 1) {
+          hosts.add(new Host("second"));
+        }
       }
     }
   }
 
-  private CompletableFuture<Status> resync(TableId table, @Nullable String sink) {
+  private CompletableFuture<Status> resync(Host host, TableId table, @Nullable String sink) {
     database.resynced.add(table);
-    return pipeline.submit(
-        new Command.OnTables(Command.Verb.RESYNC, List.of(table.toString()), sink, List.of()));
+    return host.daemon.command(Command.Verb.RESYNC, table.toString(), sink);
   }
 
-  /** Nobody waits for the answer, which may be a refusal or be lost in a crash. */
-  private void command(Command.Verb verb, String table) {
-    var unused =
-        pipeline.submit(
-            new Command.OnTables(verb, List.of(table), chaos.oneIn(2) ? "sink0" : null, List.of()));
-  }
-
-  private void step() {
-    now += random.nextInt(40);
-    List<Step> workers = pipeline.sinkWorkers();
+  private void step(Host host) {
+    now += random.nextInt(80);
+    deadUntil.forEach((sink, until) -> requireNonNull(sinks.get(sink)).dead = now < until);
+    ModelDaemon daemon = host.daemon;
     int dice = random.nextInt(14);
-    Step next =
-        dice < 5
-            ? pipeline
-            : dice < 6 ? pipeline.crew() : workers.get(random.nextInt(workers.size()));
-    if (now >= frozenUntil || !next.equals(workers.get(1))) {
-      next.step();
-    } else if (String.valueOf(pipeline.status().sinkErrors().get("sink0")).contains("slow")) {
-      stalls++;
+    int worker = dice == 0 ? -1 : random.nextInt(daemon.workers.size());
+    if (now < host.frozenUntil) {
+      return;
     }
-  }
-
-  private void catchUp() {
-    // Without faults, whatever was on its way arrives and the sinks come back.
-    for (int i = 0; i < STEPS; i++) {
-      step();
-    }
-    runUntil(
-        pipeline.submit(new Command.OnTables(Command.Verb.RESUME, List.of("*"), null, List.of())));
-    for (int i = 0; i < STEPS / 4; i++) {
-      step();
-    }
-    for (Status.Table table : pipeline.status().tables()) {
-      if (table.state() == TableState.PAUSED) {
-        assertThat(disruptive).as("%s", table).isTrue();
-        assertThat(table.reason()).contains("has a gap");
-        runUntil(
-            resync(
-                new TableId("public", table.table().substring("public.".length())), table.sink()));
+    if (dice > 8) {
+      daemon.pipeline.step();
+    } else if (now >= slowUntil.getOrDefault(worker, 0L)) {
+      Step step = worker < 0 ? daemon.pipeline.crew() : daemon.workers.get(worker);
+      for (int left = 1 + random.nextInt(4); left > 0 && step.step(); left--) {
+        now += worker < 0 ? random.nextInt(500) : 0;
       }
     }
-    database.transact();
-    CompletableFuture<Status> drained = pipeline.submit(new Command.Drain());
-    runUntil(drained);
-    assertThat(drained.join().anyPaused()).isFalse();
-    assertThat(database.confirmed).as("the slot").isGreaterThanOrEqualTo(0);
-    for (ModelSink sink : sinks.values()) {
-      database
-          .current()
-          .forEach(
-              (id, truth) ->
-                  assertThat(sink.contents(id))
-                      .as("%s at the end", id)
-                      .isEqualTo(RandomTable.sorted(truth.rows())));
-    }
-    pipeline.close();
-    budget.close();
-  }
-
-  private void runUntil(CompletableFuture<?> done) {
-    for (int i = 0; i < STEPS_TO_CATCH_UP && !done.isDone(); i++) {
-      step();
-    }
-    assertThat(done).as("catching up, at %s", pipeline.status()).isCompleted();
-  }
-
-  private void restart() {
-    crashes++;
-    pipeline.close();
-    budget.close();
-    start();
-  }
-
-  private void start() {
-    budget = new Budget(random.nextBoolean() ? 64 << 10 : 16 << 20);
-    Settings settings =
-        new Settings("sim", new BatchLimits(1 + random.nextInt(10), 0), Integer.MAX_VALUE);
-
-    Source source =
-        new ModelSource(
-            database, chaos, disruptive ? 30 : Long.MAX_VALUE, this::checkAcknowledgement);
-    pipeline =
-        new Pipeline(
-            settings,
-            source,
-            new Planner(Rules.NONE, lineage -> {}),
-            sinks.entrySet().stream()
-                .map(
-                    sink ->
-                        new Destination(
-                            sink.getKey(),
-                            sink.getValue(),
-                            sink.getValue().mode,
-                            Intake.ROWS,
-                            TableSelection.ALL,
-                            Duration.ofMillis(100 + random.nextInt(2000))))
-                .toList(),
-            budget,
-            () -> now);
   }
 
   /**
-   * What each sink has stored must reach the acknowledged position, unless it says that it let go.
+   * Only a person ends a pause, so one resumes, and asks for a new copy where that is not enough.
    */
-  private void checkAcknowledgement(long tick) {
-    if (disruptive) {
-      return;
+  private void catchUp(Host host) {
+    for (int tries = 0; ; tries++) {
+      awaitAnswer(host, () -> host.daemon.command(Command.Verb.RESUME, "*", null));
+      database.transact();
+      Status drained = await(host, host.daemon.pipeline.submit(new Command.Drain())).join();
+      if (!drained.anyPaused()) {
+        break;
+      }
+      Checker.check(tries < 3, () -> "tables stay paused: " + drained);
+      host.restart(() -> {});
+      for (Status.Table table : drained.tables()) {
+        if (String.valueOf(table.reason()).contains("has a gap")) {
+          chaos.count(Happening.GAP);
+          Checker.check(weather == Weather.STORM, () -> "nothing was lost, and yet: " + table);
+          awaitAnswer(
+              host,
+              () ->
+                  resync(
+                      host,
+                      new TableId("public", table.table().substring("public.".length())),
+                      table.sink()));
+        }
+      }
     }
+    Checker.check(database.confirmed >= 0, () -> "there is no slot");
     sinks.forEach(
         (name, sink) -> {
-          List<Progress.Entry> entries =
-              sink.progress == null ? List.of() : Progress.decode(sink.progress).tables();
-          for (Progress.Entry entry : entries) {
-            ModelSink.Table table = sink.tables.get(entry.table());
-            if (entry.holdsLog() && table != null) {
-              long stored =
-                  Math.max(
-                      Tick.of(table.stamp()).number(),
-                      Tick.parse(requireNonNull(entry.complete())).number());
-              assertThat(stored)
-                  .as("%s in %s, when %d was acknowledged", entry.table(), name, tick)
-                  .isGreaterThanOrEqualTo(tick);
-            }
-          }
+          Checker.check(
+              sink.tables.keySet().equals(database.current().keySet()),
+              () -> name + " has only " + sink.tables.keySet());
+          sink.tables
+              .values()
+              .forEach(table -> checker.state(table.stamp(), table.rows(), database.now()));
+          Checker.check(
+              weather != Weather.FAIR || sink.copies == 0,
+              () -> name + " got a new copy for no reason");
         });
+  }
+
+  /** A command is refused until the sinks have been read. */
+  private void awaitAnswer(Host host, Supplier<CompletableFuture<Status>> command) {
+    for (int tries = 0; await(host, command.get()).isCompletedExceptionally(); tries++) {
+      Checker.check(tries < STEPS_TO_CATCH_UP, () -> "a command is still refused");
+    }
+  }
+
+  private CompletableFuture<Status> await(Host host, CompletableFuture<Status> reply) {
+    for (int i = 0; i < STEPS_TO_CATCH_UP && !reply.isDone(); i++) {
+      now += host.daemon.stepAll() ? 5 : 400;
+    }
+    Checker.check(reply.isDone(), () -> "it does not catch up: " + host.daemon.pipeline.status());
+    return reply;
+  }
+
+  private void checkAcknowledgement(long tick, ModelDisk disk) {
+    for (ModelSink sink : sinks.values()) {
+      if (weather == Weather.FAIR || (weather == Weather.ROUGH && sink.mode == Mode.CHANGELOG)) {
+        checker.acknowledged(tick, sink, disk);
+      }
+    }
+  }
+
+  @Override
+  public void close() {
+    hosts.forEach(host -> host.daemon.close());
+    allocator.close();
   }
 }

@@ -4,24 +4,23 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tailrace.builder.BatchLimits;
 import dev.tailrace.builder.TableId;
-import dev.tailrace.pipeline.config.Rules;
-import dev.tailrace.pipeline.config.TableSelection;
-import dev.tailrace.pipeline.contract.Intake;
 import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.runtime.Budget;
 import dev.tailrace.pipeline.runtime.Command;
-import dev.tailrace.pipeline.runtime.Destination;
 import dev.tailrace.pipeline.runtime.Pipeline;
-import dev.tailrace.pipeline.runtime.Settings;
 import dev.tailrace.pipeline.runtime.Status;
 import dev.tailrace.pipeline.runtime.Step;
-import dev.tailrace.pipeline.transform.Planner;
 import dev.tailrace.testkit.Tick;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.CompletableFuture;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.memory.RootAllocator;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 
 /** The runtime's rules for memory and receipts, each with the one schedule that shows it. */
 class RuntimeTest {
@@ -30,31 +29,30 @@ class RuntimeTest {
   private final Chaos chaos = new Chaos(1);
   private final Database database = new Database(chaos.random);
   private final ModelSource source = new ModelSource(database, chaos, Long.MAX_VALUE, tick -> {});
-  private final ModelSink sink = new ModelSink(database, chaos, Mode.MIRROR);
+  private final BufferAllocator allocator = new RootAllocator();
+  private final ModelSink sink =
+      new ModelSink(new Checker(database, chaos), chaos, Mode.MIRROR, allocator);
+  @TempDir Path stateDir;
+  private ModelDaemon daemon;
   private Budget budget;
   private Pipeline pipeline;
   private long now;
 
   private void start(long memory) {
     chaos.stop();
-    budget = new Budget(memory);
-    pipeline =
-        new Pipeline(
-            new Settings("test", BatchLimits.DEFAULT, 10),
+    daemon =
+        new ModelDaemon(
+            new ModelDaemon.Config(
+                memory, BatchLimits.DEFAULT, 0, Duration.ofHours(1), name -> Duration.ofHours(1)),
             source,
-            new Planner(Rules.NONE, lineage -> {}),
-            List.of(
-                new Destination(
-                    "sink",
-                    sink,
-                    Mode.MIRROR,
-                    Intake.ROWS,
-                    TableSelection.ALL,
-                    Duration.ofHours(1))),
-            budget,
+            Map.of("sink", sink),
+            stateDir,
+            new ModelDisk(chaos),
             () -> now);
+    budget = daemon.budget;
+    pipeline = daemon.pipeline;
     run(300, true);
-    assertThat(sink.copies).isEqualTo(2);
+    assertThat(sink.commits).isEqualTo(2);
   }
 
   private void run(int steps, boolean sinkWorks) {
@@ -79,8 +77,8 @@ class RuntimeTest {
 
   @AfterEach
   void endsWithAnEmptyAllocator() {
-    pipeline.close();
-    budget.close();
+    daemon.close();
+    allocator.close();
   }
 
   @Test
@@ -92,7 +90,7 @@ class RuntimeTest {
     drain();
     assertThat(budget.allocator().getPeakMemoryAllocation()).isLessThan(128 << 10);
     assertThat(sink.applied).as("windows put down without a commit").isGreaterThan(20);
-    assertThat(sink.commits - sink.copies).isEqualTo(1);
+    assertThat(sink.commits).isEqualTo(3);
   }
 
   @Test
@@ -105,7 +103,7 @@ class RuntimeTest {
     run(6000, true);
     assertThat(stopped).isCompleted();
     assertThat(drained).isCompletedExceptionally();
-    assertThat(sink.commits).isEqualTo(sink.copies);
+    assertThat(sink.commits).isEqualTo(2);
   }
 
   @Test
@@ -124,7 +122,7 @@ class RuntimeTest {
     assertThat(pipeline.sinkWorkers().get(0).step()).isFalse();
     run(1000, false);
     assertThat(pipeline.sinkWorkers().get(0).step()).isTrue();
-    assertThat(sink.commits).isEqualTo(sink.copies);
+    assertThat(sink.commits).isEqualTo(2);
   }
 
   @Test
@@ -134,6 +132,6 @@ class RuntimeTest {
     sink.damageNext = true;
     drain();
     assertThat(sink.damageNext).isFalse();
-    assertThat(List.of(sink.copies, sink.commits)).containsExactly(2, 3);
+    assertThat(List.of(sink.copies, sink.commits)).containsExactly(0, 3);
   }
 }

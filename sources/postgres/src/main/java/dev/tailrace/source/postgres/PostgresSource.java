@@ -1,5 +1,7 @@
 package dev.tailrace.source.postgres;
 
+import static java.util.stream.Collectors.toSet;
+
 import dev.tailrace.builder.Inlet;
 import dev.tailrace.builder.Position;
 import dev.tailrace.builder.TableId;
@@ -26,6 +28,7 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Consumer;
+import java.util.stream.Stream;
 import org.postgresql.PGConnection;
 
 /**
@@ -50,7 +53,7 @@ final class PostgresSource implements Source {
     this.publication =
         new Publication(
             Objects.requireNonNullElse(config.publication(), name), config.publication() == null);
-    this.slot = new Slot(connections, name);
+    this.slot = new Slot(connections, name, config.logBudgetBytes());
     this.tables = new Tables(config, planner, publication);
     this.snapshots = new SnapshotMaker(connections, tables, publication, slot);
     this.witnesses = new Witnesses(connections, slot, publication, context.allocator());
@@ -200,8 +203,18 @@ final class PostgresSource implements Source {
   }
 
   @Override
-  public long logBudget() {
-    return config.logBudgetBytes();
+  public void shortenHold() {
+    slot.offerRestartPoint();
+  }
+
+  @Override
+  public Anatomy anatomy(Shape shape) {
+    Definition definition = Definition.of(shape);
+    return new Anatomy(
+        definition.attributes().stream().map(Definition.Attribute::number).toList(),
+        Stream.concat(
+                Stream.of(definition.oid()), definition.leaves().stream().map(Definition.Leaf::oid))
+            .collect(toSet()));
   }
 
   @Override

@@ -5,6 +5,7 @@ import dev.tailrace.pgwire.Connections;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.store.Sql;
+import java.sql.SQLException;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.OptionalLong;
@@ -25,6 +26,7 @@ final class Slot {
       PostgresPosition end,
       long confirmed,
       long restart,
+      long budget,
       boolean lost,
       int user,
       boolean synchronous)
@@ -46,7 +48,9 @@ final class Slot {
     public Optional<Source.Hold> hold() {
       return Optional.of(
           new Source.Hold(
-              "replication slot " + slot, restart == 0 ? 0 : Math.max(0, end.lsn() - restart)));
+              "replication slot " + slot,
+              restart == 0 ? 0 : Math.max(0, end.lsn() - restart),
+              budget));
     }
 
     @Override
@@ -59,8 +63,10 @@ final class Slot {
 
   private final Connections connections;
   private final String name;
+  private final long budget;
 
-  Slot(Connections connections, String name) {
+  Slot(Connections connections, String name, long budget) {
+    this.budget = budget;
     this.connections = connections;
     this.name = name;
   }
@@ -76,8 +82,8 @@ final class Slot {
           return Sql.query(
                   connection,
                   """
-          select coalesce(confirmed_flush_lsn, '0/0'), coalesce(restart_lsn, '0/0'), wal_status = 'lost', active_pid,
-            current_setting('synchronous_standby_names')
+          select coalesce(confirmed_flush_lsn, '0/0'), coalesce(restart_lsn, '0/0'), wal_status = 'lost', active_pid, current_setting('synchronous_standby_names'),
+                    pg_size_bytes(current_setting('max_slot_wal_keep_size'))
           from pg_replication_slots where slot_name = ? and database = current_database()""",
                   row ->
                       new State(
@@ -85,12 +91,41 @@ final class Slot {
                           end,
                           PostgresPosition.parse(row.getString(1)),
                           PostgresPosition.parse(row.getString(2)),
+                          budget(row.getLong(6)),
                           row.getBoolean(3),
                           row.getInt(4),
                           Readiness.isSynchronous(row.getString(5), name)),
                   name)
               .stream()
               .findFirst();
+        });
+  }
+
+  /**
+   * The server drops a slot that passes its limit, so a margin is left. A negative limit is none.
+   */
+  private long budget(long serverLimit) {
+    return serverLimit < 0 ? budget : Math.min(budget, serverLimit / 4 * 3);
+  }
+
+  /**
+   * The log is held from {@code restart_lsn}, which moves only to a record of the running
+   * transactions. The server writes one every 15 s, and also as soon as it begins to make a slot.
+   */
+  void offerRestartPoint() {
+    connections.with(
+        connection -> {
+          connection.setAutoCommit(false);
+          try {
+            Sql.execute(
+                connection,
+                "set local lock_timeout = 20; set local statement_timeout = 500; select pg_drop_replication_slot(slot_name) from pg_create_logical_replication_slot('tailrace_point_' || pg_backend_pid(), 'pgoutput', true)");
+          } catch (SQLException onlyCostsTime) {
+            // It had to wait, by when the record was written; or no slot is free.
+          }
+          connection.rollback();
+          connection.setAutoCommit(true);
+          return connection;
         });
   }
 
@@ -125,7 +160,7 @@ final class Slot {
    * stopped, while this slot can still start there.
    */
   Optional<Position> takeOver(String other) {
-    Slot theirs = new Slot(connections, other);
+    Slot theirs = new Slot(connections, other, budget);
     if (state().isEmpty()) {
       State found =
           theirs

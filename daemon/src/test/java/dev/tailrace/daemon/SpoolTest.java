@@ -1,0 +1,320 @@
+package dev.tailrace.daemon;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.tailrace.localpg.LocalPostgres;
+import dev.tailrace.pipeline.runtime.Status;
+import dev.tailrace.pipeline.state.TableState;
+import dev.tailrace.testkit.TestDatabase;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.stream.IntStream;
+import org.apache.commons.io.FileUtils;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** The log budget and the spool, on real servers. */
+class SpoolTest extends RigTest {
+  private static final long BUDGET = 2 << 20;
+  private static final String ARCHIVE =
+      "  archive: {type: files, path: ./archive, format: jsonl}\n";
+
+  private int next = 1000;
+
+  @BeforeEach
+  void createTables() {
+    db.execute(TWO_TABLES);
+  }
+
+  private void configure(String more) {
+    rig.configure("log_budget: 2MB", more);
+  }
+
+  private long slot(String expression) {
+    return Long.parseLong(
+        db.value(
+            "select "
+                + expression
+                + " from pg_replication_slots where slot_name = '"
+                + rig.slot()
+                + "'"));
+  }
+
+  private long held() {
+    return slot("pg_current_wal_lsn() - restart_lsn");
+  }
+
+  /** Writes about a twentieth of the budget. */
+  private void write() {
+    db.execute(
+        "insert into t (id, v) select i, repeat(md5(i::text), 10) from generate_series(%d, %d) i"
+            .formatted(next, next + 199));
+    next += 200;
+  }
+
+  /** Writes so many budgets, and goes on only while the slot holds less than one. */
+  private void writeWithinBudget(int budgets) {
+    long end = Rig.lsn(db.value("select pg_current_wal_lsn()")) + budgets * BUDGET;
+    while (Rig.lsn(db.value("select pg_current_wal_lsn()")) < end) {
+      write();
+      rig.eventually(() -> assertThat(held()).isLessThan(BUDGET));
+    }
+  }
+
+  private void writeTwoBudgets() {
+    IntStream.range(0, 40).forEach(i -> write());
+  }
+
+  private Path spool() {
+    return folder.resolve(".tailrace/" + db.name() + "/spool");
+  }
+
+  private Status.Table archived() {
+    return rig.status().tables().stream()
+        .filter(table -> table.sink().equals("archive") && table.table().equals("public.t"))
+        .findFirst()
+        .orElseThrow();
+  }
+
+  private List<Integer> archivedInserts() {
+    return rig.changelog("archive", "public", "t").stream()
+        .filter(row -> row.get("_op").asText().equals("insert"))
+        .map(row -> row.get("id").asInt())
+        .toList();
+  }
+
+  private void assertArchivedEachOnce() {
+    assertThat(archivedInserts()).isEqualTo(IntStream.range(1000, next).boxed().toList());
+  }
+
+  private void startPaused() throws IOException {
+    rig.start();
+    rig.awaitSync();
+    rig.ok(rig.cli("pause", "t"));
+  }
+
+  @Test
+  void aSinkIsDownForTenBudgetsAndARestartAndThenGetsEachChangeOnce() throws Exception {
+    try (LocalPostgres server = LocalPostgres.start()) {
+      TestDatabase replica = new TestDatabase(server, "");
+      configure(
+          "  replica: {type: postgres, url: '%1$s'}\n  log: {type: postgres, url: '%1$s', mode: changelog, schema: log}"
+              .formatted(replica.url()));
+      rig.start();
+      rig.awaitSync();
+      String copied = replica.value("select xmin from t where id = 2");
+      server.stop();
+      writeWithinBudget(5);
+      rig.stop();
+      assertThat(rig.status().spoolBytes()).isGreaterThan(BUDGET);
+      rig.start();
+      db.execute("update t set id = -1 where id = 1; insert into other values (2)");
+      writeWithinBudget(5);
+      rig.eventually(() -> rig.assertMirrored("t"));
+      server.resume();
+      // A comparison that starts behind the slot is served by the spool too.
+      rig.eventually(() -> assertThat(rig.status().sinkErrors()).isEmpty());
+      rig.assertVerified();
+      rig.awaitSync();
+      assertThat(replica.value("select xmin from t where id = 2"))
+          .as("with no new copy")
+          .isEqualTo(copied);
+      assertThat(
+              replica.value(
+                  "select count(*) || ' ' || count(distinct id) from log.t where _op = 'insert'"))
+          .isEqualTo((next - 1000) + " " + (next - 1000));
+      rig.eventually(() -> assertThat(spool()).doesNotExist());
+    }
+  }
+
+  @Test
+  void schemaChangesAmongSpooledChangesCostNoCopyInAnySink() throws Exception {
+    db.execute(
+        "alter table t add price numeric(6, 2) default 1.5, add old int default 4, add amount numeric(8, 1) default 2");
+    try (EverySink sinks = new EverySink(rig)) {
+      Files.writeString(
+          rig.file, Files.readString(rig.file).replace("tables: [public.*]", "log_budget: 2MB"));
+      startPaused();
+      db.execute("alter table t add early int default 7");
+      writeWithinBudget(1);
+      db.execute(
+          "alter table t drop old, add later text default 'x', alter price type numeric(9, 2), alter amount type numeric",
+          "update t set price = 1234567.89, early = 8 where id = 1");
+      writeWithinBudget(1);
+      db.execute("alter table t rename early to renamed", "delete from t where id = 1001");
+      writeWithinBudget(1);
+      rig.ok(rig.cli("resume", "t"));
+      rig.awaitSync();
+      rig.ok(rig.cli("drain"));
+      assertThat(rig.status().tables())
+          .allMatch(table -> !String.valueOf(table.changes()).contains("copied again"));
+      assertThat(rig.copiesOf("t")).isEqualTo(1);
+      sinks.assertAgree();
+    }
+  }
+
+  @Test
+  void aChangelogKeepsItsSpooledHistoryThroughARewriteAndADrop() throws Exception {
+    configure(ARCHIVE);
+    startPaused();
+    writeWithinBudget(1);
+    db.execute("alter table t alter v type text using upper(v)");
+    writeWithinBudget(2);
+    rig.ok(rig.cli("resume", "t"));
+    rig.awaitSync();
+    assertArchivedEachOnce();
+
+    rig.ok(rig.cli("pause", "t"));
+    writeWithinBudget(1);
+    db.execute(
+        "drop table t",
+        "create table filler as select i from generate_series(1, 60000) i; drop table filler");
+    rig.eventually(
+        () -> assertThat(slot("pg_current_wal_lsn() - confirmed_flush_lsn")).isLessThan(BUDGET));
+    rig.ok(rig.cli("resume", "t", "--sink", "archive"));
+    rig.eventually(() -> assertThat(archived().state()).isEqualTo(TableState.GONE));
+    assertArchivedEachOnce();
+  }
+
+  @Test
+  void theSlotMovesOnDuringALongCopyThatRenewsItsSnapshot() throws Exception {
+    db.execute(
+        "insert into t select i, repeat(md5(i::text), 30) from generate_series(-20000, 0) i");
+    configure(
+        ARCHIVE.replace("}", ", tables: [other]}")
+            + "copy: {parallelism: 1, max_rate: 2MB/s, snapshot_age: 1s}");
+    rig.start();
+    rig.eventually(() -> assertThat(rig.status("t").copiedRows()).isPositive());
+    db.execute("update t set v = 'touched' where id % 1000 = 0");
+    writeWithinBudget(2);
+    assertThat(rig.status("t").state()).isIn(TableState.COPYING, TableState.NEEDS_COPY);
+    rig.awaitSync();
+    assertThat(rig.log())
+        .contains("go to the spool", "the copy goes on after")
+        .doesNotContain("failed");
+  }
+
+  @Test
+  void withAFullSpoolAMirrorLetsGoAndAChangelogHoldsTheLogAndRaisesTheAlarm() throws Exception {
+    configure(ARCHIVE + "spool: {max_size: 500kB}");
+    rig.start();
+    rig.awaitSync();
+    rig.ok(rig.cli("pause", "t", "--sink", "lake"));
+    writeWithinBudget(2);
+    assertThat(rig.status().alarm()).isNull();
+    rig.ok(rig.cli("pause", "t", "--sink", "archive"));
+    writeTwoBudgets();
+    rig.eventually(
+        () -> assertThat(rig.status().alarm()).contains("t in archive", "spool.max_size"));
+    assertThat(rig.status().spoolBytes()).isLessThan(600 << 10);
+    assertThat(held()).isGreaterThan(BUDGET);
+    rig.ok(rig.cli("resume", "t"));
+    rig.awaitSync();
+    rig.eventually(() -> assertThat(rig.cli("status").code()).isZero());
+    assertThat(rig.copiesOf("t")).isEqualTo(2);
+    assertArchivedEachOnce();
+  }
+
+  @Test
+  void aValueThatCannotBeSpooledMakesAChangelogHoldTheLog() throws Exception {
+    db.execute("alter table t add price numeric(6, 2)");
+    configure(ARCHIVE);
+    startPaused();
+    writeWithinBudget(1);
+    db.execute("update t set price = 'NaN' where id = 1");
+    writeTwoBudgets();
+    rig.eventually(
+        () -> assertThat(rig.status().alarm()).contains("t in archive", "\"price\"", "id=1"));
+    rig.stop();
+    configure(ARCHIVE + "tables: {t: {columns: {price: {as: text}}}}");
+    rig.ok(rig.cli("resume", "t"));
+    rig.ok(rig.tryOnce());
+    assertArchivedEachOnce();
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"a flipped bit", "a damaged index", "a lost folder"})
+  void aSpoolThatIsDamagedOrLostIsAGap(String damage) throws Exception {
+    configure(ARCHIVE);
+    startPaused();
+    writeWithinBudget(2);
+    rig.stop();
+    if (damage.equals("a flipped bit")) {
+      byte[] bytes = Files.readAllBytes(spool().resolve("1.segments"));
+      bytes[5000] ^= 1;
+      Files.write(spool().resolve("1.segments"), bytes);
+    } else if (damage.equals("a damaged index")) {
+      Files.deleteIfExists(spool().resolve("index.db-wal"));
+      Files.writeString(spool().resolve("index.db"), "x".repeat(5000));
+    } else {
+      FileUtils.deleteDirectory(spool().toFile());
+    }
+    rig.ok(rig.cli("resume", "t"));
+    assertThat(rig.tryOnce().code()).isEqualTo(1);
+    rig.assertMirrored();
+    assertThat(archived().reason()).contains("has a gap", "spool");
+    assertThat(archivedInserts()).isEmpty();
+    rig.ok(rig.cli("resync", "t", "--sink", "archive"));
+    rig.sync();
+    assertThat(spool()).doesNotExist();
+  }
+
+  @Test
+  void hiddenValuesReachNeitherTheSpoolNorASinkThroughIt() throws Exception {
+    db.execute("alter table t add email text default 'private'");
+    String rules = ARCHIVE + "tables: {t: {columns: {email: {mask: redact}%s}}}";
+    configure(rules.formatted(""));
+    startPaused();
+    writeWithinBudget(2);
+    rig.stop();
+    assertThat(Files.readString(spool().resolve("1.segments"), ISO_8859_1))
+        .contains("[redacted]")
+        .doesNotContain("private");
+
+    configure(rules.formatted(", v: {drop: true}"));
+    rig.ok(rig.cli("resume", "t"));
+    assertThat(rig.tryOnce().code()).isEqualTo(1);
+    assertThat(archived().reason()).contains("column \"v\", which the rules now hide");
+    assertThat(archivedInserts()).isEmpty();
+    configure(rules.formatted(""));
+    rig.ok(rig.tryOnce());
+    assertArchivedEachOnce();
+  }
+
+  @Test
+  void aSingleRunSpoolsWhatAPausedTableHoldsAndReattachAndRemoveKnowOfIt() throws Exception {
+    configure("");
+    rig.sync();
+    rig.ok(rig.cli("pause", "t"));
+    writeTwoBudgets();
+    assertThat(rig.tryOnce().out()).contains("The spool holds");
+    assertThat(slot("pg_current_wal_lsn() - confirmed_flush_lsn")).isLessThan(BUDGET / 4);
+    assertThat(rig.ok(rig.cli("reattach")).out()).contains("nothing was changed");
+    assertThat(spool()).exists();
+    rig.ok(rig.cli("remove"));
+    assertThat(spool()).doesNotExist();
+  }
+
+  @Test
+  void theBudgetStaysBelowTheServersOwnLimit() throws Exception {
+    try (LocalPostgres server = LocalPostgres.start("fsync = off", "max_slot_wal_keep_size = 2MB");
+        Rig limited =
+            new Rig(
+                Files.createDirectory(folder.resolve("limited")), new TestDatabase(server, ""))) {
+      limited.db.execute(TWO_TABLES);
+      limited.sync();
+      limited.ok(limited.cli("pause", "t"));
+      limited.db.execute(
+          "insert into t select i, repeat(md5(i::text), 10) from generate_series(10, 3000) i");
+      assertThat(limited.tryOnce().out()).contains("The spool holds");
+      limited.ok(limited.cli("resume", "t"));
+      limited.sync();
+      assertThat(limited.copiesOf("t")).isEqualTo(1);
+    }
+  }
+}

@@ -1,0 +1,57 @@
+package dev.tailrace.pipeline.spool;
+
+import dev.tailrace.pipeline.contract.Passage;
+import dev.tailrace.pipeline.contract.Shape;
+import dev.tailrace.pipeline.contract.Source;
+import dev.tailrace.pipeline.transform.Planner;
+import java.util.List;
+import java.util.SortedSet;
+import java.util.TreeSet;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * How some changes were read, and what it takes to match their columns with those of another shape
+ * of the table.
+ *
+ * @param columns the lasting number of each column of the input; null for a shape that was made
+ *     from the log's own account, which has none
+ * @param parts those that the rows may be from; see {@link Source.Anatomy}
+ * @param assumed whether the table is known to have had this shape only at the end
+ * @param rules see {@link Planner#rulesDigest}
+ */
+public record Layout(
+    Shape shape,
+    @Nullable List<Integer> columns,
+    SortedSet<Long> parts,
+    boolean assumed,
+    String rules) {
+  /** For a table that had this shape throughout, or at least at the end. */
+  public static Layout of(Shape shape, boolean assumed, Source source, Planner planner) {
+    Source.Anatomy anatomy = source.anatomy(shape);
+    return new Layout(
+        shape, anatomy.columns(), new TreeSet<>(anatomy.parts()), assumed, planner.rulesDigest());
+  }
+
+  /** For changes on the way from an earlier shape. See {@link Source.Follow#passage}. */
+  public static Layout of(
+      Shape earlier, Passage passage, Shape read, Source source, Planner planner) {
+    Source.Anatomy before = source.anatomy(earlier);
+    Source.Anatomy after = source.anatomy(read);
+    return new Layout(
+        read,
+        Stream.concat(
+                after.columns().stream(),
+                Passage.dropped(passage.origins(), earlier).stream().map(before.columns()::get))
+            .toList(),
+        Stream.concat(before.parts().stream(), after.parts().stream())
+            .collect(Collectors.toCollection(TreeSet::new)),
+        false,
+        planner.rulesDigest());
+  }
+
+  public static Layout asLogged(Shape shape, Planner planner) {
+    return new Layout(shape, null, new TreeSet<>(), false, planner.rulesDigest());
+  }
+}

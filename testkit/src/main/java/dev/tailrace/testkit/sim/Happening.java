@@ -1,0 +1,29 @@
+package dev.tailrace.testkit.sim;
+
+/** What runs go through. A test makes sure that each does occur. */
+public enum Happening {
+  CHECKED_COMMIT,
+  CHECKED_ACKNOWLEDGEMENT,
+  CRASH,
+  POWER_CUT,
+  FAILED_CALL,
+  UNKNOWN_COMMIT,
+  FENCED_COMMIT,
+  SLOW_SINK,
+  DEAD_SINK,
+  SCHEMA_CHANGE,
+  EVOLUTION,
+  NEW_COPY,
+  CHANGES_BEFORE_A_COPY,
+  RESUMED_COPY,
+  SPOOL_SYNC,
+  SPOOL_READ,
+  FULL_DISK,
+  FLIP_IN_MEMORY,
+  FLIP_ON_DISK,
+  LOST_STATE_DIR,
+  LOST_SLOT,
+  ROLLED_BACK_TABLE,
+  SECOND_DAEMON,
+  GAP
+}

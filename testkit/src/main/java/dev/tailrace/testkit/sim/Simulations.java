@@ -1,0 +1,39 @@
+package dev.tailrace.testkit.sim;
+
+import java.util.Locale;
+import java.util.Map;
+import java.util.concurrent.ConcurrentSkipListMap;
+import java.util.stream.LongStream;
+
+/** Runs many seeds, on every core. */
+public final class Simulations {
+  private Simulations() {}
+
+  /** Takes how many runs, and the first seed. Exits with 1 at the first that breaks a promise. */
+  public static void main(String[] arguments) {
+    long runs = arguments.length > 0 ? Long.parseLong(arguments[0]) : 100_000;
+    long first = arguments.length > 1 ? Long.parseLong(arguments[1]) : 0;
+    Map<Happening, Long> tally = run(first, runs);
+    System.out.printf(Locale.ROOT, "%,d runs from seed %d kept every promise.%n", runs, first);
+    tally.forEach(
+        (happening, count) ->
+            System.out.printf(
+                Locale.ROOT,
+                "%,14d  %s%n",
+                count,
+                happening.name().toLowerCase(Locale.ROOT).replace('_', ' ')));
+  }
+
+  /** Returns what they went through, all together. */
+  public static Map<Happening, Long> run(long first, long runs) {
+    Map<Happening, Long> tally = new ConcurrentSkipListMap<>();
+    LongStream.range(first, first + runs)
+        .parallel()
+        .forEach(
+            seed ->
+                Simulation.run(seed)
+                    .forEach(
+                        (happening, count) -> tally.merge(happening, (long) count, Long::sum)));
+    return tally;
+  }
+}
