@@ -67,20 +67,11 @@ class SinksTest extends RigTest {
       server.resume();
       rig.awaitSync();
 
-      // No timeout ends this wait, as none would a server that is frozen.
-      replica.execute(
-          "create function stall() returns trigger language plpgsql as 'begin while not exists (select from public.other where id = 0) loop perform pg_sleep(0.1); end loop; return null; end'",
-          "create trigger stall after insert on t execute function stall(); alter table t enable always trigger stall");
-      db.execute("insert into t values (3, 'c')");
-      rig.eventually(
-          () ->
-              assertThat(
-                      replica.column("select 1 from pg_stat_activity where wait_event = 'PgSleep'"))
-                  .isNotEmpty());
+      StuckReplica.stickAtInsert(rig, replica);
       db.execute("insert into t select i, repeat('x', 1000) from generate_series(10, 30000) i");
       rig.eventually(() -> assertThat(rig.status("t").rows()).isEqualTo(29_993));
       assertThat(rig.status().sinkErrors().get("replica")).contains("slow");
-      replica.execute("insert into other values (0)");
+      StuckReplica.release(replica);
       rig.awaitSync();
       assertThat(replica.value("select count(*) from t")).isEqualTo("29993");
       assertThat(replica.value("select xmin from t where id = 2"))

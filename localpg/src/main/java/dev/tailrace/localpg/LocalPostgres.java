@@ -6,8 +6,8 @@ import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
 import java.nio.file.StandardOpenOption;
-import java.nio.file.attribute.UserPrincipal;
 import java.sql.Connection;
 import java.sql.DriverManager;
 import java.sql.ResultSet;
@@ -33,17 +33,22 @@ public final class LocalPostgres implements AutoCloseable {
   private final Path home;
   private final Path data;
   private final Path bin;
+  private final boolean bundled;
   private final int port;
-  private final String password = UUID.randomUUID().toString();
+  private final String password;
   private boolean closed;
 
-  private LocalPostgres(boolean bundled) throws IOException {
+  private LocalPostgres(boolean bundled, String password) throws IOException {
+    this.bundled = bundled;
+    this.password = password;
     home = Files.createTempDirectory("tailrace-postgres-");
     data = home.resolve("data");
     bin = Binaries.find(home.resolve("programs"), bundled);
     try (ServerSocket free = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
       port = free.getLocalPort();
     }
+    giveToServer(home);
+    Runtime.getRuntime().addShutdownHook(new Thread(this::close));
   }
 
   /**
@@ -62,8 +67,7 @@ public final class LocalPostgres implements AutoCloseable {
 
   private static LocalPostgres start(boolean bundled, String... settings) {
     try {
-      LocalPostgres server = new LocalPostgres(bundled);
-      Runtime.getRuntime().addShutdownHook(new Thread(server::close));
+      LocalPostgres server = new LocalPostgres(bundled, UUID.randomUUID().toString());
       server.initialize(settings);
       server.control("start");
       return server;
@@ -72,14 +76,40 @@ public final class LocalPostgres implements AutoCloseable {
     }
   }
 
+  /**
+   * Starts a streaming standby, which has no replication slots. This server is stopped for a
+   * moment, since the bundled programs have no pg_basebackup.
+   */
+  public LocalPostgres startStandby() throws IOException {
+    LocalPostgres standby = new LocalPostgres(bundled, password);
+    stop();
+    Path slots = data.resolve("pg_replslot");
+    try (Stream<Path> paths = Files.walk(data)) {
+      for (Path path : paths.filter(any -> any.equals(slots) || !any.startsWith(slots)).toList()) {
+        Files.copy(
+            path, standby.data.resolve(data.relativize(path)), StandardCopyOption.COPY_ATTRIBUTES);
+      }
+    }
+    resume();
+    Files.createFile(standby.data.resolve("standby.signal"));
+    Files.write(
+        standby.data.resolve("postgresql.conf"),
+        List.of("port = " + standby.port, "primary_conninfo = '" + url(USER) + "'"),
+        StandardOpenOption.APPEND);
+    standby.resume();
+    return standby;
+  }
+
+  private static void giveToServer(Path path) throws IOException {
+    if (ROOT) {
+      Files.setOwner(
+          path, path.getFileSystem().getUserPrincipalLookupService().lookupPrincipalByName(NOBODY));
+    }
+  }
+
   private void initialize(String... settings) throws IOException {
     Path passwordFile = Files.writeString(home.resolve("password"), password);
-    if (ROOT) {
-      UserPrincipal nobody =
-          home.getFileSystem().getUserPrincipalLookupService().lookupPrincipalByName(NOBODY);
-      Files.setOwner(home, nobody);
-      Files.setOwner(passwordFile, nobody);
-    }
+    giveToServer(passwordFile);
     run(
         "initdb",
         "-D",
@@ -163,7 +193,12 @@ public final class LocalPostgres implements AutoCloseable {
     control("stop", "-m", "fast");
   }
 
-  /** Starts the server again after {@link #stop}. */
+  /** Ends the server at once, so that its next start is a recovery. */
+  public void crash() {
+    control("stop", "-m", "immediate");
+  }
+
+  /** Starts the server again after {@link #stop} or {@link #crash}. */
   public void resume() {
     control("start");
   }
@@ -220,7 +255,7 @@ public final class LocalPostgres implements AutoCloseable {
     }
     closed = true;
     if (Files.exists(data.resolve("postmaster.pid"))) {
-      control("stop", "-m", "immediate");
+      crash();
     }
     try {
       PathUtils.deleteDirectory(home);

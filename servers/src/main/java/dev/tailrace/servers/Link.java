@@ -1,0 +1,104 @@
+package dev.tailrace.servers;
+
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.ServerSocket;
+import java.net.Socket;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import org.apache.commons.io.IOUtils;
+
+/** A proxy before a server on loopback, which can be cut, fall silent, or lead to another. */
+public final class Link implements AutoCloseable {
+  private final ServerSocket listener = new ServerSocket(0, 50, InetAddress.getLoopbackAddress());
+  private final Set<Socket> sockets = ConcurrentHashMap.newKeySet();
+  private final Set<Socket> silent = ConcurrentHashMap.newKeySet();
+  private int serverPort;
+  private boolean cut;
+
+  public Link(int serverPort) throws IOException {
+    this.serverPort = serverPort;
+    background(this::accept);
+  }
+
+  public int port() {
+    return listener.getLocalPort();
+  }
+
+  /** The open connections swallow all from now on, and neither end hears of it. New ones work. */
+  public synchronized void silence() {
+    silent.addAll(sockets);
+  }
+
+  /** Closes the open connections, and each new one until {@link #leadTo}. */
+  public synchronized void cut() {
+    cut = true;
+    sockets.forEach(this::drop);
+  }
+
+  public synchronized void leadTo(int port) {
+    serverPort = port;
+    cut = false;
+  }
+
+  private void accept() {
+    while (!listener.isClosed()) {
+      try {
+        connect(listener.accept());
+      } catch (IOException closed) {
+        IOUtils.closeQuietly(listener);
+      }
+    }
+  }
+
+  private synchronized void connect(Socket client) {
+    if (cut) {
+      drop(client);
+      return;
+    }
+    try {
+      Socket server = new Socket(InetAddress.getLoopbackAddress(), serverPort);
+      sockets.add(client);
+      sockets.add(server);
+      background(() -> pass(client, server));
+      background(() -> pass(server, client));
+    } catch (IOException serverIsDown) {
+      drop(client);
+    }
+  }
+
+  private void pass(Socket from, Socket to) {
+    byte[] bytes = new byte[16384];
+    try {
+      to.setTcpNoDelay(true);
+      for (int count; (count = from.getInputStream().read(bytes)) >= 0; ) {
+        if (!silent.contains(from)) {
+          to.getOutputStream().write(bytes, 0, count);
+        }
+      }
+    } catch (IOException reset) {
+      // To the other end this is a close like any other.
+    }
+    if (!silent.contains(from)) {
+      drop(from);
+      drop(to);
+    }
+  }
+
+  private void drop(Socket socket) {
+    IOUtils.closeQuietly(socket);
+    sockets.remove(socket);
+  }
+
+  private static void background(Runnable work) {
+    Thread thread = new Thread(work, "link");
+    thread.setDaemon(true);
+    thread.start();
+  }
+
+  @Override
+  public void close() throws IOException {
+    listener.close();
+    cut();
+  }
+}
