@@ -181,6 +181,11 @@
         <version>${project.version}</version>
       </dependency>
       <dependency>
+        <groupId>dev.tailrace</groupId>
+        <artifactId>tailrace-daemon</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
         <groupId>ch.randelshofer</groupId>
         <artifactId>fastdoubleparser</artifactId>
         <version>2.0.1</version>

@@ -8,7 +8,7 @@
     <relativePath>../pom.xml</relativePath>
   </parent>
   <artifactId>tailrace-bench</artifactId>
-  <description>Measures Tailrace beside its peers.</description>
+  <description>Measures Tailrace beside its peers, and checks it under kills and outages.</description>
 
   <dependencies>
     <dependency>
@@ -31,6 +31,14 @@
     <dependency>
       <groupId>dev.tailrace</groupId>
       <artifactId>tailrace-servers</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.tailrace</groupId>
+      <artifactId>tailrace-daemon</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.parquet</groupId>
+      <artifactId>parquet-hadoop</artifactId>
     </dependency>
   </dependencies>
 

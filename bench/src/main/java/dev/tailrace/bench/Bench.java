@@ -1,5 +1,6 @@
 package dev.tailrace.bench;
 
+import dev.tailrace.bench.crash.Crash;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
@@ -19,14 +20,15 @@ public final class Bench implements Callable<Integer> {
     VERIFY,
     TABLES,
     LATENCY,
-    COMPACT
+    COMPACT,
+    CRASH
   }
 
-  @CommandLine.Option(
-      names = "--jobs",
+  @CommandLine.Parameters(
+      paramLabel = "JOB",
       split = ",",
       description =
-          "Any of: read (into discard and Iceberg), postgres, mariadb, verify, tables, latency, compact (JMH).",
+          "Any of: read (into discard and Iceberg), postgres, mariadb, verify, tables, latency, compact (JMH), crash (kills and outages).",
       defaultValue = "read,postgres,mariadb,verify,tables,latency")
   Set<Job> jobs = Set.of();
 
@@ -40,6 +42,8 @@ public final class Bench implements Callable<Integer> {
 
   @CommandLine.Option(names = "--rounds", description = "Runs of each; the median is shown.")
   int rounds = 3;
+
+  @CommandLine.Mixin Crash crash = new Crash();
 
   @CommandLine.Option(
       names = {"-h", "--help"},
@@ -83,7 +87,7 @@ public final class Bench implements Callable<Integer> {
     if (jobs.contains(Job.COMPACT)) {
       org.openjdk.jmh.Main.main(new String[] {CompactBenchmark.class.getName()});
     }
-    return 0;
+    return jobs.contains(Job.CRASH) ? crash.run(Lab.HOME) : 0;
   }
 
   /**

@@ -1,0 +1,31 @@
+package dev.tailrace.bench.crash;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.nio.file.Path;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+
+class CrashTest {
+  @Test
+  void aFewKillsAndEachQuickFaultLoseAndDoubleNothing() throws Exception {
+    Path bench = Path.of(System.getProperty("tailrace.home"), "bin/bench");
+    Outcome run =
+        Outcome.of(
+            new ProcessBuilder(
+                bench.toString(),
+                "crash",
+                "--kills=6",
+                "--seed=" + Long.getLong("tailrace.seed", 1)));
+    System.out.println(run.output());
+    assertThat(run.code()).as("%s", run.output()).isZero();
+    assertThat(run.output())
+        .contains("Kills: 6,", "Nothing was lost or doubled")
+        .contains(
+            Stream.of(Trouble.values())
+                .filter(trouble -> trouble != Trouble.SILENT_LINK && trouble != Trouble.FULL_DISK)
+                .map(trouble -> Tally.words(trouble) + " 1")
+                .toList())
+        .containsAnyOf("full disk 1", "Left out the full disk");
+  }
+}
