@@ -55,22 +55,29 @@ class ServerFaultsTest {
     }
   }
 
-  /** A restored image keeps its system id and its slot. Promoted, it gets a new timeline too. */
+  /**
+   * A restored image keeps its system id and its slot, and a backup only the first. Promoted,
+   * either gets a new timeline.
+   */
   @ParameterizedTest
   @CsvSource({
-    "false, false, false",
-    "false, true, false",
-    "false, true, true",
-    "true, true, false"
+    "image, false, false, false",
+    "image, false, true, false",
+    "image, false, true, true",
+    "image, true, true, false",
+    "backup, false, false, false"
   })
   void aServerThatWentBackInTimeStopsThePipelineAndTheMirrorIsKept(
-      boolean promoted, boolean logHasCaughtUp, boolean copiedSince) throws Exception {
+      String restored, boolean promoted, boolean logHasCaughtUp, boolean copiedSince)
+      throws Exception {
     try (LocalPostgres server = LocalPostgres.start();
         Rig rig = new Rig(folder, new TestDatabase(server, ""))) {
       rig.db.execute(RigTest.TWO_TABLES);
       rig.sync();
       server.stop();
-      shell(server, "cp -a data image");
+      shell(
+          server,
+          "cp -a data image" + (restored.equals("backup") ? " && rm -r image/pg_replslot/*" : ""));
       server.resume();
       rig.db.execute(
           "create schema aside; create table aside.noise as select generate_series(1, 10000)",
@@ -163,6 +170,7 @@ class ServerFaultsTest {
       }
       assertThat(rig.db.value("select wal_status from pg_replication_slots")).isEqualTo("lost");
       rig.sync();
+      assertThat(rig.copiesOf("t")).isEqualTo(2);
     }
   }
 

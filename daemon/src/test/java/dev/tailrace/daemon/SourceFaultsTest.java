@@ -77,10 +77,19 @@ class SourceFaultsTest extends RigTest {
   void theSlotMovesOnWhileOnlyOtherTablesAreBusyAndIdleTablesCostNoCommits() throws IOException {
     rig.start();
     rig.awaitSync();
+    String witness = "'witness_" + db.name() + "'";
+    db.execute("select pg_create_logical_replication_slot(" + witness + ", 'test_decoding')");
     db.execute("create schema aside; create table aside.busy as select generate_series(1, 10000)");
     long now = Rig.lsn(db.value("select pg_current_wal_lsn()"));
     rig.eventually(() -> assertThat(Rig.lsn(confirmed())).isGreaterThanOrEqualTo(now));
     assertThat(rig.snapshots("t")).hasSize(1);
+    assertThat(
+            db.column(
+                "select distinct split_part(data, ':', 1) from pg_logical_slot_peek_changes("
+                    + witness
+                    + ", null, null) where data !~ '^(BEGIN|COMMIT)'"))
+        .as("all the rows and messages that were written meanwhile")
+        .containsExactly("table aside.busy");
   }
 
   @ParameterizedTest
@@ -91,6 +100,7 @@ class SourceFaultsTest extends RigTest {
         "delete from t where id = 1; select pg_replication_slot_advance('$', pg_current_wal_lsn())",
         "drop publication $; delete from t where id = 1",
         "alter publication $ drop table t; delete from t where id = 1; alter publication $ add table t",
+        "alter publication $ set table t where (id > 1), other; delete from t where id = 1; alter publication $ set table t, other",
         "alter publication $ set (publish = 'insert'); delete from t where id = 1; alter publication $ set (publish = 'insert, update, delete, truncate')"
       })
   void aGapInTheLogMeansANewCopy(String statements) {
@@ -142,22 +152,39 @@ class SourceFaultsTest extends RigTest {
   }
 
   @Test
-  void whatPostgresDoesNotLogIsSkippedUnderAPatternAndRefusedByName() {
+  void whatPostgresDoesNotLogIsSkippedUnderAPatternAndRefusedByName() throws Exception {
     db.execute(
-        "create view v as select 1; create unlogged table u (id int primary key); create table p (n int) partition by range (n); alter table p replica identity full");
-    rig.configure("exclude: [p]", "");
-    rig.ok(rig.tryOnce());
+        "create view v as select 1; create unlogged table u (id int primary key)",
+        "create foreign data wrapper w; create server s foreign data wrapper w; create foreign table f (id int) server s");
+    assertThat(rig.launch("once", "run", "--once").waitFor()).isZero();
+    assertThat(rig.output("once.err"))
+        .contains(
+            "Skipping public.v: it is a view",
+            "Skipping public.u: it is an unlogged table",
+            "Skipping public.f: it is a foreign table");
     assertThat(rig.status().tables())
         .extracting(Status.Table::table)
         .containsExactly("public.other", "public.t");
-    rig.configure("tables: [t, v, u, p]", "");
+    rig.configure("tables: [t, v, u, f]", "");
     assertThat(rig.tryOnce().code()).isEqualTo(1);
     assertThat(rig.status("v").reason()).contains("a view");
     assertThat(rig.status("u").reason()).contains("SET LOGGED");
-    assertThat(rig.status("p").reason()).contains("ADD PRIMARY KEY");
+    assertThat(rig.status("f").reason()).contains("a foreign table");
     assertThat(rig.status("other").state()).isEqualTo(TableState.GONE);
     assertThat(db.column("select tablename from pg_publication_tables")).containsExactly("t");
     rig.assertMirrored("other");
+  }
+
+  @Test
+  void aPartitionedTableWithNoKeyIsRefusedSoThatANewPartitionStillTakesUpdates() {
+    db.execute(
+        "create table p (n int) partition by list (n); create table p1 partition of p for values in (1)",
+        "alter table p replica identity full; alter table p1 replica identity full");
+    assertThat(rig.pauseOf("p")).contains("ADD PRIMARY KEY");
+    db.execute(
+        "create table p2 partition of p for values in (2, 3)",
+        "insert into p values (2); update p set n = 3");
+    assertThat(db.column("select n from p")).containsExactly("3");
   }
 
   @Test
@@ -194,7 +221,13 @@ class SourceFaultsTest extends RigTest {
         "create publication \"Their's\" for table t where (id > 1)");
     rig.configure("publication: \"Their's\"", "");
     assertThat(rig.tryOnce().out()).contains("row filter", "not in the publication");
-    db.execute("alter publication \"Their's\" set table t, other");
+    db.execute(
+        "alter publication \"Their's\" set table t, other",
+        "alter publication \"Their's\" set (publish = 'insert, update, truncate')");
+    assertThat(rig.tryOnce().code()).isEqualTo(1);
+    String reason = rig.status("t").reason();
+    assertThat(reason).contains("leaves out an operation");
+    db.execute(reason.substring(reason.indexOf("ALTER PUBLICATION")));
     rig.sync();
     db.execute("delete from t where id = 1");
     rig.sync();
@@ -238,6 +271,59 @@ class SourceFaultsTest extends RigTest {
     }
     rig.awaitSync();
     assertThat(rig.log()).doesNotContain("WARN");
+  }
+
+  @Test
+  void aTableThatIsAddedUnderAnOpenTransactionGetsThatTransactionsRows() throws Exception {
+    rig.configure("tables: [other]", "");
+    rig.ok(rig.tryOnce());
+    try (Connection open = db.connect();
+        Statement statement = open.createStatement()) {
+      statement.execute("begin; insert into t values (3, 'before it was published')");
+      rig.configure("", "");
+      rig.start();
+      rig.eventually(() -> assertThat(rig.status().waitingFor()).isNotNull());
+      statement.execute("insert into t values (4, 'after'); commit");
+    }
+    rig.awaitSync();
+    assertThat(rig.status("t").rows()).isEqualTo(4);
+  }
+
+  @Test
+  void verifyGivesWayToAlterTableAndThenGoesOn() throws Exception {
+    db.execute("insert into t select generate_series(3, 4000)");
+    rig.sync();
+    rig.configure("", "batch: {max_rows: 100}\ncopy: {max_rate: 1000 rows/s}");
+    Process verify = rig.launch("verify", "verify", "t");
+    rig.eventually(
+        () ->
+            assertThat(
+                    db.column(
+                        "select pid from pg_locks join pg_stat_activity using (pid) where relation = 't'::regclass and datname = current_database() and query ilike 'copy%'"))
+                .isNotEmpty());
+    db.execute("set lock_timeout = '3s'", "alter table t disable row level security");
+    assertThat(verify.waitFor()).as("%s", rig.output("verify.out")).isZero();
+    assertThat(rig.output("verify.err")).contains("gave way");
+    assertThat(rig.output("verify.out")).contains("equal (4,000 rows");
+  }
+
+  @Test
+  void aTableThatIsRewrittenWhileItWaitsItsTurnInACopyIsNeverSeenEmpty() throws IOException {
+    db.execute(
+        "insert into t select generate_series(3, 2000); insert into other select generate_series(2, 2000)");
+    rig.configure("", "batch: {max_rows: 100}\ncopy: {parallelism: 1, max_rate: 1000 rows/s}");
+    rig.start();
+    rig.eventually(() -> assertThat(rig.status().tables()).anyMatch(SourceFaultsTest::isBeingRead));
+    String waiting = isBeingRead(rig.status("t")) ? "other" : "t";
+    db.execute(
+        "truncate %1$s; insert into %1$s select generate_series(2001, 2100)".formatted(waiting));
+    rig.awaitSync();
+    assertThat(rig.snapshots(waiting).map(summary -> summary.get("total-records")))
+        .containsExactly("100");
+  }
+
+  private static boolean isBeingRead(Status.Table table) {
+    return table.copiedRows() != null && table.copiedRows() > 0;
   }
 
   @ParameterizedTest
