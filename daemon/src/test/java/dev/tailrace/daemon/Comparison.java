@@ -57,7 +57,7 @@ final class Comparison {
     List<String> columns = fields.stream().map(Types.NestedField::name).toList();
     assertSame(
         name,
-        rows(mirror, null),
+        rows(mirror),
         fromServer(db, only + table, fields).stream()
             .map(row -> Replay.cells(row, columns).toString())
             .sorted()
@@ -108,13 +108,9 @@ final class Comparison {
   }
 
   /** The sorted rows of a snapshot, or of the current one. */
-  static List<String> rows(Table mirror, Long snapshot) {
+  static List<String> rows(Table mirror) {
     int columns = mirror.schema().columns().size();
-    return Lake.rows(
-            snapshot == null
-                ? IcebergGenerics.read(mirror)
-                : IcebergGenerics.read(mirror).useSnapshot(snapshot))
-        .stream()
+    return Lake.rows(IcebergGenerics.read(mirror)).stream()
         .map(
             row ->
                 IntStream.range(0, columns).mapToObj(i -> fromLake(row.get(i))).toList().toString())

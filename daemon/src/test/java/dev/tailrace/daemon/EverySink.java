@@ -96,7 +96,7 @@ final class EverySink implements AutoCloseable {
       Table table = lake.table("public", name);
       List<Types.NestedField> fields = table.schema().columns();
       List<String> columns = fields.stream().map(Types.NestedField::name).toList();
-      List<String> expected = Comparison.rows(table, null);
+      List<String> expected = Comparison.rows(table);
       Map<String, List<Map<String, String>>> mirrors =
           Map.of(
               "replica",

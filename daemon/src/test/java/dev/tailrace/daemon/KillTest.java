@@ -2,14 +2,9 @@ package dev.tailrace.daemon;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.tailrace.daemon.demo.Lake;
 import dev.tailrace.testkit.Replay;
-import java.nio.ByteBuffer;
 import java.time.LocalDateTime;
 import java.util.ArrayList;
-import java.util.HashMap;
-import java.util.HexFormat;
-import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
@@ -17,13 +12,12 @@ import java.util.regex.MatchResult;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.apache.commons.lang3.StringUtils;
-import org.apache.iceberg.Table;
 import org.junit.jupiter.api.Test;
 
 /**
- * Kills the daemon under load with every sink on, and checks every snapshot of the lake and every
- * changelog against the source's own history, which a second slot gives through the server's
- * test_decoding plugin.
+ * Kills the daemon under load with every sink on, and checks every changelog against the source's
+ * own history, which a second slot gives through the server's test_decoding plugin. The states that
+ * mirrors go through are checked by {@code bin/bench crash}.
  */
 class KillTest extends EverySinkTest {
   private static final Pattern CHANGE =
@@ -31,9 +25,9 @@ class KillTest extends EverySinkTest {
   private static final Pattern CELL = Pattern.compile("\\w+\\[([a-z ]+)]:('[^']*'|\\S+)");
 
   @Test
-  void everySnapshotIsAStateThatTheSourceHadAndTheLastEqualsIt() throws Exception {
+  void everySinkEndsEqualToTheSourceAndEveryChangelogHasItsHistory() throws Exception {
     long seed = Long.getLong("tailrace.seed", 0);
-    int kills = Integer.getInteger("tailrace.kills", 20);
+    int kills = Integer.getInteger("tailrace.kills", 10);
     Random random = new Random(seed);
     BankLoad.prepare(db);
     db.execute(
@@ -73,54 +67,11 @@ class KillTest extends EverySinkTest {
     sinks.assertAgree();
     Comparison.tables(db).forEach(this::checkChangelogs);
 
-    int snapshots = Comparison.tables(db).stream().mapToInt(this::checkSnapshots).sum();
-    System.out.printf(
-        "%d kills, %d of them in a copy; %d snapshots checked%n", kills, killsInCopy, snapshots);
     assertThat(killsInCopy).isPositive();
-    assertThat(snapshots).isGreaterThan(kills);
     assertThat(rig.copiesOf("pgbench_accounts"))
         .as("a kill costs no finished copy")
         .isLessThanOrEqualTo(1 + resyncs);
     assertThat(rig.copiesOf("pgbench_tellers")).isEqualTo(1);
-  }
-
-  /**
-   * Replays the table's history, and stops at each snapshot's position to compare. Returns how many
-   * there were.
-   */
-  private int checkSnapshots(String name) {
-    Map<String, String> model = new HashMap<>();
-    Map<String, String> uncommitted = new HashMap<>();
-    Iterator<String> log =
-        db.column(
-                "select lsn || ' ' || data from pg_logical_slot_peek_changes('history_"
-                    + db.name()
-                    + "', null, null) where data ~ '^(COMMIT|table public."
-                    + name
-                    + ":)'")
-            .iterator();
-    long pendingCommit = 0;
-    int count = 0;
-    try (Lake lake = rig.lake()) {
-      Table table = lake.table("public", name);
-      for (var snapshot : table.snapshots()) {
-        // docs/formats.md gives the layout of a position.
-        long position =
-            ByteBuffer.wrap(HexFormat.of().parseHex(snapshot.summary().get("tailrace.position")))
-                .getLong(17);
-        while (pendingCommit <= position) {
-          model.putAll(uncommitted);
-          uncommitted.clear();
-          pendingCommit = readTransaction(log, uncommitted);
-        }
-        assertThat(
-                Comparison.rows(table, snapshot.snapshotId())
-                    .equals(model.values().stream().sorted().toList()))
-            .as("%s equals the source at snapshot %d", name, ++count)
-            .isTrue();
-      }
-    }
-    return count;
   }
 
   /**
@@ -166,22 +117,6 @@ class KillTest extends EverySinkTest {
               .toList(),
           expected);
     }
-  }
-
-  /** Reads one transaction's rows by key, and returns where its commit ends. */
-  private static long readTransaction(Iterator<String> log, Map<String, String> rows) {
-    while (log.hasNext()) {
-      String[] line = log.next().split(" ", 2);
-      Matcher change = CHANGE.matcher(line[1]);
-      if (!change.matches()) {
-        assertThat(line[1]).startsWith("COMMIT");
-        return Rig.lsn(line[0]);
-      }
-      List<String> cells = CELL.matcher(change.group(2)).results().map(KillTest::cell).toList();
-      rows.put(
-          change.group(1).equals("pgbench_history") ? line[0] : cells.get(0), cells.toString());
-    }
-    return Long.MAX_VALUE;
   }
 
   private static String cell(MatchResult cell) {

@@ -53,7 +53,7 @@ final class MysqlComparison {
                             .toString())
                 .sorted()
                 .toList();
-        Comparison.assertSame(name + " in the lake", Comparison.rows(mirror, null), expected);
+        Comparison.assertSame(name + " in the lake", Comparison.rows(mirror), expected);
         String inPostgres =
             IntStream.range(0, fields.size())
                 .mapToObj(

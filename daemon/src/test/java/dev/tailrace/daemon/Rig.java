@@ -292,7 +292,7 @@ final class Rig implements AutoCloseable {
 
   String rowsInLake(String table) {
     try (Lake lake = lake()) {
-      return Comparison.rows(lake.table("public", table), null).toString();
+      return Comparison.rows(lake.table("public", table)).toString();
     }
   }
 
