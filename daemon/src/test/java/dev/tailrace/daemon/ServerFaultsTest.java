@@ -1,11 +1,15 @@
 package dev.tailrace.daemon;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tailrace.localpg.LocalPostgres;
+import dev.tailrace.pgwire.Connections;
+import dev.tailrace.pgwire.PostgresUrl;
 import dev.tailrace.testkit.TestDatabase;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.sql.SQLException;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -52,6 +56,21 @@ class ServerFaultsTest {
       rig.ok(rig.cli("drain", "--timeout", "2m"));
       rig.assertMirrored();
       assertThat(rig.copiesOf("t")).isEqualTo(1);
+    }
+  }
+
+  /** While the pipeline waited for a session, its stream would keep the server from stopping. */
+  @Test
+  void aServerThatRefusesSessionsIsNotWaitedFor() throws SQLException {
+    try (LocalPostgres server = LocalPostgres.start();
+        Connections connections =
+            new Connections(
+                Connections.Side.SOURCE, new PostgresUrl(server.url("postgres")), "test", 1)) {
+      connections.evict(connections.borrow());
+      server.execute("template1", "alter database postgres allow_connections false");
+      assertThatThrownBy(connections::borrow)
+          .as("the server's own answer, and not the pool's timeout")
+          .hasMessageContaining("not currently accepting connections");
     }
   }
 

@@ -8,6 +8,7 @@ import dev.tailrace.pipeline.store.Sql;
 import java.sql.Connection;
 import java.sql.DriverManager;
 import java.sql.SQLException;
+import java.sql.SQLTransientConnectionException;
 import java.time.Duration;
 import java.util.Objects;
 import java.util.Properties;
@@ -22,6 +23,9 @@ public final class Connections implements AutoCloseable {
 
   /** A sender that is at work answers within half of its timeout, which is set below. */
   public static final int SILENCE_SECONDS = 40;
+
+  private static final Duration BORROW_PATIENCE = Duration.ofSeconds(10);
+  private static final Duration POOL_WAIT = Duration.ofMillis(500);
 
   /**
    * A role's own settings must change neither how values print nor how long a copy may take. A
@@ -100,18 +104,37 @@ public final class Connections implements AutoCloseable {
       config.setMaximumPoolSize(poolSize);
       config.setMinimumIdle(0);
       config.setIdleTimeout(Duration.ofMinutes(1).toMillis());
-      config.setConnectionTimeout(Duration.ofSeconds(10).toMillis());
+      config.setConnectionTimeout(POOL_WAIT.toMillis());
       config.setInitializationFailTimeout(-1);
-      // The pool would keep trying until its timeout, and a first error should come at once.
-      DriverManager.getConnection(url.jdbc(), properties()).close();
+      requireReachable();
       pool = new HikariDataSource(config);
     }
     return pool;
   }
 
+  /**
+   * The pool would keep trying until its timeout, and an error should come at once: a server that
+   * shuts down waits for the stream, which nobody answers meanwhile.
+   */
+  private void requireReachable() throws SQLException {
+    DriverManager.getConnection(url.jdbc(), properties()).close();
+  }
+
   /** A session from the pool, to be closed. */
   public Connection borrow() throws SQLException {
-    return pool().getConnection();
+    long deadline = System.nanoTime() + BORROW_PATIENCE.toNanos();
+    while (true) {
+      try {
+        return pool().getConnection();
+      } catch (SQLTransientConnectionException timedOut) {
+        if (System.nanoTime() - deadline > 0) {
+          throw timedOut;
+        }
+        if (timedOut.getCause() != null) {
+          requireReachable();
+        }
+      }
+    }
   }
 
   public <T> T with(Sql.Work<T> work) {
