@@ -22,16 +22,10 @@ public final class Crash {
   @CommandLine.Option(names = "--seed", description = "For crash: chooses the faults and the load.")
   long seed = 1;
 
-  @CommandLine.Option(
-      names = "--log-budget",
-      paramLabel = "MB",
-      description = "For crash: source.log_budget. The long outages write 6 MB of log.")
-  int logBudgetMegabytes = 4;
-
   /** Returns the exit code. */
   public int run(Path home) throws Exception {
-    if (kills < 1 || logBudgetMegabytes < 1) {
-      System.err.println("--kills and --log-budget must be at least 1.");
+    if (kills < 1) {
+      System.err.println("--kills must be at least 1.");
       return 2;
     }
     Path scratch = Files.createTempDirectory("tailrace-crash-");
@@ -55,7 +49,7 @@ public final class Crash {
     long start = System.nanoTime();
     Path folder = disk.path().resolve("pipeline");
     if (kills >= MANY_KILLS) {
-      try (Site site = new Site(folder, logBudgetMegabytes, seed)) {
+      try (Site site = new Site(folder, seed)) {
         launcher.archiveClasses(site);
       }
       PathUtils.deleteDirectory(folder);
@@ -64,7 +58,7 @@ public final class Crash {
     for (int round = 1; tally.kills() < kills; round++) {
       Random random = new Random(seeds.nextLong());
       int share = Math.min(KILLS_IN_ROUND, kills - tally.kills());
-      try (Site site = new Site(folder, logBudgetMegabytes, random.nextLong());
+      try (Site site = new Site(folder, random.nextLong());
           Daemon daemon = new Daemon(site, launcher, scratch.resolve("round-" + round + ".log"))) {
         new Round(site, disk, daemon, tally, random, share)
             .run(troubles(round, share, disk, random));

@@ -19,7 +19,8 @@ final class Killer {
     LAKE_COMMIT,
     REPLICA_COMMIT,
     ARCHIVE_COMMIT,
-    OUTAGE
+    OUTAGE,
+    SPOOLING
   }
 
   private final Site site;
@@ -80,6 +81,10 @@ final class Killer {
     Table table = Table.values()[random.nextInt(Table.values().length)];
     return switch (moment) {
       case START_UP, OUTAGE -> 700;
+      case SPOOLING -> {
+        daemon.await("spool", 5, () -> Files.exists(site.stateDir().resolve("spool")));
+        yield 300;
+      }
       case COPY -> {
         // The copy may be over by now.
         daemon.awaitStatus(

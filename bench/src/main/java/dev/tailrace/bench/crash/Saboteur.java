@@ -16,8 +16,6 @@ import java.util.Random;
  * it. It does what the docs ask of the operator, and notes the copies that are due.
  */
 final class Saboteur {
-  private static final int ASIDE_MEGABYTES = 6;
-
   @FunctionalInterface
   private interface Action {
     void run() throws Exception;
@@ -105,11 +103,11 @@ final class Saboteur {
   private void pastBudget(Sink sink, Action begin, Action end) throws Exception {
     begin.run();
     daemon.awaitCaughtUp(Target.outside(sink));
-    site.writeAside(ASIDE_MEGABYTES);
+    site.writePastBudget();
     long written = site.now();
-    if (site.logBudgetMegabytes < ASIDE_MEGABYTES) {
-      daemon.await("let go of the log", 100, () -> site.acknowledged() >= written);
-    }
+    killer.mayKill(Moment.SPOOLING);
+    daemon.await("let go of the log", 100, () -> site.acknowledged() >= written);
+    daemon.awaitStatus("show its spool", status -> status.spoolBytes() > 0);
     if (killer.mayKill(Moment.OUTAGE)) {
       daemon.awaitCaughtUp(Target.outside(sink));
     }
@@ -174,7 +172,7 @@ final class Saboteur {
     failovers++;
     requireStop();
     // By now the new source's log is longer than the old one's was.
-    site.writeAside(ASIDE_MEGABYTES);
+    site.writePastBudget();
     requireStop();
     requireLostCommitsInMirrors();
     daemon.run("resync", "--all");

@@ -11,6 +11,7 @@ import org.postgresql.replication.LogSequenceNumber;
 /** What stands around the daemon: two servers, a link to each, the load, and the config. */
 final class Site implements AutoCloseable {
   static final String DATABASE = "postgres";
+  private static final int LOG_BUDGET_MEGABYTES = 4;
 
   // No fault here stops the kernel, so the servers need not sync.
   private static final String[] SETTINGS = {
@@ -33,7 +34,6 @@ final class Site implements AutoCloseable {
       """;
 
   final Path folder;
-  final int logBudgetMegabytes;
   final LocalPostgres replica = LocalPostgres.start(SETTINGS);
   final Link toReplica = new Link(replica.port());
   final Link toSource;
@@ -42,9 +42,8 @@ final class Site implements AutoCloseable {
   private LocalPostgres source = LocalPostgres.start(SETTINGS);
   private Bank bank;
 
-  Site(Path folder, int logBudgetMegabytes, long seed) throws IOException {
+  Site(Path folder, long seed) throws IOException {
     this.folder = Files.createDirectory(folder);
-    this.logBudgetMegabytes = logBudgetMegabytes;
     this.seed = seed;
     toSource = new Link(source.port());
     history = Bank.found(source);
@@ -52,7 +51,7 @@ final class Site implements AutoCloseable {
     ReplicaReader.prepare(replica);
     Files.writeString(
         config(),
-        CONFIG.formatted(url(source, toSource), logBudgetMegabytes, url(replica, toReplica)));
+        CONFIG.formatted(url(source, toSource), LOG_BUDGET_MEGABYTES, url(replica, toReplica)));
     bank = new Bank(source, history, seed);
   }
 
@@ -95,12 +94,12 @@ final class Site implements AutoCloseable {
     return LogSequenceNumber.valueOf(text).asLong();
   }
 
-  /** Lengthens the source's log at little cost, through a table that is not mirrored. */
-  void writeAside(int megabytes) {
+  /** Writes more log than the budget at little cost, through a table that is not mirrored. */
+  void writePastBudget() {
     source.execute(
         DATABASE,
         "insert into aside.noise select repeat('x', 1024) from generate_series(1, 1024 * "
-            + megabytes
+            + (LOG_BUDGET_MEGABYTES + 1)
             + "); truncate aside.noise");
   }
 
