@@ -8,6 +8,7 @@ import java.nio.file.Path;
 import java.nio.file.attribute.FileTime;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.List;
 import java.util.Random;
 
 /** Spends a round's kills, each at a moment at which the daemon is at work. */
@@ -22,6 +23,14 @@ final class Killer {
     OUTAGE,
     SPOOLING
   }
+
+  private static final List<Moment> ANY_TIME =
+      List.of(
+          Moment.START_UP,
+          Moment.STREAM,
+          Moment.LAKE_COMMIT,
+          Moment.REPLICA_COMMIT,
+          Moment.ARCHIVE_COMMIT);
 
   private final Site site;
   private final Daemon daemon;
@@ -43,11 +52,8 @@ final class Killer {
 
   /** Kills at one of the moments that come when nothing else is wrong. */
   void killAnyTime() throws IOException, InterruptedException, SQLException {
-    int choice = random.nextInt(10);
-    kill(
-        choice < 2
-            ? (daemon.running() ? Moment.STREAM : Moment.START_UP)
-            : choice < 4 ? Moment.STREAM : commitOf(Sink.values()[choice % 3]));
+    Moment moment = ANY_TIME.get(random.nextInt(ANY_TIME.size()));
+    kill(moment == Moment.START_UP && daemon.running() ? Moment.STREAM : moment);
   }
 
   static Moment commitOf(Sink sink) {
@@ -78,7 +84,7 @@ final class Killer {
 
   /** Waits for the moment to begin, and returns for about how many milliseconds it lasts. */
   private int approach(Moment moment) throws IOException, InterruptedException, SQLException {
-    Table table = Table.values()[random.nextInt(Table.values().length)];
+    Table table = random.nextBoolean() ? Table.ACCOUNTS : Table.TRANSFERS;
     return switch (moment) {
       case START_UP, OUTAGE -> 700;
       case SPOOLING -> {
