@@ -94,7 +94,7 @@ class SpoolTest extends RigTest {
 
   private void startPaused() throws IOException {
     rig.start();
-    rig.awaitSync();
+    rig.awaitStreaming();
     rig.ok(rig.cli("pause", "t"));
   }
 
@@ -143,17 +143,18 @@ class SpoolTest extends RigTest {
       db.execute("alter table t add early int default 7");
       writeWithinBudget(1);
       db.execute(
-          "alter table t drop old, add later text default 'x', alter price type numeric(9, 2), alter amount type numeric",
+          "alter table t add later text default 'x', alter price type numeric(9, 2), alter amount type numeric",
           "update t set price = 1234567.89, early = 8 where id = 1");
+      writeWithinBudget(1);
+      db.execute("alter table t drop old");
       writeWithinBudget(1);
       db.execute("alter table t rename early to renamed", "delete from t where id = 1001");
       writeWithinBudget(1);
       rig.ok(rig.cli("resume", "t"));
       rig.awaitSync();
       rig.ok(rig.cli("drain"));
-      assertThat(rig.status().tables())
-          .allMatch(table -> !String.valueOf(table.changes()).contains("copied again"));
-      assertThat(rig.copiesOf("t")).isEqualTo(1);
+      assertThat(rig.log().lines().filter(line -> line.contains("copying, because")))
+          .allMatch(line -> line.contains("it is new"));
       sinks.assertAgree();
     }
   }

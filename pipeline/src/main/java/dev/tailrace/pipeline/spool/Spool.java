@@ -56,6 +56,8 @@ public final class Spool implements AutoCloseable {
   // The states of a sync that failed, and so may be named by the stored manifest. They stay as they
   // are until the next, and are then cut to these lengths.
   private final Map<Long, Long> inDoubt = new HashMap<>();
+  // A piece that an earlier process left never grows, since it may have been trimmed.
+  private long lastInherited = -1;
   private boolean opened;
   private long bytes;
   private int changes;
@@ -93,6 +95,7 @@ public final class Spool implements AutoCloseable {
   /** Deletes what was written after the last sync. */
   private void sweep() {
     Map<Long, Long> lengths = pieces().collect(toMap(Trail.Piece::state, Trail.Piece::bytes));
+    lastInherited = pieces().mapToLong(Trail.Piece::state).max().orElse(-1);
     store.states().forEach(state -> cut(state, lengths.getOrDefault(state, 0L)));
   }
 
@@ -105,6 +108,7 @@ public final class Spool implements AutoCloseable {
     bytes = pieces().mapToLong(Trail.Piece::bytes).sum();
     if (trails.isEmpty()) {
       store.clear();
+      lastInherited = -1;
       inDoubt.clear();
     }
   }
@@ -176,6 +180,7 @@ public final class Spool implements AutoCloseable {
       if (open == null
           || open.bytes() >= pieceBytes()
           || !open.layout().equals(layout)
+          || open.state() <= lastInherited
           || inDoubt.containsKey(open.state())) {
         open = new Trail.Piece(store.newState(), layout, 0, last);
         trail.pending.add(open);

@@ -5,7 +5,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.tailrace.builder.Position;
 import dev.tailrace.builder.TableId;
 import java.util.List;
-import java.util.function.BiPredicate;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -36,7 +35,7 @@ class LedgerTest {
 
   private static final Mirror ONE = new Mirror("lake", new TableId("public", "one"));
   private static final Mirror TWO = new Mirror("lake", new TableId("public", "two"));
-  private static final BiPredicate<Mirror, Position> NO_SPOOL = (mirror, position) -> false;
+
   private final Ledger ledger = new Ledger();
 
   private static Position at(int offset) {
@@ -48,7 +47,8 @@ class LedgerTest {
     ledger.recover(ONE, new Offsets(5, 1));
     ledger.recover(TWO, new Offsets(2, 7));
     assertThat(ledger.start(List.of(ONE, TWO))).contains(new Offsets(2, 1));
-    assertThat(ledger.acknowledgeable(at(9), NO_SPOOL)).isEqualTo(new Offsets(2, 1));
+    assertThat(ledger.acknowledgeable(at(9), (mirror, position) -> false))
+        .isEqualTo(new Offsets(2, 1));
     assertThat(ledger.skips(ONE, new Offsets(4, 1))).isTrue();
     assertThat(ledger.skips(TWO, new Offsets(4, 1))).isFalse();
   }
@@ -72,9 +72,9 @@ class LedgerTest {
   void anIdleTableHoldsTheLogUntilItsProgressIsStored() {
     ledger.recover(ONE, at(1));
     ledger.reached(ONE, at(5), null);
-    assertThat(ledger.acknowledgeable(at(5), NO_SPOOL)).isEqualTo(at(1));
+    assertThat(ledger.acknowledgeable(at(5), (mirror, position) -> false)).isEqualTo(at(1));
     ledger.durable(ONE, at(5));
-    assertThat(ledger.acknowledgeable(at(5), NO_SPOOL)).isEqualTo(at(5));
+    assertThat(ledger.acknowledgeable(at(5), (mirror, position) -> false)).isEqualTo(at(5));
   }
 
   @Test
@@ -82,11 +82,11 @@ class LedgerTest {
     ledger.recover(ONE, at(1));
     ledger.detach(ONE);
     ledger.reserve(TWO, at(4));
-    assertThat(ledger.acknowledgeable(at(9), NO_SPOOL)).isEqualTo(at(1));
+    assertThat(ledger.acknowledgeable(at(9), (mirror, position) -> false)).isEqualTo(at(1));
     ledger.letGo(ONE);
-    assertThat(ledger.acknowledgeable(at(9), NO_SPOOL)).isEqualTo(at(4));
+    assertThat(ledger.acknowledgeable(at(9), (mirror, position) -> false)).isEqualTo(at(4));
     ledger.replaced(TWO, at(6));
-    assertThat(ledger.acknowledgeable(at(9), NO_SPOOL)).isEqualTo(at(6));
+    assertThat(ledger.acknowledgeable(at(9), (mirror, position) -> false)).isEqualTo(at(6));
   }
 
   @Test

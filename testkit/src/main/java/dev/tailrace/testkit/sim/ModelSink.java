@@ -77,9 +77,6 @@ final class ModelSink implements TableStore {
    * given up.
    */
   boolean isFollowed(TableId table) {
-    if (!followed.contains(table)) {
-      entry(table).filter(entry -> entry.state().follows()).ifPresent(entry -> followed.add(table));
-    }
     return followed.contains(table);
   }
 
@@ -219,6 +216,12 @@ final class ModelSink implements TableStore {
     call();
     progress = record;
     decoded = null;
+    tables.keySet().stream()
+        .filter(
+            table ->
+                !followed.contains(table)
+                    && entry(table).filter(entry -> entry.state().follows()).isPresent())
+        .forEach(followed::add);
     chaos.maybeCrash();
   }
 

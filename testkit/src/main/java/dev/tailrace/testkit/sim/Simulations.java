@@ -3,7 +3,9 @@ package dev.tailrace.testkit.sim;
 import java.util.Locale;
 import java.util.Map;
 import java.util.concurrent.ConcurrentSkipListMap;
-import java.util.stream.LongStream;
+import java.util.concurrent.ForkJoinPool;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.stream.IntStream;
 
 /** Runs many seeds, on every core. */
 public final class Simulations {
@@ -27,13 +29,23 @@ public final class Simulations {
   /** Returns what they went through, all together. */
   public static Map<Happening, Long> run(long first, long runs) {
     Map<Happening, Long> tally = new ConcurrentSkipListMap<>();
-    LongStream.range(first, first + runs)
+    AtomicLong next = new AtomicLong(first);
+    IntStream.rangeClosed(0, ForkJoinPool.getCommonPoolParallelism())
         .parallel()
         .forEach(
-            seed ->
-                Simulation.run(seed)
-                    .forEach(
-                        (happening, count) -> tally.merge(happening, (long) count, Long::sum)));
+            thread -> {
+              try {
+                for (long seed = next.getAndIncrement();
+                    seed < first + runs;
+                    seed = next.getAndIncrement()) {
+                  Simulation.run(seed)
+                      .forEach(
+                          (happening, count) -> tally.merge(happening, (long) count, Long::sum));
+                }
+              } finally {
+                next.set(first + runs);
+              }
+            });
     return tally;
   }
 }

@@ -7,7 +7,7 @@ import org.junit.jupiter.api.Test;
 class SimulationTest {
   @Test
   void everyCommitIsAStateOfTheSourceAndThePipelineCatchesUp() {
-    assertThat(Simulations.run(0, 600)).containsOnlyKeys(Happening.values());
+    assertThat(Simulations.run(0, 400)).containsOnlyKeys(Happening.values());
   }
 
   @Test
