@@ -21,6 +21,7 @@ public final class Bench implements Callable<Integer> {
     TABLES,
     LATENCY,
     COMPACT,
+    OUTAGE,
     CRASH
   }
 
@@ -28,7 +29,7 @@ public final class Bench implements Callable<Integer> {
       paramLabel = "JOB",
       split = ",",
       description =
-          "Any of: read (into discard and Iceberg), postgres, mariadb, verify, tables, latency, compact (JMH), crash (kills and outages).",
+          "Any of: read (into discard and Iceberg), postgres, mariadb, verify, tables, latency, compact (JMH), outage (the log budget), crash (kills and outages).",
       defaultValue = "read,postgres,mariadb,verify,tables,latency")
   Set<Job> jobs = Set.of();
 
@@ -86,6 +87,13 @@ public final class Bench implements Callable<Integer> {
     }
     if (jobs.contains(Job.COMPACT)) {
       org.openjdk.jmh.Main.main(new String[] {CompactBenchmark.class.getName()});
+    }
+    if (jobs.contains(Job.OUTAGE)) {
+      try (Lab lab = new Lab("")) {
+        if (!new Outage(lab).run()) {
+          return 1;
+        }
+      }
     }
     return jobs.contains(Job.CRASH) ? crash.run(Lab.HOME) : 0;
   }

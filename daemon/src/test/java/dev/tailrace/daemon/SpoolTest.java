@@ -66,6 +66,14 @@ class SpoolTest extends RigTest {
     }
   }
 
+  /** Writes a budget of log that is for no table, and waits for the slot to pass its start. */
+  private void moveTheSlotOn() {
+    long start = Rig.lsn(db.value("select pg_current_wal_lsn()"));
+    db.execute("select pg_logical_emit_message(true, 'test', repeat('x', " + BUDGET + "))");
+    rig.eventually(
+        () -> assertThat(slot("confirmed_flush_lsn - '0/0'")).isGreaterThan(start + BUDGET / 2));
+  }
+
   private void writeTwoBudgets() {
     IntStream.range(0, 40).forEach(i -> write());
   }
@@ -112,10 +120,12 @@ class SpoolTest extends RigTest {
       writeWithinBudget(5);
       rig.stop();
       assertThat(rig.status().spoolBytes()).isGreaterThan(BUDGET);
+      db.execute("create table keyless (n int)");
       rig.start();
       db.execute("update t set id = -1 where id = 1; insert into other values (2)");
       writeWithinBudget(5);
       rig.eventually(() -> rig.assertMirrored("t"));
+      db.execute("drop table keyless");
       server.resume();
       // A comparison that starts behind the slot is served by the spool too.
       rig.eventually(() -> assertThat(rig.status().sinkErrors()).isEmpty());
@@ -172,14 +182,26 @@ class SpoolTest extends RigTest {
 
     rig.ok(rig.cli("pause", "t"));
     writeWithinBudget(1);
-    db.execute(
-        "drop table t",
-        "create table filler as select i from generate_series(1, 60000) i; drop table filler");
-    rig.eventually(
-        () -> assertThat(slot("pg_current_wal_lsn() - confirmed_flush_lsn")).isLessThan(BUDGET));
+    db.execute("drop table t");
+    moveTheSlotOn();
     rig.ok(rig.cli("resume", "t", "--sink", "archive"));
     rig.eventually(() -> assertThat(archived().state()).isEqualTo(TableState.GONE));
     assertArchivedEachOnce();
+  }
+
+  @Test
+  void aTableThatWasRenamedAndBackMeanwhileIsNotTakenAcrossWhatTheSpoolLacks() throws Exception {
+    configure(ARCHIVE);
+    startPaused();
+    writeWithinBudget(1);
+    db.execute("alter table t rename to away");
+    moveTheSlotOn();
+    db.execute("insert into away values (3, 'under another name')");
+    moveTheSlotOn();
+    db.execute("alter table away rename to t");
+    rig.eventually(() -> assertThat(archived().reason()).contains("has a gap"));
+    rig.ok(rig.cli("resume", "t", "--sink", "lake"));
+    rig.eventually(() -> rig.assertMirrored("t"));
   }
 
   @Test

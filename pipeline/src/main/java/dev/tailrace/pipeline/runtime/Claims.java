@@ -12,15 +12,16 @@ import dev.tailrace.pipeline.state.Mirrors;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
-import java.util.TreeMap;
+import java.util.TreeSet;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Everybody who needs a table's changes after some position, from the log or from the spool. */
 final class Claims {
+  static final String LET_GO = "it let go of the log at log_budget";
+
   /**
    * One need.
    *
@@ -39,10 +40,10 @@ final class Claims {
   private final CopyRecords records;
   private final Bridges bridges;
   private final Spool spool;
-  // Until it has reported on them all, a sink may have any table that it selects, also one that has
-  // gone since.
-  private final Map<Mirror, Boolean> unread = new TreeMap<>();
-  private final Set<String> read = new HashSet<>();
+  // What sinks may have, and have not reported on yet.
+  private final Set<Mirror> unread = new TreeSet<>();
+  private final Set<String> listed = new HashSet<>();
+  private final Set<Mirror> brokenOff = new HashSet<>();
 
   Claims(
       Mirrors mirrors,
@@ -123,32 +124,26 @@ final class Claims {
                         true,
                         true)));
     for (SinkLink link : links.all()) {
-      if (!read.contains(link.name)) {
-        Stream.concat(
-                watch.tables(link).stream(),
-                link.everLoaded() ? Stream.empty() : spool.trails().stream().map(Trail::table))
-            .forEach(table -> unread.putIfAbsent(new Mirror(link.name, table), true));
-        unread.keySet().removeIf(mirrors.all()::contains);
-        if (link.everLoaded()
-            && watch.tables(link).stream()
-                .noneMatch(table -> unread.containsKey(new Mirror(link.name, table)))) {
-          read.add(link.name);
-          unread.keySet().removeIf(mirror -> mirror.sink().equals(link.name));
-        }
+      if (watch.everSurveyed() && listed.add(link.name)) {
+        Stream.concat(watch.earlierTables(link).stream(), spool.trails().stream().map(Trail::table))
+            .forEach(table -> unread.add(new Mirror(link.name, table)));
       }
     }
+    // Once it answers, a sink is asked about all that it selects.
+    unread.removeIf(
+        mirror ->
+            mirrors.all().contains(mirror)
+                || watch.refuses(mirror.table())
+                || (links.of(mirror).everLoaded() && !watch.isDue(mirror)));
     unread.forEach(
-        (mirror, claiming) -> {
-          if (claiming) {
+        mirror ->
             claims.add(
                 new Claim(
                     mirror,
                     spool.trail(mirror.table()).map(Trail::from).orElse(oldest),
                     null,
                     true,
-                    !mirrors.isChangelog(mirror)));
-          }
-        });
+                    !mirrors.isChangelog(mirror))));
     return claims;
   }
 
@@ -160,14 +155,20 @@ final class Claims {
   }
 
   /** Gives up a claim that yields. */
-  void letGo(Claim claim, String why) {
+  void letGo(Claim claim) {
     Mirror owner = claim.owner();
     if (owner.sink().isEmpty()) {
       records.forgo(owner.table());
-    } else if (unread.containsKey(owner)) {
-      unread.put(owner, false);
-    } else {
-      mirrors.outdated(owner, why);
+    } else if (!unread.remove(owner)) {
+      // A copy that was broken off twice would only read the source again and again.
+      boolean futile = copies.running(owner) != null && !brokenOff.add(owner);
+      mirrors.outdated(owner, LET_GO);
+      if (futile) {
+        brokenOff.remove(owner);
+        mirrors.awaitConsent(
+            owner,
+            "The changes during its copy fit neither log_budget nor the spool. Raise one of them and restart, or run `tailrace resync` at a quieter time.");
+      }
     }
   }
 }

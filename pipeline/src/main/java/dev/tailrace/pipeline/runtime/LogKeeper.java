@@ -20,7 +20,6 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.TreeSet;
 import java.util.stream.Collectors;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -28,15 +27,15 @@ import org.slf4j.LoggerFactory;
 /**
  * Keeps the log that the source holds within its budget, and says how much it may forget.
  *
- * <p>Past a quarter of the budget, sinks commit each time that the log has grown by an eighth. Past
- * a half, those who stand still are <em>excused</em>: their tables are spooled, and the spool's end
- * holds the log in their place. Past three quarters, a mirror that cannot be spooled lets go.
+ * <p>Past half the budget, those who stand still are <em>excused</em>: their tables are spooled,
+ * and the spool's end holds the log in their place. Past three quarters, a mirror that cannot be
+ * spooled lets go.
  */
 final class LogKeeper {
   private static final Logger LOG = LoggerFactory.getLogger(LogKeeper.class);
   private static final long SYNC_MILLIS = 10_000;
 
-  private final Source source;
+  private final Pace pace;
   private final Mirrors mirrors;
   private final SinkLinks links;
   private final SourceWatch watch;
@@ -45,19 +44,19 @@ final class LogKeeper {
   private final Recorders recorders;
   private final Bridges bridges;
   private final Set<Mirror> excused = new HashSet<>();
+
   private Set<Mirror> diverted = Set.of();
   private long looks;
   // The log may no longer have what comes before this.
   private @Nullable Position floor;
-  private @Nullable Position mark;
-  private long bytesAtMark;
+
   private long nextSync;
   private boolean pressed;
-  private boolean commitsDue;
+
   private @Nullable String alarm;
 
   LogKeeper(
-      Source source,
+      Pace pace,
       Mirrors mirrors,
       SinkLinks links,
       SourceWatch watch,
@@ -65,7 +64,7 @@ final class LogKeeper {
       Spool spool,
       Recorders recorders,
       Bridges bridges) {
-    this.source = source;
+    this.pace = pace;
     this.mirrors = mirrors;
     this.links = links;
     this.watch = watch;
@@ -80,11 +79,9 @@ final class LogKeeper {
     return pressed;
   }
 
-  /** Says, once, that every sink should commit. */
+  /** See {@link Pace#takeCommitsDue}. */
   boolean takeCommitsDue() {
-    boolean due = commitsDue;
-    commitsDue = false;
-    return due;
+    return pace.takeCommitsDue();
   }
 
   /** Why changelogs hold the log whatever its budget, if any do. */
@@ -128,6 +125,17 @@ final class LogKeeper {
         && spool.trail(owner.table()).filter(trail -> trail.serves(position)).isPresent();
   }
 
+  /** Finds the mirrors that a trail no longer reaches back to. */
+  void closeGaps(String why) {
+    mirrors.closeGaps(
+        mirror -> {
+          Position complete = requireNonNull(mirrors.ledger().complete(mirror));
+          return logHas(complete)
+              || spool.trail(mirror.table()).filter(trail -> trail.serves(complete)).isPresent();
+        },
+        why);
+  }
+
   void acknowledged(Position position) {
     floor = floor == null ? null : position;
   }
@@ -156,7 +164,10 @@ final class LogKeeper {
       mirrors.touch();
     }
     pressed = hold.bytes() > hold.budget() / 2;
-    keepPace(log, hold, oldest, now);
+    if (streaming && !spool.trails().isEmpty()) {
+      closeGaps("the spool lacks some of its changes, and the source no longer has that log");
+    }
+    pace.keep(log, hold, now);
     List<Claims.Claim> all = (pressed || !spool.trails().isEmpty()) ? claims.all(floor) : List.of();
     excuse(all, log, hold.budget());
     tendSpool(all, now);
@@ -171,35 +182,8 @@ final class LogKeeper {
     dealWithTheRest(all, log, hold);
   }
 
-  private static long lag(Source.Log log, Position position) {
+  static long lag(Source.Log log, Position position) {
     return log.bytesAfter(position).orElse(0);
-  }
-
-  /** By the log's growth, and not by the clock, so that a backlog which shrinks is left alone. */
-  private void keepPace(Source.Log log, Source.Hold hold, Position oldest, long now) {
-    if (mark != null
-        && (hold.bytes() <= hold.budget() / 4
-            || lag(log, mark) - bytesAtMark < hold.budget() / 8)) {
-      return;
-    }
-    if (mark != null) {
-      source.shortenHold();
-      commitsDue = true;
-      for (SinkLink link : links.all()) {
-        long lag =
-            mirrors.ledger().attached().stream()
-                .filter(mirror -> mirror.sink().equals(link.name))
-                .flatMap(mirror -> Stream.ofNullable(mirrors.ledger().held(mirror)))
-                .mapToLong(held -> lag(log, held))
-                .max()
-                .orElse(0);
-        if (link.losesGround(lag) && lag > hold.budget() / 2 && spool.room() > spool.pieceBytes()) {
-          link.giveWay(now, bridges);
-        }
-      }
-    }
-    mark = oldest;
-    bytesAtMark = lag(log, oldest);
   }
 
   private void excuse(List<Claims.Claim> all, Source.Log log, long budget) {
@@ -214,7 +198,7 @@ final class LogKeeper {
         if (claims.canSpool(claim)) {
           excused.add(claim.owner());
         } else {
-          claims.letGo(claim, "its keys are hashed");
+          claims.letGo(claim);
         }
       }
     }
@@ -298,6 +282,8 @@ final class LogKeeper {
   /** Those who stand still, and for whom nothing more is being spooled. */
   private void dealWithTheRest(List<Claims.Claim> all, Source.Log log, Source.Hold hold) {
     List<String> holders = new ArrayList<>();
+    pace.tooSlow()
+        .forEach(sink -> holders.add("Sink " + sink + " is too slow, and the spool has no room."));
     for (Claims.Claim claim : all) {
       Mirror owner = claim.owner();
       if (!claim.still() || !excused.contains(owner) || diverted.contains(owner)) {
@@ -321,7 +307,7 @@ final class LogKeeper {
               new ByteSize(hold.budget()),
               obstacle);
         }
-        claims.letGo(claim, "it let go of the log at log_budget");
+        claims.letGo(claim);
       }
     }
     sound(holders);
@@ -333,7 +319,7 @@ final class LogKeeper {
             ? null
             : "The log is held past log_budget if need be, since a changelog never drops changes by itself. "
                 + holders.get(0)
-                + (holders.size() == 1 ? "" : " Nor can " + (holders.size() - 1) + " more.")
+                + (holders.size() == 1 ? "" : " So it is with " + (holders.size() - 1) + " more.")
                 + " Let it go on, or take its table or sink out of the config.";
     if (next != null && alarm == null) {
       LOG.error(next);

@@ -72,7 +72,7 @@ public final class Pipeline implements Step, AutoCloseable {
   private volatile Status status;
   private long nextStatus;
   private int savedChanges;
-  private int acknowledgedChanges;
+  private long acknowledgedChanges;
   private boolean draining;
   private boolean drainedInFull;
   private @Nullable Position drainTarget;
@@ -144,7 +144,7 @@ public final class Pipeline implements Step, AutoCloseable {
     this.recorders = new Recorders(source, mirrors, watch, bridges, planner, spool);
     this.keeper =
         new LogKeeper(
-            source,
+            new Pace(source, mirrors, links, spool, bridges),
             mirrors,
             links,
             watch,
@@ -152,7 +152,9 @@ public final class Pipeline implements Step, AutoCloseable {
             spool,
             recorders,
             bridges);
-    this.spooled = new SpoolReader(detour, budget, spool, keeper, recorders);
+    this.spooled =
+        new SpoolReader(
+            detour, budget, spool, keeper, recorders, new ErrorPolicy(settings.maxFailures()));
     this.reader =
         new StreamReader(
             source, limits, budget, mirrors, links, watch, copies, bridges, crew, planner, keeper,
@@ -314,8 +316,9 @@ public final class Pipeline implements Step, AutoCloseable {
   }
 
   private boolean stepSource(long now, boolean heard) {
-    if (heard || acknowledgedChanges != mirrors.changes() + spool.changes()) {
-      acknowledgedChanges = mirrors.changes() + spool.changes();
+    long changes = mirrors.changes() + spool.changes() + reader.barriers();
+    if (heard || acknowledgedChanges != changes) {
+      acknowledgedChanges = changes;
       reader.acknowledge();
     }
     if (stopDeadline != Long.MAX_VALUE) {
@@ -357,7 +360,7 @@ public final class Pipeline implements Step, AutoCloseable {
     verifications.step(now, () -> !draining && (settings.verifiesOnly() || !copies.pending()));
     long barriers = reader.barriers();
     holdsCommits = copies.waitsForCommits() || verifications.waitsForCommits();
-    boolean worked = spooled.step(holdsCommits || reader.waitsToOpen());
+    boolean worked = spooled.step(now, holdsCommits || reader.waitsToOpen());
     worked |= reader.step(now, holdsCommits);
     if (reader.barriers() > barriers
         || (!reader.streaming() && (crew.reserved() || watch.oldest().isEmpty()))) {
@@ -492,7 +495,11 @@ public final class Pipeline implements Step, AutoCloseable {
   }
 
   private Status status(Collection<Mirror> chosen, boolean running) {
-    return status(chosen, running, watch.log(), sourceErrors.lastError());
+    return status(
+        chosen,
+        running,
+        watch.log(),
+        sourceErrors.lastError() != null ? sourceErrors.lastError() : spooled.lastError());
   }
 
   private Status status(

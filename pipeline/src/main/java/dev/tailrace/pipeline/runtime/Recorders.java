@@ -227,7 +227,8 @@ final class Recorders {
                 later));
       }
     }
-    Shape known = earlier != null ? earlier : later;
+    Shape known =
+        earlier != null ? earlier : later != null ? later : watch.firstShape(trail.table());
     if (known == null) {
       recorder.block("it is gone, and only its sink knows what it was");
       return Optional.empty();

@@ -6,9 +6,11 @@ import dev.tailrace.builder.Position;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.config.TablePattern;
 import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.contract.Survey;
 import dev.tailrace.pipeline.spool.Spool;
+import dev.tailrace.pipeline.spool.Trail;
 import dev.tailrace.pipeline.state.Mirror;
 import dev.tailrace.pipeline.state.Mirrors;
 import dev.tailrace.pipeline.state.TableLifecycle;
@@ -43,6 +45,7 @@ final class SourceWatch {
   private final Map<String, Set<TableId>> selected = new HashMap<>();
   private final Set<String> noticed = new HashSet<>();
   private @Nullable Survey survey;
+  private @Nullable Survey first;
   private Source.@Nullable Log log;
   private @Nullable String waitingFor;
   private boolean prepared;
@@ -107,6 +110,30 @@ final class SourceWatch {
     Set<TableId> tables = survey == null ? new HashSet<>() : survey.tables();
     tables.retainAll(selected.getOrDefault(link.name, Set.of()));
     return tables;
+  }
+
+  /** Whether a mirror is among its sink's {@link #tables}. */
+  boolean isDue(Mirror mirror) {
+    return selected.getOrDefault(mirror.sink(), Set.of()).contains(mirror.table())
+        && (mirrors.surveyed(mirror.table()) != null
+            || requireNonNull(survey).unfit().containsKey(mirror.table()));
+  }
+
+  /** Those that a sink can have had before this run. */
+  Set<TableId> earlierTables(SinkLink link) {
+    Set<TableId> tables = first == null ? new HashSet<>() : first.tables();
+    tables.retainAll(link.destination.tables().select(tables, source.defaultSchema()));
+    return tables;
+  }
+
+  /** A table's shape at this run's first look, if it had one. */
+  @Nullable Shape firstShape(TableId table) {
+    return first == null ? null : first.shapes().get(table);
+  }
+
+  /** Whether the source has stopped logging a table. */
+  boolean refuses(TableId table) {
+    return survey != null && survey.refused().containsKey(table);
   }
 
   boolean everSurveyed() {
@@ -214,6 +241,8 @@ final class SourceWatch {
     source.logOnly(found);
     planner.surveyed(found);
     survey = found;
+    first = first == null ? found : first;
+    forgetStrays(found);
     List<String> notices =
         Stream.concat(
                 found.notices().stream(),
@@ -242,6 +271,19 @@ final class SourceWatch {
                         || source.selects(mirror.table())));
     links.all().forEach(link -> link.load(tables(link)));
     links.all().forEach(SinkLink::saveLineage);
+  }
+
+  /** A table that is back under its name was not spooled while it had another. */
+  private void forgetStrays(Survey found) {
+    for (Trail trail : spool.trails()) {
+      Shape now = found.shapes().get(trail.table());
+      if (trail.end().gone()
+          && now != null
+          && source.continuity(requireNonNull(trail.end().shape()), now)
+              != Source.Continuity.OTHER_TABLE) {
+        spool.trim(trail, trail.until());
+      }
+    }
   }
 
   /** What does not fit a source that has never been followed with it is a mistake in the config. */

@@ -127,6 +127,7 @@ final class SpoolFeed {
         new TreeSet<>(planner.wouldHide(spooled.shape(), detour.source().defaultSchema()));
     Optional.ofNullable(detour.mirrors().surveyed(trail.table()))
         .ifPresent(now -> hidden.addAll(Exposures.between(spooled.shape(), now)));
+    hidden.addAll(planner.wouldNotHash(spooled.shape(), detour.source().defaultSchema()));
     if (!hidden.isEmpty()) {
       throw new Fault.Unfit(
           "the spool has it with "

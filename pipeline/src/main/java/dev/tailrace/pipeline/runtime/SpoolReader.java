@@ -9,9 +9,11 @@ import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.spool.Spool;
 import dev.tailrace.pipeline.spool.Trail;
+import dev.tailrace.pipeline.state.ErrorPolicy;
 import dev.tailrace.pipeline.state.Mirror;
 import dev.tailrace.pipeline.state.Mirrors;
 import dev.tailrace.pipeline.state.Reconciler;
+import java.io.UncheckedIOException;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
@@ -44,12 +46,20 @@ final class SpoolReader {
   private final Budget budget;
   private final LogKeeper keeper;
   private final Recorders recorders;
+  private final ErrorPolicy errors;
   private final Deque<SpoolFeed> feeds = new ArrayDeque<>();
   private final Map<SinkLink, List<Leg>> rounds = new LinkedHashMap<>();
   private final Map<Mirror, Bookmark> bookmarks = new HashMap<>();
   private long idleAtChange = -1;
 
-  SpoolReader(Detour detour, Budget budget, Spool spool, LogKeeper keeper, Recorders recorders) {
+  SpoolReader(
+      Detour detour,
+      Budget budget,
+      Spool spool,
+      LogKeeper keeper,
+      Recorders recorders,
+      ErrorPolicy errors) {
+    this.errors = errors;
     this.budget = budget;
     this.detour = detour;
     this.mirrors = detour.mirrors();
@@ -94,18 +104,32 @@ final class SpoolReader {
    * Reads one batch at most, and says whether it did. No commit starts while others wait for the
    * sinks to be at rest.
    */
-  boolean step(boolean holdsCommits) {
+  boolean step(long now, boolean holdsCommits) {
     if (spool.trails().isEmpty() && feeds.isEmpty() && rounds.isEmpty()) {
       bookmarks.clear();
+      errors.succeeded();
       return false;
     }
     claimBridges();
     startRounds();
-    boolean worked = !budget.exhausted() && feed();
+    boolean worked = false;
+    try {
+      worked = errors.mayTry(now) && !budget.exhausted() && feed();
+    } catch (UncheckedIOException | Fault.Transient e) {
+      // What cannot be read now is not lost, and the stream need not wait for it.
+      LOG.warn("The spool: {}. Trying again in {} ms.", e.getMessage(), errors.failed(e, now));
+    }
+    if (worked) {
+      errors.succeeded();
+    }
     if (!holdsCommits) {
       List.copyOf(rounds.keySet()).forEach(this::land);
     }
     return worked;
+  }
+
+  @Nullable String lastError() {
+    return errors.lastError();
   }
 
   /** Takes the bridges that the log may not be able to serve. */
@@ -211,13 +235,16 @@ final class SpoolReader {
 
   private boolean feed() {
     for (int left = feeds.size(); left > 0; left--) {
-      SpoolFeed feed = feeds.element();
-      boolean worked = bridges.has(feed.bridge) && feed(feed);
-      feeds.remove();
-      if (bridges.has(feed.bridge)
-          && feed.bridge.route == Bridge.Route.SPOOL
-          && !feed.bridge.reached.covers(feed.bridge.until)) {
-        feeds.add(feed);
+      SpoolFeed feed = feeds.remove();
+      boolean worked;
+      try {
+        worked = bridges.has(feed.bridge) && feed(feed);
+      } finally {
+        if (bridges.has(feed.bridge)
+            && feed.bridge.route == Bridge.Route.SPOOL
+            && !feed.bridge.reached.covers(feed.bridge.until)) {
+          feeds.add(feed);
+        }
       }
       if (worked) {
         return true;
@@ -249,12 +276,7 @@ final class SpoolReader {
       bridges.end(bridge, () -> bridge.fail(e));
     } catch (SpoolFeed.Damage e) {
       LOG.warn("The spool of {} is damaged: {}", trail.table(), e.getMessage());
-      mirrors.closeGaps(
-          mirror ->
-              !mirror.table().equals(trail.table())
-                  || trail.serves(detour.complete(mirror))
-                  || keeper.logHas(detour.complete(mirror)),
-          "the spool is damaged, and the source no longer has that log");
+      keeper.closeGaps("the spool is damaged, and the source no longer has that log");
     }
     if (bridges.has(bridge) && bridge.reached.covers(bridge.until)) {
       if (bridge instanceof Leg) {

@@ -233,7 +233,9 @@ final class StreamReader implements Receiver, AutoCloseable {
     bridges.ready().stream()
         .filter(
             bridge ->
-                watch.oldest().isEmpty() ? !bridge.feedsSink() : !keeper.logHas(bridge.reached))
+                !keeper.logHas(bridge.reached)
+                    || (!bridge.feedsSink()
+                        && watch.oldest().filter(bridge.reached::covers).isEmpty()))
         .forEach(
             bridge ->
                 bridges.end(

@@ -1,5 +1,7 @@
 package dev.tailrace.pipeline.transform;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.tailrace.builder.ColumnSpec;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.config.Nearest;
@@ -227,6 +229,27 @@ public final class Planner {
                 !own.lists(List.of(name), names)
                     || own.of(List.of(name)).stream().anyMatch(Rules.OfColumn::hides))
         .map(Exposures::column)
+        .toList();
+  }
+
+  /** The same for those that it has as hashes, which the rules would not give. */
+  public List<String> wouldNotHash(Shape stored, String defaultSchema) {
+    TableRules own = TableRules.of(rules, List.of(stored.table()), defaultSchema);
+    List<String> names = stored.input().names();
+    return stored.outputs().stream()
+        .filter(output -> output.mask() == Rules.Mask.HASH)
+        .map(output -> names.get(output.column()))
+        .filter(
+            name ->
+                !new Masks(rules.secret())
+                        .digest("mask_secret")
+                        .equals(requireNonNull(stored.mapping()).secret())
+                    || !own.lists(List.of(name), names)
+                    || own.of(List.of(name)).stream()
+                        .anyMatch(
+                            rule ->
+                                rule.hides() && (rule.drop() || rule.mask() != Rules.Mask.HASH)))
+        .map(name -> "hashes of " + Exposures.column(name))
         .toList();
   }
 

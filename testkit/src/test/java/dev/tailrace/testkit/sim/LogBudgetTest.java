@@ -18,6 +18,7 @@ import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
+import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /**
@@ -46,6 +47,7 @@ class LogBudgetTest {
   private ModelSink sink;
   private ModelDaemon daemon;
   private long now;
+  private long spoolBytes = 1 << 30;
 
   private void start(Duration commitInterval) {
     daemon =
@@ -53,11 +55,18 @@ class LogBudgetTest {
             new ModelDaemon.Config(
                 64 << 10,
                 BatchLimits.DEFAULT,
-                1 << 30,
+                spoolBytes,
                 Duration.ofHours(1),
                 name -> commitInterval),
             new ModelSource(
-                database, chaos, BUDGET, tick -> checker.acknowledged(tick, sink, disk)),
+                database,
+                chaos,
+                BUDGET,
+                tick -> {
+                  if (spoolBytes > 0) {
+                    checker.acknowledged(tick, sink, disk);
+                  }
+                }),
             Map.of("sink", sink),
             stateDir,
             disk,
@@ -86,6 +95,26 @@ class LogBudgetTest {
   @ParameterizedTest
   @MethodSource("troubles")
   void tenBudgetsAreWritten(Trouble trouble, Mode mode) {
+    writeTenBudgets(trouble, mode);
+    assertThat(chaos.tally.containsKey(Happening.SPOOL_SYNC))
+        .isEqualTo(trouble != Trouble.COMMITS_RARELY);
+    catchUp();
+    assertThat(sink.copies).isZero();
+  }
+
+  @ParameterizedTest
+  @EnumSource(names = {"DEAD", "DEAD_AT_THE_START", "HUNG", "SLOW", "PAUSED"})
+  void withNoSpoolAMirrorLetsGo(Trouble trouble) {
+    spoolBytes = 0;
+    writeTenBudgets(trouble, Mode.MIRROR);
+    // One whose copies keep being broken off waits for a restart.
+    daemon.close();
+    start(Duration.ofMillis(200));
+    catchUp();
+    assertThat(sink.copies).isPositive();
+  }
+
+  private void writeTenBudgets(Trouble trouble, Mode mode) {
     chaos.stop();
     sink = new ModelSink(checker, chaos, mode, allocator);
     start(trouble == Trouble.COMMITS_RARELY ? Duration.ofHours(1) : Duration.ofMillis(200));
@@ -103,13 +132,14 @@ class LogBudgetTest {
     for (int i = 0; i < 10 * BUDGET; i++) {
       database.transact();
       run(1, trouble != Trouble.HUNG && (trouble != Trouble.SLOW || i % 8 == 0), false);
-      run(10, trouble != Trouble.HUNG && trouble != Trouble.SLOW, false);
+      run(10, trouble != Trouble.HUNG && trouble != Trouble.SLOW, trouble != Trouble.COPYING);
       assertThat(database.now() - database.confirmed)
           .as("after %d commits", i)
           .isLessThanOrEqualTo(BUDGET);
     }
-    assertThat(chaos.tally.containsKey(Happening.SPOOL_SYNC))
-        .isEqualTo(trouble != Trouble.COMMITS_RARELY);
+  }
+
+  private void catchUp() {
 
     sink.dead = false;
     run(4000, true, true);
@@ -117,7 +147,6 @@ class LogBudgetTest {
     CompletableFuture<Status> drained = daemon.pipeline.submit(new Command.Drain());
     run(4000, true, true);
     assertThat(drained.getNow(null).spoolBytes()).isZero();
-    assertThat(sink.copies).isZero();
     assertThat(sink.tables)
         .hasSize(2)
         .allSatisfy((id, table) -> checker.state(table.stamp(), table.rows(), database.now()));
