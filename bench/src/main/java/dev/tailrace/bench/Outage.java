@@ -68,7 +68,7 @@ final class Outage {
       System.out.printf(
           Locale.ROOT,
           "%nWith the sink down, %d MB of log were written. The slot held at most %d MB of its budget of %d MB, and the spool %d MB.%nThe sink had every row %.0f s after it was back, with no new copy.%n",
-          10 * BUDGET >> 20,
+          (10 * BUDGET) >> 20,
           mostHeld >> 20,
           BUDGET >> 20,
           spooled >> 20,
