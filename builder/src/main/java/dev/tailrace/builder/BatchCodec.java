@@ -11,10 +11,14 @@ import java.nio.channels.WritableByteChannel;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.function.Function;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 import java.util.zip.CRC32C;
 import org.apache.arrow.flatbuf.Message;
+import org.apache.arrow.flatbuf.MessageHeader;
+import org.apache.arrow.flatbuf.RecordBatch;
 import org.apache.arrow.memory.ArrowBuf;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.vector.BitVector;
@@ -121,40 +125,83 @@ public final class BatchCodec {
       throw new DamagedBatchException(
           "the bytes of a batch are cut short, altered, or followed by others");
     }
-    Schema schema = MessageSerializer.deserializeSchema(message(buffer, 0));
+    Schema schema = parsing(() -> schema(buffer, end));
     String version = schema.getCustomMetadata().get(VERSION_KEY);
+    IpcBounds.require(version != null);
     if (!VERSION.equals(version)) {
       throw new IllegalArgumentException(
           "a batch has format version " + version + ", and this Tailrace reads version " + VERSION);
     }
+    BatchHeader header =
+        BatchHeader.decode(schema.getCustomMetadata().getOrDefault(HEADER_KEY, ""), positions);
+    List<ColumnSpec> specs =
+        parsing(() -> schema.getFields().stream().map(ArrowFields::fromArrow).toList());
+    try (ArrowRecordBatch record = parsing(() -> record(buffer, end, specs));
+        VectorSchemaRoot root =
+            VectorSchemaRoot.create(
+                new Schema(specs.stream().map(ArrowFields::toArrow).toList()), allocator)) {
+      header.check(specs, record.getLength());
+      new VectorLoader(root).load(record);
+      return assemble(root, specs, header);
+    }
+  }
+
+  /** Arrow's parser has no exception of its own, and throws whichever comes first. */
+  private static <T> T parsing(Supplier<T> work) {
+    try {
+      return work.get();
+    } catch (DamagedBatchException e) {
+      throw e;
+    } catch (RuntimeException e) {
+      throw DamagedBatchException.unreadable();
+    }
+  }
+
+  private static Schema schema(ArrowBuf buffer, int end) {
+    Message message = message(buffer, 0, end);
+    var fields = new org.apache.arrow.flatbuf.Schema();
+    IpcBounds.require(message.header(fields) != null);
+    IpcBounds.checkSchema(fields, buffer.getInt(Integer.BYTES));
+    return MessageSerializer.deserializeSchema(message);
+  }
+
+  /** It has references of its own to the buffer. */
+  private static ArrowRecordBatch record(ArrowBuf buffer, int end, List<ColumnSpec> specs) {
     long recordAt = PREFIX_BYTES + (long) buffer.getInt(Integer.BYTES);
-    Message message = message(buffer, recordAt);
+    Message message = message(buffer, recordAt, end);
     long bodyAt = recordAt + PREFIX_BYTES + buffer.getInt(recordAt + Integer.BYTES);
     if (bodyAt + message.bodyLength() + PREFIX_BYTES != end) {
       throw new DamagedBatchException("the bytes hold more or less than one batch");
     }
-    // Reading the record gives one reference to its body back.
-    buffer.getReferenceManager().retain();
-    try (ArrowRecordBatch record =
-            MessageSerializer.deserializeRecordBatch(
-                message, buffer.slice(bodyAt, message.bodyLength()));
-        VectorSchemaRoot root = VectorSchemaRoot.create(schema, allocator)) {
-      new VectorLoader(root).load(record);
-      return assemble(
-          root,
-          BatchHeader.decode(
-              requireNonNull(schema.getCustomMetadata().get(HEADER_KEY)), positions));
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
+    RecordBatch record = new RecordBatch();
+    IpcBounds.require(
+        message.headerType() == MessageHeader.RecordBatch
+            && message.header(record) != null
+            && record.compression() == null);
+    List<ArrowFieldNode> nodes = new ArrayList<>();
+    for (int i = 0; i < record.nodesLength(); i++) {
+      nodes.add(new ArrowFieldNode(record.nodes(i).length(), record.nodes(i).nullCount()));
     }
+    List<ArrowBuf> buffers = new ArrayList<>();
+    for (int i = 0; i < record.buffersLength(); i++) {
+      long offset = record.buffers(i).offset();
+      long length = record.buffers(i).length();
+      buffers.add(
+          buffer.slice(
+              bodyAt + Objects.checkFromIndexSize(offset, length, message.bodyLength()), length));
+    }
+    int rows = Math.toIntExact(record.length());
+    IpcBounds.checkRecord(specs, rows, nodes, buffers);
+    return new ArrowRecordBatch(rows, nodes, buffers);
   }
 
-  private static Message message(ArrowBuf buffer, long at) {
+  private static Message message(ArrowBuf buffer, long at, int end) {
+    int length = buffer.getInt(at + Integer.BYTES);
     return Message.getRootAsMessage(
-        buffer.nioBuffer(at + PREFIX_BYTES, buffer.getInt(at + Integer.BYTES)));
+        buffer.nioBuffer(Objects.checkFromIndexSize(at + PREFIX_BYTES, length, end), length));
   }
 
-  private static Batch assemble(VectorSchemaRoot root, BatchHeader header) {
+  private static Batch assemble(VectorSchemaRoot root, List<ColumnSpec> specs, BatchHeader header) {
     Signal signal = header.signal();
     if (signal != null) {
       return Batch.control(header.origin(), signal);
@@ -166,7 +213,7 @@ public final class BatchCodec {
       int mark = header.marked().indexOf(i);
       columns.add(
           Column.sharing(
-              ArrowFields.fromArrow(vectors.get(i).getField()),
+              specs.get(i),
               vectors.get(i),
               mark < 0 ? null : vectors.get(count + mark).getDataBuffer()));
     }

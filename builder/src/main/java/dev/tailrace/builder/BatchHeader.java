@@ -11,6 +11,7 @@ import java.util.ArrayList;
 import java.util.Base64;
 import java.util.BitSet;
 import java.util.List;
+import java.util.NoSuchElementException;
 import java.util.Optional;
 import java.util.function.Function;
 import java.util.stream.IntStream;
@@ -106,9 +107,39 @@ record BatchHeader(
     out.write(bytes == null ? new byte[0] : bytes);
   }
 
-  static BatchHeader decode(String text, Function<byte[], Position> positions) throws IOException {
-    DataInputStream in =
-        new DataInputStream(new ByteArrayInputStream(Base64.getDecoder().decode(text)));
+  /** Requires that it describes a record with these fields and rows. */
+  void check(List<ColumnSpec> fields, int rows) {
+    int count = fields.size() - marked.size();
+    boolean hasBefore = count == 2L * columns;
+    IpcBounds.require(columns >= 0 && (count == columns || hasBefore));
+    List<DataType> types = fields.stream().map(ColumnSpec::type).toList();
+    IpcBounds.require(
+        (!hasBefore || types.subList(0, columns).equals(types.subList(columns, count)))
+            && types.subList(count, types.size()).stream()
+                .allMatch(type -> type.kind() == Kind.BOOLEAN)
+            && marked.stream().allMatch(column -> column >= 0 && column < count)
+            && key.stream().allMatch(column -> column >= 0 && column < columns)
+            && (signal == null || (rows == 0 && count == 0))
+            && (changes == null
+                || (changes.rows() == rows
+                    && changes.withBefore.length() <= (hasBefore ? rows : 0))));
+  }
+
+  /** Throws {@link DamagedBatchException} for anything but one header. */
+  static BatchHeader decode(String text, Function<byte[], Position> positions) {
+    try {
+      DataInputStream in =
+          new DataInputStream(new ByteArrayInputStream(Base64.getDecoder().decode(text)));
+      BatchHeader header = read(in, positions);
+      IpcBounds.require(in.available() == 0);
+      return header;
+    } catch (IOException | IllegalArgumentException | NoSuchElementException e) {
+      throw DamagedBatchException.unreadable();
+    }
+  }
+
+  private static BatchHeader read(DataInputStream in, Function<byte[], Position> positions)
+      throws IOException {
     Origin origin =
         new Origin(
             new TableId(text(in).orElseThrow(), text(in).orElseThrow()),
@@ -132,17 +163,16 @@ record BatchHeader(
     if (runs == 0) {
       return null;
     }
+    IpcBounds.require(runs > 0);
     BitSet withBefore = BitSet.valueOf(bytes(in).orElseThrow());
     Changes.Recorder recorder = new Changes.Recorder();
-    for (int run = 0, row = 0; run < runs; run++) {
+    for (int run = 0, start = 0; run < runs; run++) {
       int end = in.readInt();
-      Operation operation = Operation.valueOf(in.readUTF());
-      Commit commit = commit(in, positions);
-      for (long ordinal = in.readLong(); row < end; row++) {
-        recorder.add(operation, commit, ordinal++, withBefore.get(row));
-      }
+      IpcBounds.require(end > start);
+      recorder.addRun(Operation.valueOf(in.readUTF()), commit(in, positions), in.readLong(), end);
+      start = end;
     }
-    return recorder.finish();
+    return recorder.finish(withBefore);
   }
 
   private static @Nullable Signal signal(DataInputStream in, Function<byte[], Position> positions)
@@ -152,7 +182,8 @@ record BatchHeader(
       case 'S' -> new Signal.NewShape(text(in).orElseThrow());
       case 'D' -> new Signal.Drained(in.readLong());
       case 'B' -> new Signal.Barrier();
-      default -> null;
+      case '-' -> null;
+      default -> throw DamagedBatchException.unreadable();
     };
   }
 
@@ -163,18 +194,23 @@ record BatchHeader(
 
   private static List<Integer> numbers(DataInputStream in) throws IOException {
     List<Integer> numbers = new ArrayList<>();
-    for (int count = in.readInt(); count > 0; count--) {
+    int count = in.readInt();
+    IpcBounds.require(count >= 0);
+    for (; count > 0; count--) {
       numbers.add(in.readInt());
     }
     return numbers;
   }
 
   private static Optional<String> text(DataInputStream in) throws IOException {
-    return bytes(in).map(bytes -> new String(bytes, UTF_8));
+    Optional<byte[]> utf8 = bytes(in);
+    utf8.ifPresent(bytes -> IpcBounds.require(Utf8.isValid(bytes, 0, bytes.length)));
+    return utf8.map(bytes -> new String(bytes, UTF_8));
   }
 
   private static Optional<byte[]> bytes(DataInputStream in) throws IOException {
     int length = in.readInt();
+    IpcBounds.require(length >= -1 && length <= in.available());
     return length < 0 ? Optional.empty() : Optional.of(in.readNBytes(length));
   }
 }

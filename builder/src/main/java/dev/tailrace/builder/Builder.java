@@ -397,7 +397,8 @@ public final class Builder implements RowWriter, AutoCloseable {
     boolean full =
         rows >= limits.maxRows() || (limits.maxBytes() > 0 && bytes >= limits.maxBytes());
     if (full || flushRequested) {
-      send(cut(nextOrigin(), full));
+      // A huge row says nothing about the size of the next batch.
+      send(cut(nextOrigin(), full && (limits.maxBytes() == 0 || bytes / 2 <= limits.maxBytes())));
     }
   }
 

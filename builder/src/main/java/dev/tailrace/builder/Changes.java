@@ -117,6 +117,14 @@ public final class Changes {
           from.hasBefore(row));
     }
 
+    /** Adds the rows up to {@code end} as one run. */
+    void addRun(Operation operation, Commit commit, long firstOrdinal, int end) {
+      startRun(operation, commit, firstOrdinal);
+      nextOrdinal = firstOrdinal + end - rows;
+      rows = end;
+      ends[runs - 1] = end;
+    }
+
     private void startRun(Operation operation, Commit commit, long ordinal) {
       if (runs == ends.length) {
         ends = Arrays.copyOf(ends, runs * 2);
@@ -127,6 +135,12 @@ public final class Changes {
       operations[runs] = operation;
       commits[runs] = commit;
       ordinals[runs++] = ordinal;
+    }
+
+    /** The same, where these rows have before images too. */
+    Changes finish(BitSet more) {
+      withBefore.or(more);
+      return finish();
     }
 
     Changes finish() {

@@ -8,6 +8,11 @@ public final class DamagedBatchException extends RuntimeException {
             .formatted(origin.sequence(), origin.table(), origin.part()));
   }
 
+  static DamagedBatchException unreadable() {
+    return new DamagedBatchException(
+        "the bytes match their CRC, but are not a batch as Tailrace writes one");
+  }
+
   public DamagedBatchException(String message) {
     super(message);
   }

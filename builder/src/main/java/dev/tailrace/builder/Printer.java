@@ -15,6 +15,8 @@ public final class Printer {
   private static final long DAY_MICROS = 86_400_000_000L;
   private static final String SPACES = " \t\n\r\f\u000b";
 
+  private static final int HEX_PIECE_BYTES = 64 << 10;
+
   private Printer() {}
 
   /** The text of a cell, or null if it is null or unchanged. */
@@ -45,7 +47,7 @@ public final class Printer {
       case FLOAT64 -> out.append(FloatText.of(column.getDouble(row)));
       case DECIMAL -> out.append(column.getDecimal(row).toPlainString());
       case STRING -> out.append(column.getString(row));
-      case BYTES -> out.append("\\x").append(HexFormat.of().formatHex(column.getBytes(row)));
+      case BYTES -> hex(column, row, out);
       case DATE -> date(column.getInt(row), out);
       case TIME -> clock(column.getLong(row), out);
       case TIMESTAMP -> timestamp(column.getLong(row), column.type().utc(), out);
@@ -53,6 +55,20 @@ public final class Printer {
       case STRUCT -> struct(column, row, out);
       case MAP -> map(column, row, out);
     };
+  }
+
+  /** In pieces, so that a huge value is in memory only as its text. */
+  private static StringBuilder hex(Column column, int row, StringBuilder out) {
+    int start = column.offset(row);
+    int end = column.offset(row + 1);
+    out.append("\\x").ensureCapacity(out.length() + 2 * (end - start));
+    byte[] piece = new byte[Math.min(end - start, HEX_PIECE_BYTES)];
+    for (int at = start; at < end; at += piece.length) {
+      int length = Math.min(end - at, piece.length);
+      column.values().getBytes(at, piece, 0, length);
+      HexFormat.of().formatHex(out, piece, 0, length);
+    }
+    return out;
   }
 
   private static StringBuilder date(int days, StringBuilder out) {
