@@ -27,6 +27,9 @@ final class PageBuffer implements AutoCloseable {
     }
   }
 
+  // Only a page of one huge row is larger.
+  private static final int KEPT_BYTES = 8 << 20;
+
   private final ZstdCompressCtx zstd = new ZstdCompressCtx().setLevel(1);
   private ByteBuffer bytes = ByteBuffer.allocate(0);
   private byte[] compressed = new byte[0];
@@ -60,6 +63,10 @@ final class PageBuffer implements AutoCloseable {
     Util.writePageHeader(header, head);
     byte[] page = Arrays.copyOf(head.toByteArray(), head.size() + length);
     System.arraycopy(compressed, 0, page, head.size(), length);
+    if (size > KEPT_BYTES) {
+      bytes = ByteBuffer.allocate(0);
+      compressed = new byte[0];
+    }
     return new Page(ByteBuffer.wrap(page), head.size() + size);
   }
 

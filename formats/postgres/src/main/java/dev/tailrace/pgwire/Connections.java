@@ -12,11 +12,8 @@ import java.sql.SQLTransientConnectionException;
 import java.time.Duration;
 import java.util.Objects;
 import java.util.Properties;
-import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
-import org.postgresql.PGConnection;
 import org.postgresql.PGProperty;
-import org.postgresql.copy.CopyOut;
 
 /** Sessions on one database, all with the same settings, and the meaning of their errors. */
 public final class Connections implements AutoCloseable {
@@ -180,15 +177,6 @@ public final class Connections implements AutoCloseable {
   public void evict(Connection borrowed) throws SQLException {
     abort(borrowed);
     pool().evictConnection(borrowed);
-  }
-
-  /** Runs a COPY to the client, and hands over each of its messages. */
-  public static void copyOut(Connection connection, String sql, Consumer<byte[]> messages)
-      throws SQLException {
-    CopyOut copy = connection.unwrap(PGConnection.class).getCopyAPI().copyOut(sql);
-    for (byte[] message = copy.readFromCopy(); message != null; message = copy.readFromCopy()) {
-      messages.accept(message);
-    }
   }
 
   /** Starts a transaction under a snapshot that another session has exported. */

@@ -3,7 +3,6 @@ package dev.tailrace.pgwire;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.tailrace.pipeline.contract.Fault;
-import java.util.Objects;
 import org.apache.commons.lang3.ArrayUtils;
 import org.jspecify.annotations.Nullable;
 
@@ -11,10 +10,13 @@ import org.jspecify.annotations.Nullable;
 public final class Tuple {
   public static final int NULL = -1;
   public static final int UNCHANGED = -2;
+  private static final int KEPT_BYTES = 1 << 20;
 
   public final int[] starts;
 
-  /** A value's length, or one of the two marks. */
+  /**
+   * A value's length, or one of the two marks; or, negated, the length of one that was left out.
+   */
   public final int[] lengths;
 
   public byte[] wire = new byte[0];
@@ -24,13 +26,16 @@ public final class Tuple {
     lengths = new int[columns];
   }
 
+  /** Whether a {@link RowTrimmer} has left out the cell's value. */
+  public boolean isOmitted(int column) {
+    return lengths[column] < UNCHANGED;
+  }
+
   /** Points at a row of binary COPY: a count, then each cell's length and bytes. */
   public void readCopy(byte[] message, int at) {
     int next = begin(message, at);
     for (int i = 0; i < starts.length; i++) {
-      lengths[i] = Math.max(Wire.int32(message, next), NULL);
-      starts[i] = next + 4;
-      next = starts[i] + Math.max(lengths[i], 0);
+      next = cell(i, next, NULL);
     }
     if (next != message.length) {
       throw malformed();
@@ -45,12 +50,9 @@ public final class Tuple {
   public int readLogged(byte[] message, int at, byte form) {
     int next = begin(message, at);
     for (int i = 0; i < starts.length; i++) {
-      byte kind = message[next++];
+      byte kind = next < message.length ? message[next++] : 0;
       if (kind == form) {
-        lengths[i] = Wire.int32(message, next);
-        starts[i] = next + 4;
-        Objects.checkFromIndexSize(starts[i], lengths[i], message.length);
-        next = starts[i] + lengths[i];
+        next = cell(i, next, 0);
       } else if (kind == 'n' || kind == 'u') {
         lengths[i] = kind == 'n' ? NULL : UNCHANGED;
       } else {
@@ -60,33 +62,60 @@ public final class Tuple {
     return next;
   }
 
+  /** Points a cell at the bytes after a length, and returns where they end. */
+  private int cell(int column, int at, int shortest) {
+    int room = wire.length - at - Integer.BYTES;
+    int length = room < 0 ? 0 : Wire.int32(wire, at);
+    // The smallest int has no opposite, so it is no omitted length either.
+    if (length > room || (length < shortest && -length <= RowTrimmer.SMALL_BYTES)) {
+      throw malformed();
+    }
+    lengths[column] = length;
+    starts[column] = at + Integer.BYTES;
+    return at + Integer.BYTES + Math.max(length, 0);
+  }
+
   /** Points at a row of text COPY, and undoes its escapes where they lie. */
   public void readText(byte[] line) {
     wire = line;
-    int from = 0;
-    for (int i = 0; i < starts.length; i++) {
-      if (from >= line.length) {
+    int end = line.length - 1;
+    if (end < 0 || line[end] != '\n' || (starts.length == 0 && end > 0)) {
+      throw malformed();
+    }
+    for (int i = 0, from = 0; i < starts.length; i++, from++) {
+      starts[i] = from;
+      if (line[from] == '\\' && line[from + 1] == 'N') {
+        lengths[i] = NULL;
+        from += 2;
+      } else {
+        while (line[from] != '\t' && line[from] != '\n' && line[from] != '\\') {
+          from++;
+        }
+        int to = from;
+        for (byte next = line[from]; next != '\t' && next != '\n'; next = line[++from]) {
+          line[to++] = next == '\\' ? unescape(line[++from]) : next;
+        }
+        lengths[i] = to - starts[i];
+      }
+      if (i + 1 < starts.length ? line[from] != '\t' : from != end) {
         throw malformed();
       }
-      boolean isNull = line[from] == '\\' && line[from + 1] == 'N';
-      starts[i] = from;
-      while (line[from] != '\t' && line[from] != '\n' && line[from] != '\\') {
-        from++;
-      }
-      int to = from;
-      for (byte next = line[from++]; next != '\t' && next != '\n'; next = line[from++]) {
-        line[to++] = next == '\\' ? unescape(line[from++]) : next;
-      }
-      lengths[i] = isNull ? NULL : to - starts[i];
-    }
-    if (from != line.length) {
-      throw malformed();
     }
   }
 
   private static byte unescape(byte letter) {
     int control = "btnvfr".indexOf(letter);
+    if (control < 0 && letter != '\\') {
+      throw malformed();
+    }
     return control < 0 ? letter : (byte) ('\b' + control);
+  }
+
+  /** Lets go of the row's bytes if they are many, since the next row may be long in coming. */
+  public void release() {
+    if (wire.length > KEPT_BYTES) {
+      wire = new byte[0];
+    }
   }
 
   /** A new tuple on the same bytes. Each cell is the one here at its place, or null for -1. */
@@ -128,7 +157,7 @@ public final class Tuple {
 
   private int begin(byte[] message, int at) {
     wire = message;
-    if (Wire.int16(message, at) != starts.length) {
+    if (message.length - at < Short.BYTES || Wire.int16(message, at) != starts.length) {
       throw malformed();
     }
     return at + 2;

@@ -12,12 +12,15 @@ import java.util.List;
 import java.util.function.ObjIntConsumer;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.RootAllocator;
+import org.apache.commons.lang3.StringUtils;
 
 /**
  * A value that its column's Arrow type cannot hold. The message describes it, without giving it
  * away.
  */
 public final class UnfitValueException extends RuntimeException {
+  private static final int LONGEST_KEY = 200;
+
   private final boolean fitsAsText;
 
   public UnfitValueException(String description, boolean fitsAsText) {
@@ -32,16 +35,6 @@ public final class UnfitValueException extends RuntimeException {
    */
   public Fault in(Shape shape, int column, ObjIntConsumer<RowWriter> cells) {
     String name = shape.input().column(column).name();
-    List<Integer> key = shape.input().key();
-    String row =
-        key.isEmpty()
-            ? "a row"
-            : "the row with "
-                + key.stream()
-                    .map(
-                        index ->
-                            shape.input().column(index).name() + "=" + print(shape, index, cells))
-                    .collect(joining(", "));
     String asText =
         fitsAsText
             ? " Or add this to the config, and restart: tables: {%s: {columns: {%s: {as: text}}}}"
@@ -51,9 +44,20 @@ public final class UnfitValueException extends RuntimeException {
         "column \"%s\" of %s holds %s. Correct the value, and run `tailrace resync`.%s"
             .formatted(
                 name,
-                row,
+                row(shape, cells),
                 shape.shows(column) ? getMessage() : "a value that its type cannot carry",
                 asText));
+  }
+
+  /** Names a row by its key, as far as an error may show that. */
+  public static String row(Shape shape, ObjIntConsumer<RowWriter> cells) {
+    List<Integer> key = shape.input().key();
+    return key.isEmpty()
+        ? "a row"
+        : "the row with "
+            + key.stream()
+                .map(index -> shape.input().column(index).name() + "=" + print(shape, index, cells))
+                .collect(joining(", "));
   }
 
   private static String print(Shape shape, int column, ObjIntConsumer<RowWriter> cells) {
@@ -70,7 +74,8 @@ public final class UnfitValueException extends RuntimeException {
       cells.accept(cell, column);
       cell.endRow();
       try (Batch batch = cell.take()) {
-        return String.valueOf(Printer.text(batch.column(0), 0));
+        return StringUtils.abbreviate(
+            String.valueOf(Printer.text(batch.column(0), 0)), LONGEST_KEY);
       }
     } catch (UnfitValueException e) {
       return "(" + e.getMessage() + ")";

@@ -105,6 +105,14 @@ public final class Stash {
     }
   }
 
+  /** The bytes of the largest batch among the fragments that are a stash's. */
+  public static int largest(List<Fragment> fragments) {
+    return fragments.stream()
+        .filter(Batches.class::isInstance)
+        .flatMap(fragment -> ((Batches) fragment).lengths().stream())
+        .reduce(0, Math::max);
+  }
+
   /** The batches of the fragments that are a stash's, in order. The caller releases each. */
   public Iterator<Batch> read(List<Fragment> fragments) {
     List<Supplier<Batch>> reads = new ArrayList<>();

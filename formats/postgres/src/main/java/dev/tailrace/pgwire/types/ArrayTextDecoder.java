@@ -26,33 +26,39 @@ final class ArrayTextDecoder implements Decoder {
 
   @Override
   public void decode(byte[] wire, int at, int length, RowWriter out) {
+    Malformed.unless(length >= 2);
     int end = at + length - 1;
     // Bounds, as in [0:1]={1,2}, are printed only when they do not start at 1.
     if (wire[at + 1] == '{' || (wire[at] == '[' && wire[end] == '}')) {
       throw otherShape();
     }
+    Malformed.unless(
+        (wire[at] == '{' && wire[end] == '}') || (wire[at] == '[' && wire[end] == ']'));
     byte[] unquoted = scratch.atLeast(length);
     out.beginList();
     for (int next = at + 1; next < end; next++) {
       if (wire[next] == '"') {
         int size = 0;
-        for (next++; wire[next] != '"'; next++) {
+        for (next++; next < end && wire[next] != '"'; next++) {
           next += wire[next] == '\\' ? 1 : 0;
           unquoted[size++] = wire[next];
         }
+        Malformed.unless(next < end);
         next++;
         element.decode(unquoted, 0, size, out);
       } else {
         int start = next;
-        while (next < end && wire[next] != delimiter) {
-          next++;
+        for (; next < end && wire[next] != delimiter; next++) {
+          Malformed.unless(wire[next] != '"' && wire[next] != '\\');
         }
+        Malformed.unless(next > start);
         if (Arrays.equals(wire, start, next, NULL, 0, NULL.length)) {
           out.writeNull();
         } else {
           element.decode(wire, start, next - start, out);
         }
       }
+      Malformed.unless(next == end || (wire[next] == delimiter && next + 1 < end));
     }
     out.endList();
   }

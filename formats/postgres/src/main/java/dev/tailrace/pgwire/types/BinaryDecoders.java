@@ -20,36 +20,62 @@ public final class BinaryDecoders {
     return array
         ? array(of(codec, requireNonNull(type.element()), false))
         : switch (codec) {
-          case BOOL -> (wire, at, length, out) -> out.writeBoolean(wire[at] != 0);
-          case INT2 -> (wire, at, length, out) -> out.writeShort(Wire.int16(wire, at));
-          case INT4 -> (wire, at, length, out) -> out.writeInt(Wire.int32(wire, at));
-          case INT8 -> (wire, at, length, out) -> out.writeLong(Wire.int64(wire, at));
+          case BOOL -> BinaryDecoders::bool;
+          case INT2 -> (wire, at, length, out) -> out.writeShort(int16(wire, at, length));
+          case INT4 -> (wire, at, length, out) -> out.writeInt(int32(wire, at, length));
+          case INT8 -> (wire, at, length, out) -> out.writeLong(int64(wire, at, length));
           case FLOAT4 ->
-              (wire, at, length, out) -> out.writeFloat(Float.intBitsToFloat(Wire.int32(wire, at)));
+              (wire, at, length, out) ->
+                  out.writeFloat(Float.intBitsToFloat(int32(wire, at, length)));
           case FLOAT8 ->
               (wire, at, length, out) ->
-                  out.writeDouble(Double.longBitsToDouble(Wire.int64(wire, at)));
+                  out.writeDouble(Double.longBitsToDouble(int64(wire, at, length)));
           case DECIMAL -> new DecimalDecoder(type)::binary;
           case NUMERIC -> new NumericPrinter();
-          case TEXT -> (wire, at, length, out) -> out.writeUtf8(wire, at, length);
-          // A version byte comes before the text.
-          case JSONB -> (wire, at, length, out) -> out.writeUtf8(wire, at + 1, length - 1);
+          case TEXT -> Malformed::writeText;
+          case JSONB -> BinaryDecoders::jsonb;
           case UUID -> uuid();
           case BYTEA -> (wire, at, length, out) -> out.writeBytes(wire, at, length);
-          case DATE -> (wire, at, length, out) -> out.writeDate(date(Wire.int32(wire, at)));
+          case DATE -> (wire, at, length, out) -> out.writeDate(date(int32(wire, at, length)));
           case TIME ->
-              (wire, at, length, out) -> out.writeTime(Times.timeOfDay(Wire.int64(wire, at)));
+              (wire, at, length, out) -> out.writeTime(Times.timeOfDay(int64(wire, at, length)));
           case TIMESTAMP ->
-              (wire, at, length, out) -> out.writeTimestamp(timestamp(Wire.int64(wire, at)));
+              (wire, at, length, out) -> out.writeTimestamp(timestamp(int64(wire, at, length)));
           case VECTOR -> BinaryDecoders::vector;
           case PRINTED -> throw new IllegalArgumentException("this type has no binary decoder");
         };
   }
 
+  private static void bool(byte[] wire, int at, int length, RowWriter out) {
+    Malformed.unless(length == 1 && (wire[at] & ~1) == 0);
+    out.writeBoolean(wire[at] != 0);
+  }
+
+  private static short int16(byte[] wire, int at, int length) {
+    Malformed.unless(length == Short.BYTES);
+    return Wire.int16(wire, at);
+  }
+
+  private static int int32(byte[] wire, int at, int length) {
+    Malformed.unless(length == Integer.BYTES);
+    return Wire.int32(wire, at);
+  }
+
+  private static long int64(byte[] wire, int at, int length) {
+    Malformed.unless(length == Long.BYTES);
+    return Wire.int64(wire, at);
+  }
+
+  /** A version byte comes before the text. */
+  private static void jsonb(byte[] wire, int at, int length, RowWriter out) {
+    Malformed.unless(length > 0 && wire[at] == 1);
+    Malformed.writeText(wire, at + 1, length - 1, out);
+  }
+
   private static int date(int days) {
     return days == Integer.MAX_VALUE
         ? days
-        : days == Integer.MIN_VALUE ? -Integer.MAX_VALUE : days + Wire.EPOCH_DAYS;
+        : days == Integer.MIN_VALUE ? -Integer.MAX_VALUE : Times.daysSince1970(days);
   }
 
   private static long timestamp(long micros) {
@@ -62,6 +88,7 @@ public final class BinaryDecoders {
     byte[] text = "00000000-0000-0000-0000-000000000000".getBytes(US_ASCII);
     int[] places = {0, 2, 4, 6, 9, 11, 14, 16, 19, 21, 24, 26, 28, 30, 32, 34};
     return (wire, at, length, out) -> {
+      Malformed.unless(length == places.length);
       for (int i = 0; i < places.length; i++) {
         text[places[i]] = HEX[(wire[at + i] >> 4) & 15];
         text[places[i] + 1] = HEX[wire[at + i] & 15];
@@ -71,6 +98,7 @@ public final class BinaryDecoders {
   }
 
   private static void vector(byte[] wire, int at, int length, RowWriter out) {
+    Malformed.unless(length >= 4 && length == 4 + Float.BYTES * Wire.int16(wire, at));
     out.beginList();
     for (int i = at + 4; i < at + length; i += Float.BYTES) {
       out.writeFloat(Float.intBitsToFloat(Wire.int32(wire, i)));
@@ -84,20 +112,28 @@ public final class BinaryDecoders {
    */
   private static Decoder array(Decoder element) {
     return (wire, at, length, out) -> {
+      Malformed.unless(length >= 12);
       int dimensions = Wire.int32(wire, at);
+      Malformed.unless(dimensions >= 0 && length >= 12 + 8L * dimensions);
       if (dimensions > 1 || (dimensions == 1 && Wire.int32(wire, at + 16) != 1)) {
         throw ArrayTextDecoder.otherShape();
       }
+      int left = dimensions == 0 ? 0 : Wire.int32(wire, at + 12);
+      int next = at + 12 + 8 * dimensions;
+      int end = at + length;
       out.beginList();
-      for (int next = at + 20; next < at + length; ) {
+      for (; left > 0 && end - next >= 4; left--) {
         int size = Wire.int32(wire, next);
+        next += 4;
+        Malformed.unless(size >= -1 && size <= end - next);
         if (size < 0) {
           out.writeNull();
         } else {
-          element.decode(wire, next + 4, size, out);
+          element.decode(wire, next, size, out);
+          next += size;
         }
-        next += 4 + Math.max(size, 0);
       }
+      Malformed.unless(left == 0 && next == end);
       out.endList();
     };
   }

@@ -8,6 +8,7 @@ import dev.tailrace.pipeline.contract.UnfitValueException;
 /** Reads a bounded numeric into 128 bits at the column's scale. It never rounds. */
 final class DecimalDecoder {
   static final int NEGATIVE = 0x4000;
+  static final int NAN = 0xC000;
   private static final int[] POWERS = {1, 10, 100, 1000, 10_000};
 
   private final int scale;
@@ -31,12 +32,23 @@ final class DecimalDecoder {
         : 0;
   }
 
+  /** Checks the binary form's length and digits, of which the first is never 0, and counts them. */
+  static int countDigits(byte[] wire, int at, int length) {
+    Malformed.unless(length >= 8);
+    int count = Short.toUnsignedInt(Wire.int16(wire, at));
+    Malformed.unless(length == 8 + 2 * count && (count == 0 || Wire.int16(wire, at + 8) != 0));
+    for (int next = at + 8; next < at + length; next += 2) {
+      Malformed.unless(Short.toUnsignedInt(Wire.int16(wire, next)) < 10_000);
+    }
+    return count;
+  }
+
   void binary(byte[] wire, int at, int length, RowWriter out) {
-    int count = Wire.int16(wire, at);
+    int count = countDigits(wire, at, length);
     int weight = Wire.int16(wire, at + 2);
     int sign = Wire.int16(wire, at + 4);
     if (sign != 0 && sign != NEGATIVE) {
-      throw notANumber();
+      throw sign == (short) NAN ? notANumber() : Malformed.value();
     }
     int leadingDigits = integerDigits - 4 * weight;
     int whole = scale / 4;
@@ -60,24 +72,26 @@ final class DecimalDecoder {
   }
 
   void text(byte[] wire, int at, int length, RowWriter out) {
+    Malformed.unless(length > 0);
     boolean negative = wire[at] == '-';
     int end = at + length;
     int next = negative ? at + 1 : at;
-    if (wire[next] > '9') {
+    if (wire[at] == 'N') {
       throw notANumber();
     }
+    Malformed.unless(next < end && wire[next] != '.');
     high = 0;
     low = 0;
     int digits = 0;
     for (; next < end && wire[next] != '.'; next++) {
       digits += (digits > 0 || wire[next] != '0') ? 1 : 0;
-      append(10, wire[next] - '0');
+      append(10, TextDecoders.digit(wire[next]));
     }
     if (digits > integerDigits || end - next - 1 > scale) {
       throw tooManyDigits();
     }
     for (int i = 1; i <= scale; i++) {
-      append(10, next + i < end ? wire[next + i] - '0' : 0);
+      append(10, next + i < end ? TextDecoders.digit(wire[next + i]) : 0);
     }
     write(negative, out);
   }

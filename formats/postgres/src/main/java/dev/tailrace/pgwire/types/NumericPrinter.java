@@ -9,17 +9,27 @@ final class NumericPrinter implements Decoder {
 
   @Override
   public void decode(byte[] wire, int at, int length, RowWriter out) {
-    switch (Short.toUnsignedInt(Wire.int16(wire, at + 4))) {
-      case 0xC000 -> out.writeString("NaN");
-      case 0xD000 -> out.writeString("Infinity");
-      case 0xF000 -> out.writeString("-Infinity");
-      default -> print(wire, at, out);
+    int count = DecimalDecoder.countDigits(wire, at, length);
+    int sign = Short.toUnsignedInt(Wire.int16(wire, at + 4));
+    if (sign == 0 || (sign == DecimalDecoder.NEGATIVE && count > 0)) {
+      print(wire, at, count, out);
+      return;
     }
+    Malformed.unless(count == 0);
+    out.writeString(
+        switch (sign) {
+          case DecimalDecoder.NAN -> "NaN";
+          case 0xD000 -> "Infinity";
+          case 0xF000 -> "-Infinity";
+          default -> throw Malformed.value();
+        });
   }
 
-  private void print(byte[] wire, int at, RowWriter out) {
+  private void print(byte[] wire, int at, int count, RowWriter out) {
     int weight = Math.max(Wire.int16(wire, at + 2), 0);
     int scale = Wire.int16(wire, at + 6);
+    int lastPower = Wire.int16(wire, at + 2) - count + 1;
+    Malformed.unless(scale >= 0 && (count == 0 || lastPower >= -(scale + 3) / 4));
     // The first byte is left free for a sign.
     int point = 1 + 4 * (weight + 1);
     byte[] text = scratch.atLeast(point + 1 + scale + 4);
@@ -29,6 +39,10 @@ final class NumericPrinter implements Decoder {
       for (int i = 0; i < 4; i++, digit /= 10) {
         text[last - i] = (byte) ('0' + digit % 10);
       }
+    }
+    // The scale must hide no digit.
+    for (int hidden = scale; hidden % 4 != 0; hidden++) {
+      Malformed.unless(text[point + 1 + hidden] == '0');
     }
     text[point] = '.';
     int start = 1;

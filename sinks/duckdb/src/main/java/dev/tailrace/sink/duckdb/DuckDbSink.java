@@ -101,6 +101,7 @@ final class DuckDbSink implements TableStore {
   @Override
   public List<Outcome> commit(List<TableCommit> commits) {
     records = null;
+    commits.forEach(commit -> file.expect(Stash.largest(commit.fragments())));
     try {
       return file.write(connection -> SharedCommit.run(commits, () -> new Transaction(connection)));
     } finally {

@@ -17,6 +17,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Properties;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.LockSupport;
 import java.util.stream.Stream;
 import org.duckdb.DuckDBConnection;
@@ -29,6 +30,10 @@ import org.jspecify.annotations.Nullable;
  */
 final class DuckFile implements AutoCloseable {
   private static final Duration LOCK_PATIENCE = Duration.ofSeconds(3);
+  private static final long USUAL_MEGABYTES = 512;
+  private static final long MOST_MEGABYTES = 8192;
+  // How often DuckDB may hold a value at once, as it does not spill one.
+  private static final int COPIES = 8;
   private static final String CATALOG = "tailrace_sink";
 
   private final Path path;
@@ -36,6 +41,8 @@ final class DuckFile implements AutoCloseable {
   // While there is any, the file stays attached.
   private final List<Connection> pins = new ArrayList<>();
   private @Nullable Connection engine;
+  // DuckDB fills whatever it may use with cached blocks, so it gets more only for huge values.
+  private final AtomicLong megabytes = new AtomicLong(USUAL_MEGABYTES);
 
   DuckFile(Path path, Connector.Context context) {
     this.path = path;
@@ -123,6 +130,7 @@ final class DuckFile implements AutoCloseable {
 
   private synchronized <T> T attached(String access, Sql.Work<T> work) {
     try {
+      Sql.execute(engine(), "set memory_limit = '" + megabytes.get() + "MB'");
       if (pins.isEmpty()) {
         attach(access);
       }
@@ -175,8 +183,6 @@ final class DuckFile implements AutoCloseable {
               "false",
               "autoload_known_extensions",
               "false",
-              "memory_limit",
-              "512MB",
               "threads",
               String.valueOf(context.parallelism()),
               "temp_directory",
@@ -189,7 +195,21 @@ final class DuckFile implements AutoCloseable {
     return engine;
   }
 
+  /** Makes room for a batch of this size, which may be one value. */
+  void expect(long bytes) {
+    allow(COPIES * (bytes >> 20));
+  }
+
+  private void allow(long wanted) {
+    megabytes.accumulateAndGet(Math.min(wanted, MOST_MEGABYTES), Math::max);
+  }
+
   Fault fault(Exception error) {
+    // The table may have huge values from before this process, and the next try has room for them.
+    if (message(error)
+        .matches("(?i).*(out of memory|failed to (allocate|pin)|could not allocate).*")) {
+      allow(4 * megabytes.get());
+    }
     return new Fault.Transient(path + ": " + message(error), error);
   }
 

@@ -6,14 +6,18 @@ import java.util.Arrays;
 
 /** A growing buffer of what is to be sent. */
 final class Bytes {
-  private byte[] array = new byte[4096];
+  private static final int FIRST_BYTES = 4096;
+  private static final int KEPT_BYTES = 4 << 20;
+
+  private byte[] array = new byte[FIRST_BYTES];
   private ByteBuffer buffer = ByteBuffer.wrap(array);
 
   /** The buffer, with room for {@code more} bytes. It is good until the next call. */
   ByteBuffer room(int more) {
     if (buffer.remaining() < more) {
       int size = size();
-      array = Arrays.copyOf(array, Math.addExact(size, Math.max(more, size)));
+      // With room for the cells after a huge one, which would otherwise double it.
+      array = Arrays.copyOf(array, Math.addExact(size, Math.max(more + KEPT_BYTES / 16, size)));
       buffer = ByteBuffer.wrap(array).position(size);
     }
     return buffer;
@@ -37,6 +41,10 @@ final class Bytes {
   }
 
   void clear() {
+    if (array.length > KEPT_BYTES) {
+      array = new byte[FIRST_BYTES];
+      buffer = ByteBuffer.wrap(array);
+    }
     buffer.clear();
   }
 }

@@ -9,6 +9,8 @@ import dev.tailrace.builder.LogicalType;
 import dev.tailrace.builder.RowWriter;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pgwire.Connections;
+import dev.tailrace.pgwire.CopyReader;
+import dev.tailrace.pgwire.RowTrimmer;
 import dev.tailrace.pgwire.Tuple;
 import dev.tailrace.pgwire.types.Codec;
 import dev.tailrace.pgwire.types.Decoder;
@@ -121,7 +123,8 @@ final class PostgresScan implements TableStore.Scan {
       try {
         Connections.adopt(connection, snapshot);
         Sql.execute(connection, "set local enable_seqscan = " + (parts == 1));
-        Connections.copyOut(connection, sql, line -> write(tuple, line, decoders, out));
+        CopyReader.copyOut(
+            connection, sql, RowTrimmer::textRow, line -> write(tuple, line, decoders, out));
         if (!Connections.isIntact(connection, target, oid)) {
           throw changed();
         }
@@ -149,6 +152,10 @@ final class PostgresScan implements TableStore.Scan {
   }
 
   private static void write(Tuple tuple, byte[] line, Decoder[] decoders, RowWriter out) {
+    if (line.length == 0) {
+      throw new Fault.Stale(
+          "a row of it is past the limit of " + (RowTrimmer.MOST_BYTES >> 20) + " MB");
+    }
     tuple.readText(line);
     try {
       for (int i = 0; i < decoders.length; i++) {
@@ -161,6 +168,7 @@ final class PostgresScan implements TableStore.Scan {
     } catch (UnfitValueException e) {
       throw new Fault.Stale("a row of it holds " + e.getMessage());
     }
+    tuple.release();
     out.endRow();
   }
 

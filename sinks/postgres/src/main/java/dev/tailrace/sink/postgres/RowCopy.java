@@ -92,18 +92,34 @@ final class RowCopy {
     }
   }
 
-  private void textRow(Column[] columns, int row) {
+  private void textRow(Column[] columns, int row) throws SQLException {
     for (int i = 0; i < columns.length; i++) {
       String text = attributes.get(i).text(columns[i], row);
+      if (text == null) {
+        out.room(2).put((byte) '\\').put((byte) 'N');
+      } else {
+        escaped(text);
+      }
+      out.room(1).put((byte) (i + 1 < columns.length ? '\t' : '\n'));
+    }
+  }
+
+  /** In pieces, so that a huge value is not copied whole at each step. */
+  private void escaped(String text) throws SQLException {
+    for (int from = 0, to; from < text.length(); from = to) {
+      to = Math.min(text.length(), from + SEND_BYTES);
+      to += (to < text.length() && Character.isLowSurrogate(text.charAt(to))) ? 1 : 0;
       byte[] bytes =
-          (text == null
-                  ? "\\N"
-                  : text.replace("\\", "\\\\")
-                      .replace("\n", "\\n")
-                      .replace("\r", "\\r")
-                      .replace("\t", "\\t"))
+          text.substring(from, to)
+              .replace("\\", "\\\\")
+              .replace("\n", "\\n")
+              .replace("\r", "\\r")
+              .replace("\t", "\\t")
               .getBytes(UTF_8);
-      out.room(bytes.length + 1).put(bytes).put((byte) (i + 1 < columns.length ? '\t' : '\n'));
+      out.room(bytes.length).put(bytes);
+      if (to < text.length()) {
+        send();
+      }
     }
   }
 

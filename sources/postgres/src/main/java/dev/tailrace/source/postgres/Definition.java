@@ -1,7 +1,10 @@
 package dev.tailrace.source.postgres;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.tailrace.builder.DataType;
 import dev.tailrace.builder.Kind;
+import dev.tailrace.pgwire.RowTrimmer;
 import dev.tailrace.pgwire.types.BinaryDecoders;
 import dev.tailrace.pgwire.types.Codec;
 import dev.tailrace.pgwire.types.Decoder;
@@ -123,16 +126,32 @@ record Definition(
     return !rawText && attributes.get(column).codec() != Codec.PRINTED;
   }
 
+  /** What a column that is read counts for in a row's size. */
+  RowTrimmer.Use use(int column, boolean binary) {
+    return (!binary && attributes.get(column).codec() == Codec.BYTEA)
+        ? RowTrimmer.Use.HEX
+        : RowTrimmer.Use.PLAIN;
+  }
+
   /** A new decoder for a column's binary or text form. */
   Decoder decoder(int column, DataType type, boolean binary) {
     Attribute attribute = attributes.get(column);
     if (binary) {
       return BinaryDecoders.of(attribute.codec(), type, attribute.delimiter() != null);
     }
-    Decoder text =
-        type.kind() == Kind.STRING
-            ? TextDecoders.of(Codec.PRINTED, type, null)
-            : TextDecoders.of(attribute.codec(), type, attribute.delimiter());
-    return rawText ? TextDecoders.checkingUtf8(text) : text;
+    return type.kind() == Kind.STRING
+        ? TextDecoders.of(Codec.PRINTED, type, null)
+        : TextDecoders.of(attribute.codec(), type, attribute.delimiter());
+  }
+
+  /** Whether a generated column that is read must be computed from this one. */
+  boolean feedsComputed(int column, Shape shape) {
+    return IntStream.range(0, attributes.size())
+        .filter(i -> attributes.get(i).computed() && shape.reads(i))
+        .anyMatch(
+            i ->
+                requireNonNull(attributes.get(i).generation())
+                    .inputs()
+                    .contains(attributes.get(column).number()));
   }
 }

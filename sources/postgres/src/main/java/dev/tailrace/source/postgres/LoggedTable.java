@@ -10,15 +10,18 @@ import dev.tailrace.builder.Part;
 import dev.tailrace.builder.RowWriter;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pgwire.Connections;
+import dev.tailrace.pgwire.RowTrimmer;
 import dev.tailrace.pgwire.Tuple;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Source;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Objects;
 import java.util.Set;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.apache.commons.lang3.ArrayUtils;
 import org.jspecify.annotations.Nullable;
 
 /** One followed table in the stream: checks the log's account of it, and decodes its changes. */
@@ -84,7 +87,9 @@ final class LoggedTable {
         Stream.concat(passage.proof().before().leaves().stream(), definition.leaves().stream())
             .map(Definition.Leaf::oid)
             .collect(toSet());
-    this.decoder = new RowDecoder(shape, definition, column -> binary);
+    this.decoder =
+        new RowDecoder(
+            shape, definition, column -> binary, column -> definition.feedsComputed(column, shape));
     this.form = (byte) (binary ? 'b' : 't');
     this.old = new Tuple(shape.input().size());
     this.row = new Tuple(shape.input().size());
@@ -119,23 +124,34 @@ final class LoggedTable {
     }
   }
 
+  /** What the column at a place in the log counts for in a row's size. */
+  RowTrimmer.Use use(int place) {
+    return decoder.use(places == null ? place : ArrayUtils.indexOf(places, place));
+  }
+
   /** Reads an Insert, Update or Delete message, from just after its OID. */
   void change(Operation operation, byte[] message, int at, Commit commit, long ordinal) {
-    boolean hasOld = message[at] != 'N';
+    boolean hasOld = operation != Operation.INSERT && (message[at] == 'K' || message[at] == 'O');
     int next = hasOld ? old.readLogged(message, at + 1, form) : at;
     if (operation != Operation.DELETE) {
-      row.readLogged(message, next + 1, form);
+      PgOutput.require(next < message.length && message[next] == 'N');
+      next = row.readLogged(message, next + 1, form);
       if (hasOld) {
         row.fillFrom(old);
       }
     }
+    PgOutput.require(next == message.length);
     Tuple before = hasOld ? arrange(old, shape.logsOldRows()) : null;
     Tuple after = operation == Operation.DELETE ? null : arrange(row, true);
     if (generated == null) {
       write(operation, before, after, commit, ordinal);
     } else {
+      // A value that was left out would count as null in the computation.
+      Stream.of(before, after).filter(Objects::nonNull).forEach(decoder::requireWhole);
       pending.add(new Change(operation, before, after, commit, ordinal));
     }
+    old.release();
+    row.release();
   }
 
   private Tuple arrange(Tuple logged, boolean isWhole) {

@@ -7,6 +7,8 @@ import dev.tailrace.builder.Part;
 import dev.tailrace.builder.RowWriter;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pgwire.Connections;
+import dev.tailrace.pgwire.CopyReader;
+import dev.tailrace.pgwire.RowTrimmer;
 import dev.tailrace.pgwire.Tuple;
 import dev.tailrace.pgwire.Wire;
 import dev.tailrace.pipeline.contract.Fault;
@@ -40,7 +42,8 @@ record PageRange(
   void read(Connection connection, Inlet inlet) throws SQLException {
     Definition definition = Definition.of(shape);
     RowWriter out = inlet.writer(shape.table(), part, shape.input());
-    RowDecoder decoder = new RowDecoder(shape, definition, definition::readsBinary);
+    RowDecoder decoder =
+        new RowDecoder(shape, definition, definition::readsBinary, column -> false);
     Tuple tuple = new Tuple(shape.input().size());
     // The server sends one message a row. The first starts with the header, and the last is the
     // trailer.
@@ -49,10 +52,16 @@ record PageRange(
         connection,
         column -> expression(definition, column),
         "binary",
+        oversized -> {
+          oversized.keep(at[0]);
+          oversized.copyRow(decoder::use);
+          return oversized.finish();
+        },
         message -> {
-          if (Wire.int16(message, at[0]) != -1) {
+          if (message.length != at[0] + Short.BYTES || Wire.int16(message, at[0]) != -1) {
             tuple.readCopy(message, at[0]);
             decoder.write(tuple, out);
+            tuple.release();
             out.endRow();
           }
           at[0] = 0;
@@ -62,27 +71,37 @@ record PageRange(
   /** The same as the server prints them. */
   void render(Connection connection, Shape rendered, Inlet inlet) throws SQLException {
     RowWriter out = inlet.writer(shape.table(), part, rendered.input());
-    RowDecoder decoder = new RowDecoder(rendered, Definition.of(shape), column -> false);
+    RowDecoder decoder =
+        new RowDecoder(rendered, Definition.of(shape), column -> false, column -> false);
     Tuple tuple = new Tuple(shape.input().size());
     copy(
         connection,
         column -> Sql.name(shape.input().column(column).name()),
         "text",
+        RowTrimmer::textRow,
         line -> {
+          if (line.length == 0) {
+            throw tooLarge();
+          }
           tuple.readText(line);
           decoder.write(tuple, out);
+          tuple.release();
           out.endRow();
         });
   }
 
   private void copy(
-      Connection connection, IntFunction<String> expressions, String format, Consumer<byte[]> rows)
+      Connection connection,
+      IntFunction<String> expressions,
+      String format,
+      CopyReader.Oversized oversized,
+      Consumer<byte[]> rows)
       throws SQLException {
     Definition definition = Definition.of(shape);
     Connections.adopt(connection, snapshot);
     Sql.execute(connection, "set local enable_seqscan = " + mayScan);
     try {
-      Connections.copyOut(
+      CopyReader.copyOut(
           connection,
           "copy (select "
               + IntStream.range(0, shape.input().size())
@@ -95,8 +114,12 @@ record PageRange(
               + ") to stdout (format "
               + format
               + ")",
+          oversized,
           rows);
     } catch (SQLException e) {
+      if (CopyReader.isUnsendable(e)) {
+        throw tooLarge();
+      }
       if (Set.of("42P01", "42703", "3F000").contains(String.valueOf(e.getSQLState()))) {
         throw new Fault.Stale("it or a column was renamed or dropped while it was read");
       }
@@ -106,6 +129,14 @@ record PageRange(
       throw new Fault.Stale("it was rewritten or truncated while it was read");
     }
     connection.setAutoCommit(true);
+  }
+
+  /** For a row of which no cell has arrived. */
+  private static Fault tooLarge() {
+    return new Fault.Unfit(
+        "one of its rows is past the limit of "
+            + (RowTrimmer.MOST_BYTES >> 20)
+            + " MB. Find it by the octet_length of its columns, make it smaller, and run `tailrace resync`. Or give the column `drop: true`, and restart.");
   }
 
   private String expression(Definition definition, int column) {

@@ -3,6 +3,7 @@ package dev.tailrace.source.postgres;
 import dev.tailrace.builder.Commit;
 import dev.tailrace.builder.Inlet;
 import dev.tailrace.builder.TableId;
+import dev.tailrace.pgwire.RowTrimmer;
 import dev.tailrace.pipeline.contract.ChangeStream;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Shape;
@@ -16,6 +17,7 @@ import java.util.Set;
 import java.util.function.BiFunction;
 import java.util.function.Consumer;
 import java.util.function.Function;
+import java.util.function.IntFunction;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -78,15 +80,46 @@ final class PastTables {
     resolved.remove(message.oid());
   }
 
+  /** The stretch that a change to the table is in, or null if it is passed over. */
+  private @Nullable Stretch stretch(@Nullable RelationMessage message, long commitLsn) {
+    Stretch stretch = message == null ? null : stretches.apply(message);
+    return (stretch == null
+            || commitLsn < stretch.fromLsn()
+            || commitLsn >= stretch.untilLsn()
+            || rejected.contains(stretch.table()))
+        ? null
+        : stretch;
+  }
+
+  /** What the table's columns count for in the size of a row that is about to be read. */
+  IntFunction<RowTrimmer.Use> uses(int oid, long commitLsn) {
+    RowDecoder decoder = decoder(oid, commitLsn).orElse(null);
+    return place -> decoder == null ? RowTrimmer.Use.UNREAD : decoder.use(place);
+  }
+
+  private Optional<RowDecoder> decoder(int oid, long commitLsn) {
+    RelationMessage message = described.get(oid);
+    Stretch stretch = stretch(message, commitLsn);
+    if (message == null || stretch == null) {
+      return Optional.empty();
+    }
+    try {
+      return resolved
+          .computeIfAbsent(oid, key -> shapes.apply(stretch.table(), message))
+          .map(
+              shape ->
+                  new RowDecoder(shape, Definition.of(shape), column -> false, column -> false));
+    } catch (Fault.Unfit | Fault.Stale e) {
+      // The message must be read to its end first. It is thrown again when the change is written.
+      return Optional.empty();
+    }
+  }
+
   /** Has {@code work} write a change to the table, unless that is passed over. */
   void on(int oid, long commitLsn, Commit commit, Consumer<LoggedTable> work) {
     RelationMessage message = described.get(oid);
-    Stretch stretch = message == null ? null : stretches.apply(message);
-    if (message == null
-        || stretch == null
-        || commitLsn < stretch.fromLsn()
-        || commitLsn >= stretch.untilLsn()
-        || rejected.contains(stretch.table())) {
+    Stretch stretch = stretch(message, commitLsn);
+    if (message == null || stretch == null) {
       return;
     }
     try {

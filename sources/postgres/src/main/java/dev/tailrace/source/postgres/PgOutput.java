@@ -7,16 +7,19 @@ import dev.tailrace.builder.Inlet;
 import dev.tailrace.builder.Operation;
 import dev.tailrace.builder.Signal;
 import dev.tailrace.pgwire.Connections;
+import dev.tailrace.pgwire.RowTrimmer;
 import dev.tailrace.pgwire.Wire;
 import dev.tailrace.pipeline.contract.ChangeStream;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Source;
+import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Consumer;
+import java.util.function.IntFunction;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
@@ -92,20 +95,74 @@ final class PgOutput {
     return xids;
   }
 
+  /** Reads a message that is past the limit on a row, from just after the stream's own header. */
+  byte[] trim(RowTrimmer message) throws IOException {
+    int at = message.keep(1 + Integer.BYTES);
+    byte type = message.kept()[at];
+    // Anyone may put a logical message of any size into the log.
+    if (type == 'M') {
+      return message.skipRest();
+    }
+    require(type == 'I' || type == 'U' || type == 'D');
+    IntFunction<RowTrimmer.Use> uses = uses(Wire.int32(message.kept(), at + 1));
+    // The old row and the new one each have the limit to themselves.
+    for (int rows = 0; rows < 2 && message.hasMore(); rows++) {
+      message.keep(1);
+      message.loggedRow(uses);
+    }
+    return message.finish();
+  }
+
+  private IntFunction<RowTrimmer.Use> uses(int oid) {
+    LoggedTable table = tables.get(oid);
+    IntFunction<RowTrimmer.Use> fixed =
+        (table == null || last.lsn() < table.fromLsn) ? place -> RowTrimmer.Use.UNREAD : table::use;
+    if (past == null) {
+      return fixed;
+    }
+    IntFunction<RowTrimmer.Use> earlier = past.uses(oid, last.lsn());
+    return place ->
+        fixed.apply(place) == RowTrimmer.Use.UNREAD ? earlier.apply(place) : fixed.apply(place);
+  }
+
+  /**
+   * The log on the server's disk has checksums, so the next connection is likely to fare better.
+   */
+  static void require(boolean sound) {
+    if (!sound) {
+      throw damaged();
+    }
+  }
+
+  static Fault damaged() {
+    return new Fault.Transient(
+        "A message of the replication stream is damaged. If this goes on, check the network and any proxy in front of Postgres.");
+  }
+
   void decode(byte[] message, int at) {
+    require(at < message.length);
     LoggedTable previous = described;
     described = null;
     switch (message[at]) {
       case 'I' -> change(Operation.INSERT, message, at);
       case 'U' -> change(Operation.UPDATE, message, at);
       case 'D' -> change(Operation.DELETE, message, at);
-      case 'B' ->
-          begin(
-              new PostgresPosition.Transaction(
-                  Wire.int64(message, at + 1),
-                  Wire.int32(message, at + 17),
-                  Wire.int64(message, at + 9)));
+      case 'B' -> {
+        require(commit == null && message.length == at + 21);
+        begin(
+            new PostgresPosition.Transaction(
+                Wire.int64(message, at + 1),
+                Wire.int32(message, at + 17),
+                Wire.int64(message, at + 9)));
+      }
       case 'C' -> {
+        // It repeats the start and the time of the commit record, and adds its end.
+        require(
+            commit != null
+                && message.length == at + 26
+                && Wire.int64(message, at + 2) == last.lsn()
+                && Wire.int64(message, at + 10) > last.lsn()
+                && Wire.int64(message, at + 18) == last.time());
         commit = null;
         reached(Wire.int64(message, at + 10));
       }
@@ -197,6 +254,7 @@ final class PgOutput {
   }
 
   private void change(Operation operation, byte[] message, int at) {
+    require(commit != null && message.length > at + 5);
     int oid = Wire.int32(message, at + 1);
     Commit open = requireNonNull(commit);
     LoggedTable table = follow(oid, open);
@@ -227,6 +285,10 @@ final class PgOutput {
   }
 
   private void truncate(byte[] message, int at) {
+    require(
+        commit != null
+            && message.length >= at + 6
+            && message.length == at + 6 + 4L * Wire.int32(message, at + 1));
     Commit open = requireNonNull(commit);
     for (int i = 0; i < Wire.int32(message, at + 1); i++) {
       int oid = Wire.int32(message, at + 6 + 4 * i);

@@ -3,6 +3,7 @@ package dev.tailrace.source.postgres;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.tailrace.builder.TableId;
+import java.nio.BufferUnderflowException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
@@ -17,11 +18,21 @@ record RelationMessage(int oid, TableId id, char identity, List<Attribute> attri
 
   /** Reads from just after the message's type. */
   static RelationMessage read(ByteBuffer message) {
+    try {
+      RelationMessage relation = parse(message);
+      PgOutput.require(!message.hasRemaining());
+      return relation;
+    } catch (BufferUnderflowException e) {
+      throw PgOutput.damaged();
+    }
+  }
+
+  private static RelationMessage parse(ByteBuffer message) {
     int oid = message.getInt();
     TableId id = new TableId(string(message), string(message));
     char identity = (char) message.get();
     List<Attribute> attributes = new ArrayList<>();
-    for (int count = message.getShort(); count > 0; count--) {
+    for (int count = message.getChar(); count > 0; count--) {
       attributes.add(
           new Attribute(
               (message.get() & 1) != 0,

@@ -3,6 +3,7 @@ package dev.tailrace.source.postgres;
 import dev.tailrace.builder.Inlet;
 import dev.tailrace.builder.Position;
 import dev.tailrace.pgwire.Connections;
+import dev.tailrace.pgwire.CopyReader;
 import dev.tailrace.pgwire.Wire;
 import dev.tailrace.pipeline.contract.ChangeStream;
 import dev.tailrace.pipeline.contract.Fault;
@@ -35,6 +36,7 @@ final class ReplicationStream implements ChangeStream {
   private final @Nullable Slot slot;
   private final Connection connection;
   private final CopyDual copy;
+  private final CopyReader reader;
   private final PgOutput output;
   private long received;
   private long acknowledged;
@@ -47,12 +49,22 @@ final class ReplicationStream implements ChangeStream {
       @Nullable Slot slot,
       Connection connection,
       CopyDual copy,
-      PgOutput output) {
+      PgOutput output)
+      throws SQLException {
     this.connections = connections;
     this.slot = slot;
     this.connection = connection;
     this.copy = copy;
     this.output = output;
+    this.reader =
+        new CopyReader(
+            connection,
+            copy,
+            message -> {
+              message.keep(XLOG_HEADER_BYTES);
+              return output.trim(message);
+            },
+            this::keepAlive);
   }
 
   static ChangeStream open(
@@ -157,7 +169,7 @@ final class ReplicationStream implements ChangeStream {
     int bytes = 0;
     try {
       while (bytes < POLL_BYTES) {
-        byte[] message = copy.readFromCopy(false);
+        byte[] message = reader.poll();
         if (message == null) {
           break;
         }
@@ -172,11 +184,11 @@ final class ReplicationStream implements ChangeStream {
     } catch (SQLException e) {
       Fault fault = connections.fault(e);
       throw lost(
-          !"22P05".equals(e.getSQLState())
+          !isImpassable(e)
               ? fault
               : new Fault.Fatal(
                   fault.getMessage()
-                      + " The server cannot send its log past this value. Correct the row, and run `tailrace resync FILE --all`.",
+                      + " The server cannot send its log past this value. Correct the row, and run `tailrace resync FILE --all`. With a changelog, which would need that part of the log, run `tailrace remove FILE` first.",
                   e));
     }
     long now = System.nanoTime();
@@ -198,6 +210,13 @@ final class ReplicationStream implements ChangeStream {
   }
 
   /**
+   * Whether the log has a value that the server cannot send: it has no UTF-8, or it is too large.
+   */
+  static boolean isImpassable(SQLException error) {
+    return "22P05".equals(error.getSQLState()) || CopyReader.isUnsendable(error);
+  }
+
+  /**
    * While it passes over a huge rewrite, an older server answers nothing. Starting again would
    * never get past it.
    */
@@ -212,6 +231,7 @@ final class ReplicationStream implements ChangeStream {
   }
 
   private void onKeepalive(byte[] message) {
+    PgOutput.require(message[0] == 'k' && message.length == 18);
     received = Math.max(received, Wire.int64(message, 1));
     if (message[17] != 0) {
       // A server that shuts down waits until all that it sent is flushed; or, given no flush

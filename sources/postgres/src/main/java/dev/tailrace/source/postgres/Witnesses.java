@@ -143,10 +143,11 @@ final class Witnesses {
         stream.poll();
       }
     } catch (Fault e) {
-      // The server reads ahead, and may meet a dropped publication or an unsendable byte beyond the
+      // The server reads ahead, and may meet a dropped publication or an unsendable value beyond
+      // the
       // stretch.
       if (!(e.getCause() instanceof SQLException cause
-          && List.of("42704", "22P05").contains(String.valueOf(cause.getSQLState())))) {
+          && ("42704".equals(cause.getSQLState()) || ReplicationStream.isImpassable(cause)))) {
         throw e;
       }
     }

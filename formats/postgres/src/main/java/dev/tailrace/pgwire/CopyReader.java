@@ -1,0 +1,162 @@
+package dev.tailrace.pgwire;
+
+import java.io.IOException;
+import java.lang.reflect.Field;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.concurrent.Semaphore;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+import org.postgresql.PGConnection;
+import org.postgresql.copy.CopyOut;
+import org.postgresql.core.BaseConnection;
+import org.postgresql.core.PGStream;
+import org.postgresql.core.QueryExecutorBase;
+
+/**
+ * Reads the data of a COPY or of a replication stream from under the driver, which would allocate
+ * each message whole, whatever its length. Every other message is left to the driver.
+ */
+public final class CopyReader {
+  private static final int PIECE_BYTES = 1 << 20;
+  private static final int LARGE_BYTES = 16 << 20;
+  // A large row is in memory several times on its way, and all ranges share the process's heap.
+  private static final Semaphore LARGE_ROW = new Semaphore(1, true);
+
+  /** Reads a message that is longer than {@link RowTrimmer#MOST_BYTES} to its end, or throws. */
+  @FunctionalInterface
+  public interface Oversized {
+    byte[] read(RowTrimmer message) throws IOException;
+  }
+
+  private final CopyOut copy;
+  private final PGStream stream;
+  private final Oversized oversized;
+  private final Runnable meanwhile;
+
+  /** While a long message arrives, {@code meanwhile} is run now and then. */
+  public CopyReader(Connection connection, CopyOut copy, Oversized oversized, Runnable meanwhile)
+      throws SQLException {
+    this.copy = copy;
+    this.oversized = oversized;
+    this.meanwhile = meanwhile;
+    try {
+      // The stream's methods are public, but the driver has no getter for it.
+      Field field = QueryExecutorBase.class.getDeclaredField("pgStream");
+      field.setAccessible(true);
+      this.stream =
+          (PGStream) field.get(connection.unwrap(BaseConnection.class).getQueryExecutor());
+    } catch (ReflectiveOperationException e) {
+      throw new LinkageError("this is not the pgjdbc that Tailrace was built with", e);
+    }
+  }
+
+  /**
+   * Runs a COPY to the client, and hands over each of its messages. Of all that run, only one at a
+   * time has a large message. The connection is of no further use if this throws.
+   */
+  public static void copyOut(
+      Connection connection, String sql, Oversized oversized, Consumer<byte[]> messages)
+      throws SQLException {
+    CopyOut copy = connection.unwrap(PGConnection.class).getCopyAPI().copyOut(sql);
+    CopyReader reader = new CopyReader(connection, copy, oversized, () -> {});
+    try {
+      while (copy.isActive()) {
+        int length = reader.dataLength();
+        if (length > LARGE_BYTES) {
+          LARGE_ROW.acquireUninterruptibly();
+        }
+        try {
+          reader.handOver(length, messages);
+        } finally {
+          if (length > LARGE_BYTES) {
+            LARGE_ROW.release();
+          }
+        }
+      }
+    } catch (IOException e) {
+      throw lost(e);
+    }
+  }
+
+  /** A method of its own, so that no frame holds the message while the next is read. */
+  private void handOver(int length, Consumer<byte[]> messages) throws IOException, SQLException {
+    byte[] message = length < 0 ? copy.readFromCopy() : data(length);
+    if (message != null) {
+      messages.accept(message);
+    }
+  }
+
+  /** The next message, or null if none has begun to arrive. */
+  public byte @Nullable [] poll() throws SQLException {
+    try {
+      if (!copy.isActive()) {
+        return copy.readFromCopy(false);
+      }
+      if (!stream.hasMessagePending()) {
+        return null;
+      }
+      if (stream.peekChar() == 'N') {
+        skipNotice();
+        return null;
+      }
+      int length = dataLength();
+      return length < 0 ? copy.readFromCopy(false) : data(length);
+    } catch (IOException e) {
+      throw lost(e);
+    }
+  }
+
+  /** Reads the start of the next message if it is data, and otherwise returns -1. */
+  private int dataLength() throws IOException {
+    int type = stream.peekChar();
+    for (; type == 'N'; type = stream.peekChar()) {
+      skipNotice();
+    }
+    return type == 'd' ? length() : -1;
+  }
+
+  /** After a notice the driver would go on to the data that follows. */
+  private void skipNotice() throws IOException {
+    stream.skip(length());
+  }
+
+  private int length() throws IOException {
+    stream.receiveChar();
+    int length = stream.receiveInteger4();
+    if (length <= Integer.BYTES) {
+      throw new IOException("a message has a damaged length");
+    }
+    return length - Integer.BYTES;
+  }
+
+  private byte[] data(int length) throws IOException {
+    if (length > RowTrimmer.MOST_BYTES) {
+      return oversized.read(new RowTrimmer(this::receive, length));
+    }
+    byte[] message = new byte[length];
+    receive(message, 0, length);
+    return message;
+  }
+
+  private void receive(byte[] into, int at, int length) throws IOException {
+    int done = 0;
+    for (; length - done >= PIECE_BYTES; done += PIECE_BYTES) {
+      stream.receive(into, at + done, PIECE_BYTES);
+      meanwhile.run();
+    }
+    stream.receive(into, at + done, length - done);
+  }
+
+  private static SQLException lost(IOException cause) {
+    return new SQLException(
+        "The connection failed while rows were read (" + cause + ")", "08006", cause);
+  }
+
+  /** Whether the server has failed because a row, as it would be sent, is past its own 1 GB. */
+  public static boolean isUnsendable(SQLException error) {
+    // This one has no code of its own, and is never translated.
+    return "54000".equals(error.getSQLState())
+        || String.valueOf(error.getMessage()).contains("invalid memory alloc request size");
+  }
+}
