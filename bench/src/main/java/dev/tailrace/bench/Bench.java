@@ -21,6 +21,7 @@ public final class Bench implements Callable<Integer> {
     TABLES,
     LATENCY,
     COMPACT,
+    LIMITS,
     OUTAGE,
     CRASH
   }
@@ -29,7 +30,7 @@ public final class Bench implements Callable<Integer> {
       paramLabel = "JOB",
       split = ",",
       description =
-          "Any of: read (into discard and Iceberg), postgres, mariadb, verify, tables, latency, compact (JMH), outage (the log budget), crash (kills and outages).",
+          "Any of: read (into discard and Iceberg), postgres, mariadb, verify, tables, latency, compact (JMH), limits (huge rows and transactions), outage (the log budget), crash (kills and outages).",
       defaultValue = "read,postgres,mariadb,verify,tables,latency")
   Set<Job> jobs = Set.of();
 
@@ -83,6 +84,11 @@ public final class Bench implements Callable<Integer> {
     if (jobs.contains(Job.LATENCY)) {
       try (Lab lab = new Lab("track_commit_timestamp = on")) {
         new Latency(lab).run();
+      }
+    }
+    if (jobs.contains(Job.LIMITS)) {
+      try (Lab lab = new Lab("")) {
+        new Limits(lab).run();
       }
     }
     if (jobs.contains(Job.COMPACT)) {
