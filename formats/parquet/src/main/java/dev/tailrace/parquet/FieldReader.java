@@ -6,7 +6,11 @@ import java.io.IOException;
 import java.util.Arrays;
 import java.util.Map;
 import org.apache.parquet.hadoop.ParquetFileReader;
+import org.apache.parquet.schema.GroupType;
+import org.apache.parquet.schema.LogicalTypeAnnotation;
 import org.apache.parquet.schema.MessageType;
+import org.apache.parquet.schema.PrimitiveType;
+import org.apache.parquet.schema.Type;
 
 /**
  * Puts the cells of one field together from its leaves. Any one of those tells whether a cell is
@@ -31,6 +35,13 @@ final class FieldReader {
     this.kind = field.type().kind();
     this.presentLevel = schema.getMaxDefinitionLevel(path);
     this.elementRepetition = schema.getMaxRepetitionLevel(path) + 1;
+    Type stored = schema.getType(path);
+    if (stored.isPrimitive()
+        ? !holds(stored.asPrimitiveType(), field)
+        : !holds(stored.asGroupType(), kind)) {
+      throw new IOException(
+          file.getFile() + " has column " + field.name() + " as another type than " + field.type());
+    }
     this.children = new FieldReader[field.children().size()];
     for (int i = 0; i < children.length; i++) {
       children[i] = new FieldReader(file, paths, field.children().get(i));
@@ -40,7 +51,47 @@ final class FieldReader {
             ? Arrays.stream(children)
                 .flatMap(child -> Arrays.stream(child.leaves))
                 .toArray(LeafReader[]::new)
-            : new LeafReader[] {new LeafReader(file, schema.getColumnDescription(path), kind)};
+            : new LeafReader[] {
+              new LeafReader(file, schema.getColumnDescription(path), field.type())
+            };
+  }
+
+  private static boolean holds(GroupType stored, Kind kind) {
+    LogicalTypeAnnotation meaning = stored.getLogicalTypeAnnotation();
+    return switch (kind) {
+      case STRUCT -> meaning == null;
+      case LIST, VECTOR -> meaning instanceof LogicalTypeAnnotation.ListLogicalTypeAnnotation;
+      case MAP ->
+          meaning != null && !(meaning instanceof LogicalTypeAnnotation.ListLogicalTypeAnnotation);
+      default -> false;
+    };
+  }
+
+  /** Another engine may have rewritten the file, and numbers in another unit would be misread. */
+  private static boolean holds(PrimitiveType stored, ParquetField field) {
+    Kind kind = field.type().kind();
+    LogicalTypeAnnotation meaning = stored.getLogicalTypeAnnotation();
+    if (meaning instanceof LogicalTypeAnnotation.DecimalLogicalTypeAnnotation decimal) {
+      return kind == Kind.DECIMAL && decimal.getScale() == field.type().scale();
+    }
+    if (meaning instanceof LogicalTypeAnnotation.TimestampLogicalTypeAnnotation timestamp) {
+      return kind == Kind.TIMESTAMP && timestamp.getUnit() == LogicalTypeAnnotation.TimeUnit.MICROS;
+    }
+    if (meaning instanceof LogicalTypeAnnotation.TimeLogicalTypeAnnotation time) {
+      return kind == Kind.TIME && time.getUnit() == LogicalTypeAnnotation.TimeUnit.MICROS;
+    }
+    if (meaning instanceof LogicalTypeAnnotation.DateLogicalTypeAnnotation) {
+      return kind == Kind.DATE;
+    }
+    return switch (stored.getPrimitiveTypeName()) {
+      case BOOLEAN -> kind == Kind.BOOLEAN;
+      case INT32 -> kind == Kind.INT16 || kind == Kind.INT32;
+      case INT64 -> kind == Kind.INT64;
+      case FLOAT -> kind == Kind.FLOAT32;
+      case DOUBLE -> kind == Kind.FLOAT64;
+      case BINARY -> kind.isBinary();
+      case INT96, FIXED_LEN_BYTE_ARRAY -> false;
+    };
   }
 
   /** For a table's column. */

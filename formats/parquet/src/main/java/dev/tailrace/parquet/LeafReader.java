@@ -2,8 +2,11 @@ package dev.tailrace.parquet;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.tailrace.builder.DataType;
+import dev.tailrace.builder.Decimal128;
 import dev.tailrace.builder.Kind;
 import dev.tailrace.builder.RowWriter;
+import dev.tailrace.builder.Utf8;
 import java.io.IOException;
 import java.math.BigInteger;
 import java.nio.ByteBuffer;
@@ -13,6 +16,7 @@ import org.apache.parquet.column.ColumnReader;
 import org.apache.parquet.column.impl.ColumnReaderImpl;
 import org.apache.parquet.hadoop.ParquetFileReader;
 import org.apache.parquet.hadoop.metadata.BlockMetaData;
+import org.apache.parquet.io.ParquetDecodingException;
 import org.apache.parquet.io.api.Binary;
 import org.apache.parquet.io.api.PrimitiveConverter;
 import org.jspecify.annotations.Nullable;
@@ -22,16 +26,18 @@ final class LeafReader {
   private final ParquetFileReader file;
   private final ColumnDescriptor descriptor;
   private final Kind kind;
+  private final int precision;
   private @Nullable ColumnReader reader;
   private int group = -1;
   private long groupEnd;
   private long nextRow;
   private long valuesLeft;
 
-  LeafReader(ParquetFileReader file, ColumnDescriptor descriptor, Kind kind) {
+  LeafReader(ParquetFileReader file, ColumnDescriptor descriptor, DataType type) {
     this.file = file;
     this.descriptor = descriptor;
-    this.kind = kind;
+    this.kind = type.kind();
+    this.precision = type.precision();
   }
 
   /** Moves to the start of a row. The caller must then advance past all of it. */
@@ -52,6 +58,8 @@ final class LeafReader {
   }
 
   int definition() {
+    // At its end the library would give the last value again.
+    require(valuesLeft > 0, "fewer values than rows");
     return requireNonNull(reader).getCurrentDefinitionLevel();
   }
 
@@ -68,6 +76,7 @@ final class LeafReader {
   private ColumnReader openGroupOf(long row) throws IOException {
     List<BlockMetaData> groups = file.getRowGroups();
     while (row >= groupEnd) {
+      require(group + 1 < groups.size(), "fewer rows than were asked for");
       nextRow = groupEnd;
       groupEnd += groups.get(++group).getRowCount();
     }
@@ -83,7 +92,10 @@ final class LeafReader {
     ColumnReader cells = requireNonNull(reader);
     switch (kind) {
       case BOOLEAN -> out.writeBoolean(cells.getBoolean());
-      case INT16 -> out.writeShort((short) cells.getInteger());
+      case INT16 -> {
+        require(cells.getInteger() == (short) cells.getInteger(), "a number beyond 16 bits");
+        out.writeShort((short) cells.getInteger());
+      }
       case INT32 -> out.writeInt(cells.getInteger());
       case INT64 -> out.writeLong(cells.getLong());
       case FLOAT32 -> out.writeFloat(cells.getFloat());
@@ -102,6 +114,7 @@ final class LeafReader {
     ByteBuffer buffer = value.toByteBuffer();
     int start = buffer.arrayOffset() + buffer.position();
     if (kind == Kind.STRING) {
+      require(Utf8.isValid(buffer.array(), start, buffer.remaining()), "text that is not UTF-8");
       out.writeUtf8(buffer.array(), start, buffer.remaining());
     } else {
       out.writeBytes(buffer.array(), start, buffer.remaining());
@@ -115,6 +128,22 @@ final class LeafReader {
           case INT64 -> BigInteger.valueOf(cells.getLong());
           default -> new BigInteger(cells.getBinary().getBytesUnsafe());
         };
-    out.writeDecimal(unscaled.shiftRight(Long.SIZE).longValue(), unscaled.longValue());
+    Decimal128 value = Decimal128.of(unscaled);
+    require(
+        unscaled.bitLength() < 128 && Decimal128.fits(value.high(), value.low(), precision),
+        "a number with too many digits");
+    out.writeDecimal(value);
+  }
+
+  private void require(boolean sound, String fault) {
+    if (!sound) {
+      throw new ParquetDecodingException(
+          "column "
+              + String.join(".", descriptor.getPath())
+              + " of "
+              + file.getFile()
+              + " has "
+              + fault);
+    }
   }
 }

@@ -31,6 +31,9 @@ import org.jspecify.annotations.Nullable;
 
 /** Reads Kafka Connect structs of one schema, with one converter chosen for each column. */
 public final class ConnectValues {
+  /** The most that a number has on either side of its point, as in Postgres. */
+  public static final int MOST_DIGITS = 131_072;
+
   private static final String TIME = "io.debezium.time.";
   private static final String CONNECT = "org.apache.kafka.connect.data.";
   // Debezium passes on the numbers that Postgres's driver has for the infinities.
@@ -92,13 +95,7 @@ public final class ConnectValues {
     return switch (requireNonNullElse(schema.name(), "")) {
       case CONNECT + "Decimal" -> decimal(name, schema.parameters());
       case "io.debezium.data.VariableScaleDecimal" ->
-          text(
-              name,
-              "numeric",
-              value ->
-                  new BigDecimal(
-                      new BigInteger(((Struct) value).getBytes("value")),
-                      ((Struct) value).getInt32("scale")));
+          text(name, "numeric", ConnectValues::variableDecimal);
       case "io.debezium.data.Uuid" -> text(name, LogicalType.UUID.tag(), value -> value);
       case "io.debezium.data.Json" -> text(name, LogicalType.JSON.tag(), value -> value);
       case TIME + "Date" -> plain(name, Kind.DATE, value -> LocalDate.ofEpochDay((Integer) value));
@@ -188,8 +185,30 @@ public final class ConnectValues {
     };
   }
 
-  private static Converter decimal(String name, Map<String, String> parameters) {
-    int scale = Integer.parseInt(parameters.getOrDefault("scale", "0"));
+  private static Object variableDecimal(Object value) {
+    if (value instanceof Struct parts
+        && parts.schema().field("value") != null
+        && parts.schema().field("scale") != null
+        && parts.get("value") instanceof byte[] digits
+        && parts.get("scale") instanceof Integer scale) {
+      return new BigDecimal(new BigInteger(digits), printable(scale));
+    }
+    throw new IllegalArgumentException("not a scale and digits");
+  }
+
+  /** Such a number becomes text, which has a character for each step of its scale. */
+  private static int printable(int scale) {
+    if (scale < -MOST_DIGITS || scale > MOST_DIGITS) {
+      throw new IllegalArgumentException("no database has a number of this scale");
+    }
+    return scale;
+  }
+
+  private static Converter decimal(String name, @Nullable Map<String, String> parameters) {
+    if (parameters == null) {
+      throw new IllegalArgumentException("a decimal has no scale");
+    }
+    int scale = printable(Integer.parseInt(parameters.getOrDefault("scale", "0")));
     int precision = Integer.parseInt(parameters.getOrDefault("connect.decimal.precision", "0"));
     int digits = Math.max(precision - Math.min(scale, 0), scale);
     return (precision < 1 || digits > DataType.MAX_PRECISION)

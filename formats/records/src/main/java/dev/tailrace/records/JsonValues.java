@@ -15,6 +15,7 @@ import dev.tailrace.builder.DataType;
 import dev.tailrace.builder.Decimal128;
 import dev.tailrace.builder.LogicalType;
 import dev.tailrace.builder.TableSchema;
+import dev.tailrace.builder.Utf8;
 import dev.tailrace.builder.Values;
 import dev.tailrace.pipeline.config.Moments;
 import dev.tailrace.pipeline.contract.Fault;
@@ -41,6 +42,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.function.Function;
 import java.util.stream.IntStream;
+import org.apache.commons.lang3.ArrayUtils;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -102,10 +104,18 @@ public final class JsonValues {
   /** Throws {@link Fault.Unfit} for anything but one JSON value. The message shows none of it. */
   public static JsonNode parse(byte[] bytes) {
     try {
-      return MAPPER.readTree(bytes);
-    } catch (IOException e) {
-      throw new Fault.Unfit("it is not valid JSON, or has a field twice.");
+      // Jackson takes overlong forms for characters, and zero bytes for a sign of UTF-16.
+      if (Utf8.isValid(bytes, 0, bytes.length) && ArrayUtils.indexOf(bytes, (byte) 0) < 0) {
+        return MAPPER.readTree(bytes);
+      }
+    } catch (IOException | NumberFormatException e) {
+      throw notJson();
     }
+    throw notJson();
+  }
+
+  private static Fault notJson() {
+    return new Fault.Unfit("it is not valid JSON, or has a field twice.");
   }
 
   /**

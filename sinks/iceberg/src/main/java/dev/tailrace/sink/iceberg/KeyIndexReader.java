@@ -18,6 +18,8 @@ final class KeyIndexReader {
   private final LiveFile file;
   private byte[] bytes = new byte[0];
   private ByteBuffer block = ByteBuffer.wrap(bytes);
+  // Entries are checked only as they are looked at, which few of a block are.
+  private boolean damaged;
 
   KeyIndexReader(RandomAccessFile index, Probes probes, LiveFile file) {
     this.index = index;
@@ -47,6 +49,9 @@ final class KeyIndexReader {
     }
     ByteBuffer directory = ByteBuffer.wrap(Arrays.copyOf(bytes, length));
     for (long at = 0; directory.hasRemaining() && probes.missing() > 0; at += length) {
+      if (!hasEntry(directory)) {
+        return false;
+      }
       length = directory.getInt();
       crc = directory.getInt();
       int from = firstProbe(directory, 0);
@@ -54,14 +59,31 @@ final class KeyIndexReader {
       while (from < to && !probes.wants(sorted[from])) {
         from++;
       }
-      if (from < to && (at + length > trailerAt || !read(at, length, crc))) {
+      if (from < to && (at + length > trailerAt || !read(at, length, crc) || !hasEntries())) {
         return false;
       }
-      for (int i = from, entry = 0; i < to; i++) {
+      for (int i = from, entry = 0; i < to && !damaged; i++) {
         entry = probes.wants(sorted[i]) ? searchBlock(sorted[i], entry) : entry;
       }
     }
-    return true;
+    return !damaged;
+  }
+
+  /** Whether a length, a CRC and two fences come next. */
+  private static boolean hasEntry(ByteBuffer directory) {
+    int next = directory.position() + 2 * Integer.BYTES;
+    for (int fence = 0; fence < 2; fence++) {
+      if (next >= directory.limit() || directory.get(next) < 0) {
+        return false;
+      }
+      next += 1 + directory.get(next);
+    }
+    return next <= directory.limit() && directory.getInt(directory.position()) >= Integer.BYTES;
+  }
+
+  /** Whether the block that was read has room for as many entries as it claims. */
+  private boolean hasEntries() {
+    return block.getInt(0) >= 0 && 4 + 8L * block.getInt(0) <= block.limit();
   }
 
   private boolean read(long at, int length, int crc) throws IOException {
@@ -69,6 +91,7 @@ final class KeyIndexReader {
       bytes = new byte[length];
       block = ByteBuffer.wrap(bytes);
     }
+    block.limit(length);
     index.seek(at);
     index.readFully(bytes, 0, length);
     return KeyIndexWriter.crc(bytes, length) == crc;
@@ -109,7 +132,8 @@ final class KeyIndexReader {
     }
     for (; low < count && probes.wants(key) && compare(key, low, count) == 0; low++) {
       int position = block.getInt(4 + 8 * low);
-      if (file.delete(position)) {
+      damaged |= position < 0 || position >= file.file.recordCount();
+      if (!damaged && file.delete(position)) {
         probes.found(key, file, position);
       }
     }
@@ -117,10 +141,9 @@ final class KeyIndexReader {
   }
 
   private int compare(int key, int entry, int count) {
-    return keys.compare(
-        key,
-        bytes,
-        entry == 0 ? 4 + 8 * count : block.getInt(8 * entry),
-        block.getInt(8 + 8 * entry));
+    int start = entry == 0 ? 4 + 8 * count : block.getInt(8 * entry);
+    int end = block.getInt(8 + 8 * entry);
+    damaged |= start < 0 || start > end || end > block.limit();
+    return damaged ? -1 : keys.compare(key, bytes, start, end);
   }
 }

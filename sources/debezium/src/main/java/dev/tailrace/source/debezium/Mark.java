@@ -42,6 +42,12 @@ record Mark(long changes, long seenUntil, long last, @Nullable Resume resume) im
 
   /** What a connector needs to go on. */
   record Resume(Task.Offset offset, List<String> history) {
+    Resume {
+      // Jackson would leave a part null that the stored form lacks.
+      Objects.requireNonNull(offset, "no offset");
+      Objects.requireNonNull(history, "no history");
+    }
+
     /** As a connector expects it, which is as it would be read from a store. */
     Task.Offset storedOffset() {
       try {

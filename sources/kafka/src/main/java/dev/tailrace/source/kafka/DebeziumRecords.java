@@ -1,5 +1,7 @@
 package dev.tailrace.source.kafka;
 
+import static java.util.Objects.requireNonNull;
+
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.tailrace.builder.ColumnSpec;
 import dev.tailrace.builder.Operation;
@@ -15,11 +17,11 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.BooleanSupplier;
+import java.util.function.Supplier;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.common.header.Header;
 import org.apache.kafka.connect.data.Schema;
 import org.apache.kafka.connect.data.Struct;
-import org.apache.kafka.connect.errors.DataException;
 import org.apache.kafka.connect.json.JsonConverter;
 import org.jspecify.annotations.Nullable;
 
@@ -78,8 +80,10 @@ final class DebeziumRecords implements RecordReader {
             List.of(), List.of(), "its records have no schemas." + declare);
       }
       List<ColumnSpec> columns =
-          ConnectValues.columns(
-              converter.asConnectSchema(envelope.get("schema")).field("after").schema());
+          connect(
+              () ->
+                  ConnectValues.columns(
+                      converter.asConnectSchema(envelope.get("schema")).field("after").schema()));
       List<String> key =
           record.key() == null
               ? List.of()
@@ -96,7 +100,7 @@ final class DebeziumRecords implements RecordReader {
               ? null
               : "its records have no key, so a change that Debezium sends twice could not be told from two."
                   + declare);
-    } catch (DataException | Fault.Unfit e) {
+    } catch (Fault.Unfit e) {
       return new JsonSource.Layout(
           List.of(), List.of(), "the schema in its last record cannot be read." + declare);
     }
@@ -121,11 +125,11 @@ final class DebeziumRecords implements RecordReader {
     }
     JsonNode envelope = payload(JsonValues.parse(record.value()));
     String operation = envelope.path("op").asText();
+    JsonNode source = envelope.path("source");
     long micros =
-        envelope
-            .path("source")
-            .path("ts_us")
-            .asLong(envelope.path("source").path("ts_ms").asLong(record.timestamp()) * 1000);
+        Redeliveries.number(
+            source.path("ts_us"),
+            Redeliveries.number(source.path("ts_ms"), record.timestamp()) * 1000);
 
     if (redeliveries.wasSeen(record, envelope, micros)) {
       return null;
@@ -134,12 +138,13 @@ final class DebeziumRecords implements RecordReader {
       case "r", "c" ->
           new Change(
               Operation.INSERT,
-              whole(cells(record.value(), "after", operation.equals("c"))),
+              whole(cells(record.value(), envelope, "after", operation.equals("c"))),
               null,
               micros,
               1);
       case "u" ->
-          new Change(Operation.UPDATE, cells(record.value(), "after", true), null, micros, 1);
+          new Change(
+              Operation.UPDATE, cells(record.value(), envelope, "after", true), null, micros, 1);
       case "d" -> delete(records, index, micros);
       case "t" -> new Change(null, column -> null, null, micros, 1);
       default ->
@@ -208,24 +213,41 @@ final class DebeziumRecords implements RecordReader {
     };
   }
 
-  /** Of a field of the envelope; or, given none, of a record's key. */
   private ObjectRows.Cells cells(byte[] bytes, @Nullable String field, boolean partial) {
+    return cells(bytes, payload(JsonValues.parse(bytes)), field, partial);
+  }
+
+  /** Of a field of the envelope; or, given none, of a record's key. */
+  private ObjectRows.Cells cells(
+      byte[] bytes, JsonNode payload, @Nullable String field, boolean partial) {
+    JsonNode object = field == null ? payload : payload.path(field);
     if (declared != null) {
-      JsonNode payload = payload(JsonValues.parse(bytes));
-      return declared.of(field == null ? payload : payload.path(field));
+      return declared.of(object);
     }
+    Struct row =
+        connect(
+            () -> {
+              Object value = converter.toConnectData("", bytes).value();
+              Struct read =
+                  (Struct)
+                      requireNonNull(
+                          field == null ? value : ((Struct) value).getWithoutDefault(field));
+              return (Struct) requireNonNull(JsonForms.exact(read.schema(), object, read));
+            });
+    return reader(row.schema(), field == null).of(row, partial);
+  }
+
+  /** For a schema that is not one, Connect throws whichever exception comes first. */
+  private static <T> T connect(Supplier<T> work) {
     try {
-      Object value = converter.toConnectData("", bytes).value();
-      if (!((field != null && value instanceof Struct envelope
-              ? envelope.getWithoutDefault(field)
-              : value)
-          instanceof Struct row)) {
-        throw new DataException("no row");
-      }
-      return reader(row.schema(), field == null).of(row, partial);
-    } catch (DataException e) {
-      throw new Fault.Unfit("it has no schema, or does not match it.");
+      return work.get();
+    } catch (RuntimeException e) {
+      throw mismatch();
     }
+  }
+
+  private static Fault mismatch() {
+    return new Fault.Unfit("it has no schema, or does not match it.");
   }
 
   private ConnectValues reader(Schema schema, boolean ofKey) {
@@ -239,11 +261,11 @@ final class DebeziumRecords implements RecordReader {
               ofKey
                   ? !ConnectValues.names(schema)
                       .equals(shape.input().key().stream().map(shape.input().names()::get).toList())
-                  : !ConnectValues.columns(schema).equals(columns);
+                  : !connect(() -> ConnectValues.columns(schema)).equals(columns);
           if (differs && hasChanged.getAsBoolean()) {
             throw new Fault.Stale("its records have other columns now");
           }
-          return new ConnectValues(schema, shape.input());
+          return connect(() -> new ConnectValues(schema, shape.input()));
         });
   }
 }

@@ -171,7 +171,8 @@ record Offsets(Map<TableId, InTopic> tables) implements Position {
       while (in.available() > 0) {
         TableId table = new TableId(in.readUTF(), in.readUTF());
         InTopic topic = new InTopic(in.readUTF(), new TreeMap<>());
-        for (int count = in.readInt(); count > 0; count--) {
+        // A negative count runs into the end too.
+        for (int count = in.readInt(); count != 0; count--) {
           int partition = in.readInt();
           topic.next.put(partition, in.readLong());
           topic.notes.put(partition, in.readUTF());

@@ -54,7 +54,7 @@ final class Redeliveries {
             ? null
             : new Place(
                 commitMicros,
-                envelope.path("source").path("txId").asLong(),
+                number(envelope.path("source").path("txId"), 0),
                 Long.parseLong(sequence.group(2)),
                 Long.parseLong(sequence.group(1)));
     String last = note(record, 0);
@@ -66,6 +66,11 @@ final class Redeliveries {
             + "/"
             + (operation.equals("d") ? digest(record) : ""));
     return seen;
+  }
+
+  /** Jackson would work out all the digits of 1e99999999 to keep the last few. */
+  static long number(JsonNode node, long otherwise) {
+    return node.isFloatingPointNumber() ? otherwise : node.asLong(otherwise);
   }
 
   /** A tombstone says nothing new after its delete, but compaction may have left it alone. */

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.tailrace.builder.Operation;
 import dev.tailrace.builder.Utf8;
+import dev.tailrace.pipeline.contract.Fault;
 import java.nio.ByteBuffer;
 import java.util.zip.CRC32;
 import org.jspecify.annotations.Nullable;
@@ -33,6 +34,18 @@ final class BinlogEvent {
   record Query(String database, String sql) {}
 
   private BinlogEvent() {}
+
+  /** For an event that no checksum has caught, as where the server writes none. */
+  static Fault damaged() {
+    return new Fault.Transient(
+        "An event of the binary log is damaged. If this goes on, check the log with mysqlbinlog, and set binlog_checksum = CRC32.");
+  }
+
+  static void require(boolean sound) {
+    if (!sound) {
+      throw damaged();
+    }
+  }
 
   static int type(byte[] event) {
     return event[4] & 0xff;

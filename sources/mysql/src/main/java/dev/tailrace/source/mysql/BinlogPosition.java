@@ -3,6 +3,7 @@ package dev.tailrace.source.mysql;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.tailrace.builder.Position;
+import dev.tailrace.builder.Utf8;
 import dev.tailrace.pipeline.contract.Source;
 import java.nio.ByteBuffer;
 import java.util.Map;
@@ -35,7 +36,10 @@ record BinlogPosition(long server, String name, int file, long offset, long crea
 
   static BinlogPosition read(byte[] stored) {
     ByteBuffer in = ByteBuffer.wrap(stored);
-    if (stored.length < SIZE || in.get() != VERSION || in.get() != KIND) {
+    if (stored.length < SIZE
+        || in.get() != VERSION
+        || in.get() != KIND
+        || !Utf8.isValid(stored, SIZE, stored.length - SIZE)) {
       throw Source.foreignPosition("MySQL or MariaDB");
     }
     return new BinlogPosition(

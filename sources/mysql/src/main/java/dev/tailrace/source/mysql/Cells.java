@@ -192,7 +192,10 @@ final class Cells {
 
   void bytes(byte[] bytes, int at, int length, RowWriter out) {
     switch (kind) {
-      case BOOLEAN -> out.writeBoolean(bytes[at] != 0);
+      case BOOLEAN -> {
+        LogDecoders.require(length == 1 && (bytes[at] & ~1) == 0);
+        out.writeBoolean(bytes[at] != 0);
+      }
       case BYTES -> out.writeBytes(bytes, at, length);
       default ->
           out.writeString("0x" + HexFormat.of().withUpperCase().formatHex(bytes, at, at + length));
@@ -208,6 +211,7 @@ final class Cells {
               case INET6, UUID -> 16;
               default -> column.length();
             }];
+    LogDecoders.require(length <= whole.length);
     System.arraycopy(bytes, at, whole, 0, length);
     switch (type) {
       case UUID ->

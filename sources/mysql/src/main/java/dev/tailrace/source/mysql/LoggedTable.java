@@ -68,11 +68,14 @@ final class LoggedTable {
       throw new Fault.Stale("a session had its rows logged in part, or compressed");
     }
     int at = BinlogEvent.HEADER + 8;
-    ByteBuffer in =
-        ByteBuffer.wrap(event)
-            .position(at + (type >= 30 ? (int) BinlogEvent.little(event, at, 2) : 0));
+    BinlogEvent.require(at + 2 < end);
+    at += type >= 30 ? (int) BinlogEvent.little(event, at, 2) : 0;
+    BinlogEvent.require(at + 2 < end);
+    ByteBuffer in = ByteBuffer.wrap(event).position(at);
     var unused = BinlogEvent.count(in);
     at = in.position();
+    BinlogEvent.require(
+        at + (operation == Operation.UPDATE ? 2 : 1) * ((sizes.length + 7) / 8) <= end);
     int oldColumns = logged(event, at);
     at += operation == Operation.UPDATE ? (sizes.length + 7) / 8 : 0;
     int columns = logged(event, at);
@@ -80,10 +83,10 @@ final class LoggedTable {
     for (int rows = 0; at < end; rows++) {
       if (operation == Operation.UPDATE) {
         out.beginBefore();
-        at = row(event, at, oldColumns);
+        at = row(event, at, end, oldColumns);
         out.endBefore();
       }
-      at = row(event, at, columns);
+      at = row(event, at, end, columns);
       out.endRow(operation, commit, firstOrdinal + rows);
     }
   }
@@ -100,15 +103,21 @@ final class LoggedTable {
     return columns;
   }
 
-  private int row(byte[] event, int start, int logged) {
+  private int row(byte[] event, int start, int end, int logged) {
     int at = start + (logged + 7) / 8;
+    BinlogEvent.require(at <= end);
     for (int column = 0; column < logged; column++) {
       int size = sizes[column];
       if (bit(event, start, column)) {
         lengths[column] = NULL;
       } else {
         starts[column] = size < 0 ? at - size : at;
-        lengths[column] = size < 0 ? (int) BinlogEvent.little(event, at, -size) : size;
+        long length =
+            (size < 0 && starts[column] <= end)
+                ? BinlogEvent.little(event, at, -size)
+                : Math.max(size, 0);
+        BinlogEvent.require(length <= end - starts[column]);
+        lengths[column] = (int) length;
         at = starts[column] + lengths[column];
       }
     }

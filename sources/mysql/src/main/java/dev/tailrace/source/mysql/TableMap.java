@@ -3,9 +3,11 @@ package dev.tailrace.source.mysql;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.tailrace.builder.TableId;
+import java.nio.BufferUnderflowException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.Function;
 import java.util.stream.IntStream;
 
 /**
@@ -15,7 +17,16 @@ import java.util.stream.IntStream;
  */
 record TableMap(TableId table, List<Integer> types, List<Integer> sizes) {
   static TableId name(byte[] event) {
-    return name(ByteBuffer.wrap(event));
+    return parse(event, TableMap::name);
+  }
+
+  private static <T> T parse(byte[] event, Function<ByteBuffer, T> parser) {
+    BinlogEvent.require(event.length >= BinlogEvent.HEADER + 8);
+    try {
+      return parser.apply(ByteBuffer.wrap(event));
+    } catch (BufferUnderflowException e) {
+      throw BinlogEvent.damaged();
+    }
   }
 
   private static TableId name(ByteBuffer in) {
@@ -29,7 +40,10 @@ record TableMap(TableId table, List<Integer> types, List<Integer> sizes) {
   }
 
   static TableMap read(byte[] event) {
-    ByteBuffer in = ByteBuffer.wrap(event);
+    return parse(event, TableMap::read);
+  }
+
+  private static TableMap read(ByteBuffer in) {
     TableId table = name(in);
     List<Integer> types = new ArrayList<>();
     for (int count = BinlogEvent.count(in); count > 0; count--) {
@@ -37,7 +51,12 @@ record TableMap(TableId table, List<Integer> types, List<Integer> sizes) {
     }
     // The length of what follows.
     var unused = BinlogEvent.count(in);
-    return new TableMap(table, types, types.stream().map(type -> size(type, in)).toList());
+    List<Integer> sizes = new ArrayList<>();
+    for (int type : types) {
+      // Past a type that is not known, neither is the place of the next one's details.
+      sizes.add((!sizes.isEmpty() && sizes.get(sizes.size() - 1) == 0) ? 0 : size(type, in));
+    }
+    return new TableMap(table, types, sizes);
   }
 
   private static int size(int type, ByteBuffer in) {
@@ -47,13 +66,17 @@ record TableMap(TableId table, List<Integer> types, List<Integer> sizes) {
       case 9, 10, 11 -> 3;
       case 3, 7 -> 4;
       case 8, 12 -> 8;
-      case 4, 5 -> in.get();
-      case 17 -> 4 + (in.get() + 1) / 2;
-      case 18 -> 5 + (in.get() + 1) / 2;
-      case 19 -> 3 + (in.get() + 1) / 2;
-      case 16 -> (in.get() + 7) / 8 + in.get();
-      case 246 -> LogDecoders.decimalBytes(in.get(), in.get());
-      case 140, 242, 245, 252, 255 -> -in.get();
+      case 4 -> within(in, 4, 4);
+      case 5 -> within(in, 8, 8);
+      case 17 -> 4 + (within(in, 0, 6) + 1) / 2;
+      case 18 -> 5 + (within(in, 0, 6) + 1) / 2;
+      case 19 -> 3 + (within(in, 0, 6) + 1) / 2;
+      case 16 -> (within(in, 0, 7) + 7) / 8 + within(in, 0, 8);
+      case 246 -> {
+        int precision = within(in, 1, 65);
+        yield LogDecoders.decimalBytes(precision, within(in, 0, precision));
+      }
+      case 140, 242, 245, 252, 255 -> -within(in, 1, 4);
       case 15, 141 -> (in.getShort() & 0xff) == 0 ? -1 : -2;
       // The real type comes first, and two of its bits are the top of the length, flipped.
       case 254 -> {
@@ -63,6 +86,12 @@ record TableMap(TableId table, List<Integer> types, List<Integer> sizes) {
       }
       default -> 0;
     };
+  }
+
+  private static int within(ByteBuffer in, int least, int most) {
+    int value = in.get();
+    BinlogEvent.require(value >= least && value <= most);
+    return value;
   }
 
   /** Whether its first columns are these. Some indexes add hidden ones at the end. */
@@ -75,10 +104,15 @@ record TableMap(TableId table, List<Integer> types, List<Integer> sizes) {
 
   private boolean fits(Definition.Attribute column, int index) {
     ColumnType type = ColumnType.of(column).orElseThrow();
+    int size = sizes.get(index);
     // MariaDB logs a vector as the bytes that it is.
     return (type.logged == types.get(index)
             || (type == ColumnType.VECTOR && types.get(index) == ColumnType.VARBINARY.logged))
-        && (type != ColumnType.DECIMAL
-            || sizes.get(index) == LogDecoders.decimalBytes(column.length(), column.scale()));
+        && switch (type) {
+          case DECIMAL -> size == LogDecoders.decimalBytes(column.length(), column.scale());
+          case ENUM, SET -> size > 0 && size <= (type == ColumnType.ENUM ? 2 : 8);
+          case CHAR, BINARY, UUID, INET4, INET6 -> size < 0;
+          default -> true;
+        };
   }
 }

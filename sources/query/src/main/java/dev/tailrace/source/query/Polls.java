@@ -26,7 +26,10 @@ record Polls(long millis, Map<String, Cursor> cursors) implements Position {
   static Polls read(byte[] stored) {
     try {
       if (stored.length > 2 && stored[0] == VERSION && stored[1] == KIND) {
-        return Json.MAPPER.readValue(stored, 2, stored.length - 2, Polls.class);
+        Polls polls = Json.MAPPER.readValue(stored, 2, stored.length - 2, Polls.class);
+        if (polls != null && polls.cursors != null && !polls.cursors.containsValue(null)) {
+          return polls;
+        }
       }
     } catch (IOException e) {
       throw Source.foreignPosition("a query");
