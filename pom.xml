@@ -31,6 +31,7 @@
     <module>sinks/discard</module>
     <module>daemon</module>
     <module>bench</module>
+    <module>fuzz</module>
   </modules>
 
   <properties>
@@ -189,6 +190,11 @@
         <groupId>ch.randelshofer</groupId>
         <artifactId>fastdoubleparser</artifactId>
         <version>2.0.1</version>
+      </dependency>
+      <dependency>
+        <groupId>com.code-intelligence</groupId>
+        <artifactId>jazzer-junit</artifactId>
+        <version>0.30.0</version>
       </dependency>
       <dependency>
         <groupId>com.github.luben</groupId>
