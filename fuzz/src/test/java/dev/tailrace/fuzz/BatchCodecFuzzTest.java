@@ -38,6 +38,7 @@ import org.apache.arrow.memory.BufferAllocator;
 /**
  * The first byte chooses how far the damage gets, and the rest is an encoded batch or its header.
  */
+@SuppressWarnings("EnumOrdinal") // An input's first byte is one.
 class BatchCodecFuzzTest extends FuzzTarget {
   private enum Way {
     AS_IT_IS,

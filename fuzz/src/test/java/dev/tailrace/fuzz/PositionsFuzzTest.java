@@ -14,6 +14,7 @@ import java.util.stream.Stream;
 import java.util.zip.DeflaterOutputStream;
 
 /** The first byte chooses a source, and the rest is a position that a sink has stored for it. */
+@SuppressWarnings("EnumOrdinal") // An input's first byte is one.
 class PositionsFuzzTest extends FuzzTarget {
   private enum Kind {
     POSTGRES("postgres.PostgresPosition", true),

@@ -29,6 +29,7 @@ import org.apache.kafka.clients.consumer.ConsumerRecord;
 /**
  * The first byte chooses a topic's format. The rest is a record's key, a line break, and its value.
  */
+@SuppressWarnings("EnumOrdinal") // An input's first byte is one.
 class JsonRecordsFuzzTest extends FuzzTarget {
   private enum Format {
     PLAIN,

@@ -140,7 +140,7 @@ class BinlogRowsFuzzTest extends FuzzTarget {
       case "timestamp" ->
           Instant.ofEpochSecond(
               Integer.toUnsignedLong(in.getInt()),
-              LocalTime.of(0, 0, 0, Math.multiplyExact(in.get() & 0xff, 10_000_000)).getNano());
+              LocalTime.of(0, 0, 0, Math.multiplyExact(in.get() & 0xff, 10_000_000)).toNanoOfDay());
       case "time" -> {
         BigInteger signed = new BigInteger(1, take(in, 5)).subtract(BigInteger.ONE.shiftLeft(39));
         int[] parts = fields(signed.abs().toByteArray(), 12, 6, 6, 16);
