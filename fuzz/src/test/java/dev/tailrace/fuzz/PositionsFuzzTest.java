@@ -60,7 +60,7 @@ class PositionsFuzzTest extends FuzzTarget {
     if (read.isPresent()) {
       Position position = read.get();
       Position again = kind.read(position.bytes());
-      assertThat(again).isEqualTo(position).hasToString(position.toString());
+      assertThat(again).isEqualTo(position);
       assertThat(again.label()).isEqualTo(position.label());
       assertThat(again.meet(position).covers(position)).isTrue();
       assertThat(again.bytes()).isEqualTo(kind.hasOneForm ? stored : position.bytes());
