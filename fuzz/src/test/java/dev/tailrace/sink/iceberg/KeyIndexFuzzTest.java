@@ -141,6 +141,7 @@ class KeyIndexFuzzTest extends FuzzTarget {
         with(1, 4, 1000),
         with(1, 0, 1 << 20),
         with(1, 8, 1 << 20),
-        with(1, directory, -1));
+        with(1, directory, -1),
+        bytes(0, Arrays.copyOf(index(), trailer), new byte[8], "TRK1"));
   }
 }

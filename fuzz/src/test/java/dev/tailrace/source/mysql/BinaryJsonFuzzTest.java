@@ -111,6 +111,8 @@ class BinaryJsonFuzzTest extends FuzzTarget {
             // A string and an array of two billion.
             "0c ffffffff07 61",
             "03 ffffff7f ffffff7f",
+            // Two keys that are the same bytes.
+            "00 0200 1800 1200 0100 1200 0100 05 feff 02 1400 61 62 0000 0400",
             // An array that holds itself, and one whose elements are the same bytes.
             "02 0100 0700 02 0000",
             "02 0200 0e00 02 0a00 02 0a00 0000 0400",

@@ -48,7 +48,9 @@ final class KeyIndexReader {
       return false;
     }
     ByteBuffer directory = ByteBuffer.wrap(Arrays.copyOf(bytes, length));
-    for (long at = 0; directory.hasRemaining() && probes.missing() > 0; at += length) {
+    long blocksEnd = trailerAt - length;
+    long at = 0;
+    for (; directory.hasRemaining() && probes.missing() > 0; at += length) {
       if (!hasEntry(directory)) {
         return false;
       }
@@ -66,7 +68,8 @@ final class KeyIndexReader {
         entry = probes.wants(sorted[i]) ? searchBlock(sorted[i], entry) : entry;
       }
     }
-    return !damaged;
+    // A trailer of zeros has the right CRC for an empty directory.
+    return !damaged && (directory.hasRemaining() || at == blocksEnd);
   }
 
   /** Whether a length, a CRC and two fences come next. */

@@ -95,13 +95,16 @@ final class JsonText {
     long header = 2L * width + count * (keyBytes + 1 + width);
     claim(start, header, end);
     out.append(isObject ? '{' : '[');
+    long keysEnd = header;
     for (int i = 0; i < count; i++) {
       out.append(i > 0 ? ", " : "");
       if (isObject) {
         int entry = start + 2 * width + i * keyBytes;
         long offset = number(entry, width, end);
-        LogDecoders.require(offset >= header);
-        string(start + offset, number(entry + width, 2, end), end);
+        long length = number(entry + width, 2, end);
+        LogDecoders.require(offset >= keysEnd);
+        keysEnd = offset + length;
+        string(start + offset, length, end);
         out.append(": ");
       }
       int entry = start + 2 * width + (int) count * keyBytes + i * (1 + width);
