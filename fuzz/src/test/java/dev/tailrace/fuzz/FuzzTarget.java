@@ -38,7 +38,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 @TestInstance(TestInstance.Lifecycle.PER_CLASS)
 public abstract class FuzzTarget {
   protected static final TableId TABLE = new TableId("public", "t");
-  // Inputs have a few kB. Loading classes takes some of this.
+  // Inputs have a few kB.
   private static final long MOST_BYTES = 128 << 20;
   private static final ThreadMXBean THREADS = (ThreadMXBean) ManagementFactory.getThreadMXBean();
 
@@ -78,18 +78,27 @@ public abstract class FuzzTarget {
   protected static <T> Optional<T> attempt(Callable<T> decoder, Class<?>... deliberate)
       throws Exception {
     long before = THREADS.getCurrentThreadAllocatedBytes();
-    Optional<T> result = Optional.empty();
+    Optional<T> result = run(decoder, deliberate);
+    long after = THREADS.getCurrentThreadAllocatedBytes();
+    // Jazzer instruments a class on the thread that first needs it, so only a second run counts.
+    if (after - before >= MOST_BYTES) {
+      var unused = run(decoder, deliberate);
+      assertThat(THREADS.getCurrentThreadAllocatedBytes() - after)
+          .as("bytes allocated")
+          .isLessThan(MOST_BYTES);
+    }
+    return result;
+  }
+
+  private static <T> Optional<T> run(Callable<T> decoder, Class<?>... deliberate) throws Exception {
     try {
-      result = Optional.of(decoder.call());
+      return Optional.of(decoder.call());
     } catch (Exception e) {
       if (Arrays.stream(deliberate).noneMatch(type -> type.isInstance(e))) {
         throw e;
       }
+      return Optional.empty();
     }
-    assertThat(THREADS.getCurrentThreadAllocatedBytes() - before)
-        .as("bytes allocated")
-        .isLessThan(MOST_BYTES);
-    return result;
   }
 
   /** It throws at a huge allocation, and when it is closed with a leak. */

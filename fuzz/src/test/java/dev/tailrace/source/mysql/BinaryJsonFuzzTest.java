@@ -39,10 +39,13 @@ class BinaryJsonFuzzTest extends FuzzTarget {
     return text.isPresent();
   }
 
-  /** The library prints SQL's values in its own way, and reads only parts that lie in order. */
+  /**
+   * The library prints SQL's values in its own way, misreads unsigned numbers of 32 bits, and reads
+   * only parts that lie in order.
+   */
   private static Optional<JsonNode> oracle(byte[] document) {
     for (byte part : document) {
-      if (part == 15) {
+      if (part == 15 || part == 8) {
         return Optional.empty();
       }
     }
@@ -55,10 +58,7 @@ class BinaryJsonFuzzTest extends FuzzTarget {
   }
 
   private static int compare(JsonNode left, JsonNode right) {
-    // The library gives an unsigned number of 32 bits a sign.
-    if (left.isLong() && left.longValue() >>> 31 == 1 && right.isInt()) {
-      return Integer.compare(left.intValue(), right.intValue());
-    }
+
     return ((left.isDouble() && right.isNumber())
             ? left.doubleValue() == right.doubleValue()
             : left.equals(right))
@@ -72,6 +72,7 @@ class BinaryJsonFuzzTest extends FuzzTarget {
       textBlock =
           """
           08 0808ffff | 4294903816
+          03 01000000 0d000000 08 00001200 | [1179648]
           0f f6 04 0302 810a | 1.10
           0f f6 04 0302 7ef5 | -1.10
           0f 0a 08 000000000044a519 | "2020-01-02"
