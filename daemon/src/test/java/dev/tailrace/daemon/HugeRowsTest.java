@@ -8,7 +8,7 @@ import dev.tailrace.pipeline.verify.Verdict;
 import java.io.IOException;
 import org.junit.jupiter.api.Test;
 
-/** {@code bin/bench --jobs limits} has the full sizes. */
+/** {@code bin/bench limits} has the full sizes. */
 class HugeRowsTest extends RigTest {
   private static final String PAST_THE_LIMIT = "repeat(repeat('x', 1 << 20), 257)";
   private static final String PAUSE =

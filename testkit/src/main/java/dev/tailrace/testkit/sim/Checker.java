@@ -20,6 +20,9 @@ final class Checker {
   private final Database database;
   private final Chaos chaos;
 
+  /** The furthest that the source was told it may forget. */
+  long acknowledged;
+
   Checker(Database database, Chaos chaos) {
     this.database = database;
     this.chaos = chaos;
@@ -122,6 +125,7 @@ final class Checker {
    */
   void acknowledged(long tick, ModelSink sink, ModelDisk disk) {
     chaos.count(Happening.CHECKED_ACKNOWLEDGEMENT);
+    acknowledged = Math.max(acknowledged, tick);
     sink.tables
         .keySet()
         .forEach(

@@ -220,6 +220,7 @@ final class ModelSink implements TableStore {
         .filter(
             table ->
                 !followed.contains(table)
+                    && complete(table) >= checker.acknowledged
                     && entry(table).filter(entry -> entry.state().follows()).isPresent())
         .forEach(followed::add);
     chaos.maybeCrash();

@@ -1,5 +1,7 @@
 package dev.tailrace.testkit.sim;
 
+import static java.util.Objects.requireNonNull;
+
 import java.util.Locale;
 import java.util.Map;
 import java.util.concurrent.ConcurrentSkipListMap;
@@ -15,7 +17,15 @@ public final class Simulations {
   public static void main(String[] arguments) {
     long runs = arguments.length > 0 ? Long.parseLong(arguments[0]) : 100_000;
     long first = arguments.length > 1 ? Long.parseLong(arguments[1]) : 0;
-    Map<Happening, Long> tally = run(first, runs);
+    Map<Happening, Long> tally;
+    try {
+      tally = run(first, runs);
+    } catch (AssertionError e) {
+      // An error from another thread comes wrapped.
+      (e.getMessage() == null ? requireNonNull(e.getCause()) : e).printStackTrace(System.out);
+      System.exit(1);
+      return;
+    }
     System.out.printf(Locale.ROOT, "%,d runs from seed %d kept every promise.%n", runs, first);
     tally.forEach(
         (happening, count) ->
