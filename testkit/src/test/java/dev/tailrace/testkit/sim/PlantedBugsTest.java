@@ -69,9 +69,9 @@ class PlantedBugsTest {
             "List.of()"),
         new Bug(
             "a gap that goes unnoticed",
-            "spool/Spool",
-            "trail.serves(position) && trail.until().covers(oldest)",
-            "true"),
+            "state/Mirrors",
+            "ledger.gaps(served).forEach(mirror -> gap(mirror, why));",
+            ""),
         new Bug(
             "spooled columns matched by place",
             "spool/Refit",
