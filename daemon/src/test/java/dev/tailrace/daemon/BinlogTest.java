@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.tailrace.daemon.demo.Lake;
+import dev.tailrace.pipeline.state.TableState;
 import dev.tailrace.pipeline.store.Sql;
 import dev.tailrace.servers.LocalMysql;
 import java.io.IOException;
@@ -121,6 +122,23 @@ abstract class BinlogTest extends RigTest {
           rig.awaitStreaming();
           rig.eventually(() -> MysqlComparison.assertMirrored(server(), rig));
         });
+  }
+
+  @Test
+  void aChangelogGoesOnWhenADroppedTablesNameIsTakenAgain() {
+    sql(
+        "create table t (id int primary key)",
+        "create table other (id int primary key)",
+        "insert into t values (1)");
+    sync();
+    sql("drop table t");
+    rig.ok(rig.tryOnce());
+    sql("create table t (id int primary key, v text)", "insert into t values (2, 'new')");
+    sync();
+    assertThat(rig.status().tables())
+        .hasSize(6)
+        .allMatch(table -> table.state() == TableState.STREAMING);
+    assertThat(changes("t", "id")).containsSubsequence("read 1", "insert 2", "truncate", "read 2");
   }
 
   @Test

@@ -126,6 +126,11 @@ public final class Ledger {
     detach(mirror);
   }
 
+  /** One that had let go wants the log from where it is complete, if that is still there. */
+  public void holdAgain(Mirror mirror) {
+    entry(mirror).held = entry(mirror).complete;
+  }
+
   /** The user wants a new copy, whatever source the mirror came from. */
   public void forget(Mirror mirror) {
     letGo(mirror);

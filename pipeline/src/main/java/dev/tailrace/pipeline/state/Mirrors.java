@@ -366,7 +366,7 @@ public final class Mirrors {
   public void ended(Mirror mirror, Stamp stamp, Position at) {
     stamps.put(mirror, stamp);
     ledger.replaced(mirror, at);
-    letGo(mirror, lifecycle(mirror).gone());
+    letGo(mirror, lifecycle(mirror).ended());
   }
 
   /**

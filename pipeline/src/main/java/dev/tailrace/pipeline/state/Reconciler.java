@@ -80,6 +80,9 @@ public final class Reconciler {
                     && lifecycle.outdated("it is no longer at the source")));
       } else if (shape == null || !selected.test(mirror)) {
         mirrors.letGo(mirror, lifecycle.gone());
+      } else if (lifecycle.hasEnded() && mayBeTheSame(mirror, shape)) {
+        mirrors.ledger().holdAgain(mirror);
+        mirrors.setAside(mirror, lifecycle.available());
       } else if (lifecycle.available()) {
         mirrors.setAside(mirror, true);
       } else {
@@ -87,6 +90,17 @@ public final class Reconciler {
       }
     }
     surveyed = survey.shapes();
+  }
+
+  /**
+   * A source that knows tables by name alone cannot tell a new one, so a changelog that had ended
+   * gets all that was logged since.
+   */
+  private boolean mayBeTheSame(Mirror mirror, Shape shape) {
+    Stamp stamp = mirrors.stamp(mirror);
+    return stamp != null
+        && source.access() == Source.Access.EXACT
+        && source.continuity(stamp.shape(), shape) == Source.Continuity.WHOLE;
   }
 
   /** Compares one mirror with the last look, if that found its table. */

@@ -19,6 +19,10 @@ public final class TableLifecycle {
     GAP
   }
 
+  // It is stored, and so tells a later run too.
+  private static final String ENDED =
+      "it is no longer at the source, and its changelog is complete";
+
   private TableState state;
   private @Nullable Pause pause;
   private @Nullable String reason;
@@ -127,7 +131,17 @@ public final class TableLifecycle {
    */
   public boolean gone() {
     return pause != Pause.USER
+        && state != TableState.GONE
         && become(TableState.GONE, null, "it is no longer at the source, or no longer selected");
+  }
+
+  /** The same for a changelog that has got every change up to then. */
+  public boolean ended() {
+    return pause != Pause.USER && become(TableState.GONE, null, ENDED);
+  }
+
+  public boolean hasEnded() {
+    return state == TableState.GONE && ENDED.equals(reason);
   }
 
   private boolean become(TableState next, @Nullable Pause by, @Nullable String why) {
