@@ -23,7 +23,6 @@ max.batch.size=8192
 max.queue.size=32768
 poll.interval.ms=5
 snapshot.max.threads=%d
-snapshot.max.threads.multiplier=32
 tombstones.on.delete=false
 extended.headers.enabled=false
 include.schema.changes=false

@@ -95,7 +95,7 @@ final class Lab implements Workload, AutoCloseable {
 
   @Override
   public String debeziumConfig(int round) {
-    return "connector.class=io.debezium.connector.postgresql.PostgresConnector\nplugin.name=pgoutput\npublication.name=peer\nslot.name=debezium%d\ndatabase.user=%s\ndatabase.port=%d\ndatabase.password=%s\ndatabase.dbname=%s\n"
+    return "connector.class=io.debezium.connector.postgresql.PostgresConnector\nplugin.name=pgoutput\nsnapshot.max.threads.multiplier=32\npublication.name=peer\nslot.name=debezium%d\ndatabase.user=%s\ndatabase.port=%d\ndatabase.password=%s\ndatabase.dbname=%s\n"
         .formatted(round, LocalPostgres.USER, source.port(), source.password(), DATABASE);
   }
 
