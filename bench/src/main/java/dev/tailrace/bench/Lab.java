@@ -66,6 +66,14 @@ final class Lab implements Workload, AutoCloseable {
     return source.query(DATABASE, sql).get(0);
   }
 
+  /** With its output thrown away. The caller ends it. */
+  static Process startDaemon(Path config) throws IOException {
+    return new ProcessBuilder(TAILRACE, "run", config.toString())
+        .redirectOutput(ProcessBuilder.Redirect.DISCARD)
+        .redirectError(ProcessBuilder.Redirect.DISCARD)
+        .start();
+  }
+
   /** A client program of the source, with its arguments. */
   List<String> client(String program, String... arguments) {
     return Stream.concat(

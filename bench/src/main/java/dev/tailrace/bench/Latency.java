@@ -59,11 +59,7 @@ final class Latency {
             "latency",
             "{type: postgres, url: '" + lab.target().url("tailrace") + "', commit_interval: 20ms}");
     Measure.of(lab.scratch(), List.of(Lab.TAILRACE, "run", "--once", config.toString()));
-    Process daemon =
-        new ProcessBuilder(Lab.TAILRACE, "run", config.toString())
-            .redirectOutput(ProcessBuilder.Redirect.DISCARD)
-            .redirectError(ProcessBuilder.Redirect.DISCARD)
-            .start();
+    Process daemon = Lab.startDaemon(config);
     try {
       measure("Tailrace, 20 ms interval", "tailrace", COMMITTED);
     } finally {

@@ -1,12 +1,11 @@
 package dev.tailrace.bench;
 
+import dev.tailrace.pipeline.store.Sql;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.sql.Connection;
-import java.sql.ResultSet;
 import java.sql.SQLException;
-import java.sql.Statement;
 import java.util.List;
 import java.util.Locale;
 import org.apache.commons.io.file.PathUtils;
@@ -43,11 +42,7 @@ final class Outage {
     Measure.of(lab.scratch(), List.of(Lab.TAILRACE, "run", "--once", config.toString()));
     String copied = "select xmin from orders where id = 1";
     List<String> before = lab.target().query(SINK, copied);
-    Process daemon =
-        new ProcessBuilder(Lab.TAILRACE, "run", config.toString())
-            .redirectOutput(ProcessBuilder.Redirect.DISCARD)
-            .redirectError(ProcessBuilder.Redirect.DISCARD)
-            .start();
+    Process daemon = Lab.startDaemon(config);
     try {
       while (daemon.isAlive()
           && lab.query("select bool_or(active) from pg_replication_slots").equals("f")) {
@@ -107,10 +102,6 @@ final class Outage {
   }
 
   private static long number(Connection connection, String sql) throws SQLException {
-    try (Statement statement = connection.createStatement();
-        ResultSet row = statement.executeQuery(sql)) {
-      row.next();
-      return row.getLong(1);
-    }
+    return Sql.one(connection, sql, row -> row.getLong(1));
   }
 }

@@ -8,6 +8,7 @@ import com.fasterxml.jackson.databind.PropertyNamingStrategies;
 import com.fasterxml.jackson.databind.json.JsonMapper;
 import dev.tailrace.builder.Position;
 import java.util.HexFormat;
+import java.util.function.Function;
 
 /** The text form of stored records. Each has a top-level {@code version}. */
 public final class Json {
@@ -49,6 +50,11 @@ public final class Json {
   /** A position's bytes in hexadecimal. */
   public static String text(Position position) {
     return HexFormat.of().formatHex(position.bytes());
+  }
+
+  /** Reads what {@link #text} gave, as its source does. */
+  public static Position position(String text, Function<byte[], Position> positions) {
+    return positions.apply(HexFormat.of().parseHex(text));
   }
 
   /** For text that is known to be JSON. */

@@ -1,7 +1,6 @@
 package dev.tailrace.pipeline.contract;
 
 import dev.tailrace.builder.Position;
-import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
@@ -101,7 +100,7 @@ public record Stamp(
 
   /** The position, as its source reads it. */
   public Position position(Function<byte[], Position> positions) {
-    return positions.apply(HexFormat.of().parseHex(position));
+    return Json.position(position, positions);
   }
 
   public Mode mode() {

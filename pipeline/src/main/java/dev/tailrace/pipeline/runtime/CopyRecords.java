@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.tailrace.builder.Position;
 import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.contract.Json;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Snapshot;
 import dev.tailrace.pipeline.contract.Source;
@@ -18,7 +19,6 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.HashSet;
-import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -69,7 +69,7 @@ final class CopyRecords {
   }
 
   private Position position(String text) {
-    return source.position(HexFormat.of().parseHex(text));
+    return Json.position(text, source::position);
   }
 
   Position start(CopyRecord record) {

@@ -121,8 +121,7 @@ final class LogKeeper {
   }
 
   private boolean isSpooled(Mirror owner, Position position) {
-    return excused.contains(owner)
-        && spool.trail(owner.table()).filter(trail -> trail.serves(position)).isPresent();
+    return excused.contains(owner) && spool.serving(owner.table(), position).isPresent();
   }
 
   /** Finds the mirrors that a trail no longer reaches back to. */
@@ -130,8 +129,7 @@ final class LogKeeper {
     mirrors.closeGaps(
         mirror -> {
           Position complete = requireNonNull(mirrors.ledger().complete(mirror));
-          return logHas(complete)
-              || spool.trail(mirror.table()).filter(trail -> trail.serves(complete)).isPresent();
+          return logHas(complete) || spool.serving(mirror.table(), complete).isPresent();
         },
         why);
   }
@@ -293,8 +291,7 @@ final class LogKeeper {
           recorders.obstacle(owner.table()).orElse("the spool lacks some of its changes");
       Position needs =
           spool
-              .trail(owner.table())
-              .filter(trail -> trail.serves(claim.position()))
+              .serving(owner.table(), claim.position())
               .map(trail -> trail.until().join(claim.position()))
               .orElse(claim.position());
       if (!claim.yields()) {

@@ -24,7 +24,6 @@ import dev.tailrace.pipeline.state.TableState;
 import dev.tailrace.pipeline.state.Verified;
 import dev.tailrace.pipeline.transform.Planner;
 import java.util.HashMap;
-import java.util.HexFormat;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -146,7 +145,7 @@ public final class Reattachment {
   }
 
   private Position complete(Progress.Entry entry) {
-    return source.position(HexFormat.of().parseHex(requireNonNull(entry.complete())));
+    return Json.position(requireNonNull(entry.complete()), source::position);
   }
 
   private Progress.Entry bind(

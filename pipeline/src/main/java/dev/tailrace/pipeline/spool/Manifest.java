@@ -6,7 +6,6 @@ import dev.tailrace.pipeline.contract.Json;
 import dev.tailrace.pipeline.contract.Shape;
 import java.util.ArrayList;
 import java.util.Collection;
-import java.util.HexFormat;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -59,7 +58,7 @@ record Manifest(int version, List<Layout> layouts, List<Table> tables) {
   }
 
   List<Trail> trails(Function<byte[], Position> positions) {
-    Function<String, Position> position = text -> positions.apply(HexFormat.of().parseHex(text));
+    Function<String, Position> position = text -> Json.position(text, positions);
     List<Trail> trails = new ArrayList<>();
     for (Table stored : tables) {
       Trail trail =

@@ -140,6 +140,11 @@ public final class Spool implements AutoCloseable {
     return Optional.ofNullable(trails.get(table));
   }
 
+  /** A table's trail, if it {@link Trail#serves} one who stands at a position. */
+  public Optional<Trail> serving(TableId table, Position position) {
+    return trail(table).filter(trail -> trail.serves(position));
+  }
+
   public boolean has(Trail trail) {
     return trail.equals(trails.get(trail.table));
   }
@@ -147,9 +152,7 @@ public final class Spool implements AutoCloseable {
   /** Whether the spool and then the log have every change to a table after a position. */
   public boolean reaches(TableId table, Position position, Position oldest) {
     return position.covers(oldest)
-        || trail(table)
-            .filter(trail -> trail.serves(position) && trail.until().covers(oldest))
-            .isPresent();
+        || serving(table, position).filter(trail -> trail.until().covers(oldest)).isPresent();
   }
 
   /** Begins an empty trail. The shape is the table's at that position, if it is known. */

@@ -15,7 +15,6 @@ import dev.tailrace.pipeline.transform.Lineage;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.HashSet;
-import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -451,7 +450,7 @@ public final class Mirrors {
   }
 
   private @Nullable Position position(@Nullable String text) {
-    return text == null ? null : source.position(HexFormat.of().parseHex(text));
+    return text == null ? null : Json.position(text, source::position);
   }
 
   private static @Nullable String text(@Nullable Position position) {
