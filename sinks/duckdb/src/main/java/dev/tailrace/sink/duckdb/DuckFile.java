@@ -38,6 +38,7 @@ final class DuckFile implements AutoCloseable {
 
   private final Path path;
   private final Connector.Context context;
+  private final TornBlocks torn;
   // While there is any, the file stays attached.
   private final List<Connection> pins = new ArrayList<>();
   private @Nullable Connection engine;
@@ -47,6 +48,7 @@ final class DuckFile implements AutoCloseable {
   DuckFile(Path path, Connector.Context context) {
     this.path = path;
     this.context = context;
+    this.torn = new TornBlocks(path);
   }
 
   static String name(TableId table) {
@@ -67,14 +69,14 @@ final class DuckFile implements AutoCloseable {
   }
 
   <T> T read(Sql.Work<T> work) {
-    return attached("read_only", work);
+    return attached(false, work);
   }
 
   synchronized <T> T write(Sql.Work<T> work) {
     if (!exists()) {
       create();
     }
-    return attached("read_write", work);
+    return attached(true, work);
   }
 
   /**
@@ -104,7 +106,7 @@ final class DuckFile implements AutoCloseable {
    */
   synchronized Connection pin() {
     return attached(
-        "read_write",
+        true,
         connection -> {
           pins.add(connection.unwrap(DuckDBConnection.class).duplicate());
           return pins.get(pins.size() - 1);
@@ -115,62 +117,66 @@ final class DuckFile implements AutoCloseable {
     try {
       pin.close();
       if (pins.remove(pin)) {
-        detach();
+        detach(true);
       }
-    } catch (SQLException e) {
+    } catch (SQLException | IOException e) {
       close();
     }
   }
 
-  private void detach() throws SQLException {
+  private void detach(boolean wrote) throws SQLException, IOException {
     if (pins.isEmpty()) {
+      if (wrote) {
+        torn.note(engine(), CATALOG);
+      }
       Sql.execute(engine(), "detach " + CATALOG);
+      torn.forget();
     }
   }
 
-  private synchronized <T> T attached(String access, Sql.Work<T> work) {
+  private synchronized <T> T attached(boolean writes, Sql.Work<T> work) {
     try {
       Sql.execute(engine(), "set memory_limit = '" + megabytes.get() + "MB'");
       if (pins.isEmpty()) {
-        attach(access);
+        attach(writes);
+      }
+      if (writes) {
+        torn.note(engine(), CATALOG);
       }
       T result = work.run(engine());
-      detach();
+      detach(writes);
       return result;
-    } catch (SQLException | RuntimeException e) {
+    } catch (SQLException | IOException | RuntimeException e) {
       // This lets go of the file too.
       close();
       throw e instanceof RuntimeException unchecked ? unchecked : fault(e);
     }
   }
 
-  private void attach(String access) throws SQLException {
+  private void attach(boolean writes) throws SQLException, IOException {
     for (long deadline = System.nanoTime() + LOCK_PATIENCE.toNanos();
-        ;
+        !(torn.mend() && tryAttach(writes));
         LockSupport.parkNanos(Duration.ofMillis(20).toNanos())) {
-      try {
-        Sql.execute(
-            engine(),
-            "attach "
-                + Sql.literal(path.toString())
-                + " as "
-                + CATALOG
-                + " (type duckdb, "
-                + access
-                + ")");
-        return;
-      } catch (SQLException e) {
-        if (!String.valueOf(e.getMessage()).contains("Could not set lock")) {
-          throw e;
-        }
-        if (System.nanoTime() - deadline > 0) {
-          throw new Fault.Transient(
-              "another program has "
-                  + path
-                  + " open. This sink catches up once that has closed it.",
-              e);
-        }
+      if (System.nanoTime() - deadline > 0) {
+        throw new Fault.Transient(
+            "another program has " + path + " open. This sink catches up once that has closed it.");
       }
+    }
+  }
+
+  private boolean tryAttach(boolean writes) throws SQLException {
+    try {
+      Sql.execute(
+          engine(),
+          "attach %s as %s (type duckdb, %s)"
+              .formatted(
+                  Sql.literal(path.toString()), CATALOG, writes ? "read_write" : "read_only"));
+      return true;
+    } catch (SQLException e) {
+      if (!String.valueOf(e.getMessage()).contains("Could not set lock")) {
+        throw e;
+      }
+      return false;
     }
   }
 

@@ -1,6 +1,7 @@
 package dev.tailrace.sink.duckdb;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tailrace.builder.ColumnSpec;
 import dev.tailrace.builder.DamagedBatchException;
@@ -13,10 +14,14 @@ import dev.tailrace.builder.TableSchema;
 import dev.tailrace.builder.Values;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Json;
 import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Outcome;
+import dev.tailrace.pipeline.contract.Region;
 import dev.tailrace.pipeline.contract.Sink;
+import dev.tailrace.pipeline.contract.Stamp;
 import dev.tailrace.pipeline.contract.TableCommit;
+import dev.tailrace.pipeline.contract.TableStore;
 import dev.tailrace.pipeline.store.Sql;
 import dev.tailrace.pipeline.store.Stash;
 import dev.tailrace.testkit.DuckValues;
@@ -35,6 +40,8 @@ import java.util.Optional;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Nested;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class DuckDbSinkTest {
   abstract static class InFile extends SqlSinkContract {
@@ -178,6 +185,37 @@ class DuckDbSinkTest {
                       .map(value -> new RandomTable.Change(Operation.DELETE, null, List.of(value)))
                       .toList())));
       assertRows(List.of(List.of(0d), List.of(0d)));
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {1, 5, 33})
+    void aKillInTheMiddleOfACheckpointsWriteLosesNothing(int pagesWritten) throws IOException {
+      RandomTable table = copied(1, true);
+      commit(stageChanges(List.of(window(table, 30))));
+      List<List<Object>> committed = table.rows();
+      Stamp stored = stamp;
+      byte[] before = Files.readAllBytes(file());
+      Path note = file().resolveSibling("public.duckdb.writing");
+      String noted;
+      try (TableStore.Scan open = ((TableStore) sink()).scan(TABLE, Region.all())) {
+        noted = Files.readString(note);
+      }
+      commit(stageChanges(List.of(window(table, 30))));
+      assertThat(note).doesNotExist();
+
+      int block = 3 * 4096 + (256 << 10) * Json.tree(noted).get("blocks").get(0).asInt();
+      byte[] after = Files.readAllBytes(file());
+      System.arraycopy(after, block, before, block, pagesWritten * 4096);
+      // So that the block is torn even if the checkpoint changed none of the rest.
+      before[block + (256 << 10) - 4096] ^= 1;
+      Files.write(file(), before);
+      assertThatThrownBy(this::restart).hasMessageContaining("checksum");
+
+      Files.writeString(note, noted);
+      restart();
+      stamp = stored;
+      assertThat(sink().stored(TABLE).orElseThrow().stamp()).isEqualTo(stored);
+      assertRows(committed);
     }
 
     @Test
