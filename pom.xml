@@ -14,8 +14,11 @@
     <module>formats/postgres</module>
     <module>formats/records</module>
     <module>formats/kafka</module>
+    <module>formats/duckdb</module>
     <module>localpg</module>
     <module>servers</module>
+    <module>peers/lakehouse</module>
+    <module>peers/spark</module>
     <module>testkit</module>
     <module>sources/postgres</module>
     <module>sources/mysql</module>
@@ -66,6 +69,13 @@
         <groupId>org.junit</groupId>
         <artifactId>junit-bom</artifactId>
         <version>5.14.1</version>
+        <type>pom</type>
+        <scope>import</scope>
+      </dependency>
+      <dependency>
+        <groupId>software.amazon.awssdk</groupId>
+        <artifactId>bom</artifactId>
+        <version>2.59.7</version>
         <type>pom</type>
         <scope>import</scope>
       </dependency>
@@ -184,6 +194,21 @@
       <dependency>
         <groupId>dev.tailrace</groupId>
         <artifactId>tailrace-daemon</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.tailrace</groupId>
+        <artifactId>tailrace-duckdb</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.tailrace</groupId>
+        <artifactId>tailrace-lakehouse</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.tailrace</groupId>
+        <artifactId>tailrace-spark</artifactId>
         <version>${project.version}</version>
       </dependency>
       <dependency>
@@ -416,6 +441,11 @@
         <artifactId>lz4-java</artifactId>
         <version>1.11.4</version>
       </dependency>
+      <dependency>
+        <groupId>org.apache.iceberg</groupId>
+        <artifactId>iceberg-aws</artifactId>
+        <version>${iceberg.version}</version>
+      </dependency>
     </dependencies>
   </dependencyManagement>
 
@@ -457,6 +487,10 @@
           <version>3.6.1</version>
           <configuration>
             <argLine>--add-opens=java.base/java.nio=ALL-UNNAMED -Xmx2g -XX:+UseSerialGC</argLine>
+            <!-- Tests give explicit credentials. Should one not, the SDK fails instead of asking a metadata service. -->
+            <environmentVariables>
+              <AWS_EC2_METADATA_DISABLED>true</AWS_EC2_METADATA_DISABLED>
+            </environmentVariables>
             <systemPropertyVariables>
               <tailrace.home>${maven.multiModuleProjectDirectory}</tailrace.home>
             </systemPropertyVariables>

@@ -151,6 +151,10 @@
       <artifactId>tailrace-servers</artifactId>
       <scope>test</scope>
     </dependency>
+    <dependency>
+      <groupId>dev.tailrace</groupId>
+      <artifactId>tailrace-duckdb</artifactId>
+    </dependency>
   </dependencies>
 
   <build>
@@ -172,6 +176,27 @@
   </build>
 
   <profiles>
+    <!-- So that the scripts in bin/, which build no tests, download none of this. -->
+    <profile>
+      <id>peers</id>
+      <activation>
+        <property>
+          <name>!maven.test.skip</name>
+        </property>
+      </activation>
+      <dependencies>
+        <dependency>
+          <groupId>dev.tailrace</groupId>
+          <artifactId>tailrace-lakehouse</artifactId>
+          <scope>test</scope>
+        </dependency>
+        <dependency>
+          <groupId>dev.tailrace</groupId>
+          <artifactId>tailrace-spark</artifactId>
+          <scope>test</scope>
+        </dependency>
+      </dependencies>
+    </profile>
     <profile>
       <id>mariadb</id>
       <properties>

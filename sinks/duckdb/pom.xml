@@ -20,10 +20,6 @@
       <artifactId>duckdb_jdbc</artifactId>
     </dependency>
     <dependency>
-      <groupId>org.apache.arrow</groupId>
-      <artifactId>arrow-c-data</artifactId>
-    </dependency>
-    <dependency>
       <groupId>dev.tailrace</groupId>
       <artifactId>tailrace-testkit</artifactId>
       <scope>test</scope>
@@ -32,6 +28,10 @@
       <groupId>org.slf4j</groupId>
       <artifactId>slf4j-nop</artifactId>
       <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>dev.tailrace</groupId>
+      <artifactId>tailrace-duckdb</artifactId>
     </dependency>
   </dependencies>
 </project>

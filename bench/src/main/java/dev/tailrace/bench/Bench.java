@@ -1,9 +1,13 @@
 package dev.tailrace.bench;
 
+import static java.util.stream.Collectors.joining;
+
 import dev.tailrace.bench.crash.Crash;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
+import java.util.TreeMap;
 import java.util.concurrent.Callable;
 import java.util.stream.Stream;
 import picocli.CommandLine;
@@ -23,14 +27,16 @@ public final class Bench implements Callable<Integer> {
     COMPACT,
     LIMITS,
     OUTAGE,
-    CRASH
+    CRASH,
+    SOAK,
+    SCALE
   }
 
   @CommandLine.Parameters(
       paramLabel = "JOB",
       split = ",",
       description =
-          "Any of: read (into discard and Iceberg), postgres, mariadb, verify, tables, latency, compact (JMH), limits (huge rows and transactions), outage (the log budget), crash (kills and outages).",
+          "Any of: read (into discard and Iceberg), postgres, mariadb, verify, tables, latency, compact (JMH), limits (huge rows and transactions), outage (the log budget), crash (kills and outages), soak (many commits into Iceberg), scale (one commit, at ten times the rows).",
       defaultValue = "read,postgres,mariadb,verify,tables,latency")
   Set<Job> jobs = Set.of();
 
@@ -44,6 +50,15 @@ public final class Bench implements Callable<Integer> {
 
   @CommandLine.Option(names = "--rounds", description = "Runs of each; the median is shown.")
   int rounds = 3;
+
+  @CommandLine.Option(names = "--commits", description = "For soak: how many, at least 100.")
+  int commits = 2000;
+
+  @CommandLine.Option(
+      names = "--lake",
+      paramLabel = "KEY=VALUE",
+      description = "For soak: a key of the sink, such as format_version=3 or retain=1m.")
+  Map<String, String> lake = new TreeMap<>();
 
   @CommandLine.Mixin Crash crash = new Crash();
 
@@ -60,9 +75,9 @@ public final class Bench implements Callable<Integer> {
 
   @Override
   public Integer call() throws Exception {
-    if (rows < 1 || rounds < 1 || changes < 5000 || changes % 5000 != 0) {
+    if (rows < 1 || rounds < 1 || commits < 100 || changes < 5000 || changes % 5000 != 0) {
       System.err.println(
-          "--rows and --rounds must be at least 1, and --changes a multiple of 5000.");
+          "--rows and --rounds must be at least 1, --commits at least 100, and --changes a multiple of 5000.");
       return 2;
     }
     if (jobs.contains(Job.READ) || jobs.contains(Job.POSTGRES)) {
@@ -89,6 +104,21 @@ public final class Bench implements Callable<Integer> {
     if (jobs.contains(Job.LIMITS)) {
       try (Lab lab = new Lab("")) {
         new Limits(lab).run();
+      }
+    }
+    if (jobs.contains(Job.SOAK)) {
+      try (Lab lab = new Lab("")) {
+        new Soak(lab, rows)
+            .run(
+                commits,
+                lake.entrySet().stream()
+                    .map(key -> ", " + key.getKey() + ": " + key.getValue())
+                    .collect(joining()));
+      }
+    }
+    if (jobs.contains(Job.SCALE)) {
+      try (Lab lab = new Lab("")) {
+        new Scale(lab).run(rows);
       }
     }
     if (jobs.contains(Job.COMPACT)) {

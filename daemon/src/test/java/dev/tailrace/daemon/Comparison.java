@@ -12,6 +12,7 @@ import java.nio.ByteBuffer;
 import java.sql.Array;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.time.Instant;
 import java.time.LocalDate;
 import java.time.LocalDateTime;
 import java.time.LocalTime;
@@ -178,6 +179,12 @@ final class Comparison {
     }
     if (value instanceof LocalDateTime time) {
       return fromLake(time.atOffset(ZoneOffset.UTC));
+    }
+    if (value instanceof Instant time) {
+      return fromLake(time.atOffset(ZoneOffset.UTC));
+    }
+    if (value instanceof byte[] bytes) {
+      return fromLake(ByteBuffer.wrap(bytes));
     }
     if (value instanceof OffsetDateTime time) {
       return String.valueOf(time.toEpochSecond() * 1_000_000 + time.getNano() / 1000);

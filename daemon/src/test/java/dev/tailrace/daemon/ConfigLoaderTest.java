@@ -5,8 +5,12 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tailrace.builder.BatchLimits;
+import dev.tailrace.builder.TableId;
 import dev.tailrace.daemon.config.Config;
 import dev.tailrace.daemon.config.ConfigLoader;
+import dev.tailrace.pipeline.config.TableOptions;
+import dev.tailrace.pipeline.config.TableSettings;
+import dev.tailrace.pipeline.config.Terms;
 import dev.tailrace.pipeline.contract.Fault;
 import java.io.IOException;
 import java.nio.charset.Charset;
@@ -15,6 +19,7 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -67,6 +72,42 @@ class ConfigLoaderTest {
         .doesNotContain("hunter2");
   }
 
+  @Test
+  void aLakeInS3CommitsEachMinuteAndShowsNoSecret() throws IOException {
+    Config config =
+        load(
+            MINIMAL.replace(
+                "./lake",
+                "S3A://bucket/lake/\n    catalog: glue\n    s3: {access_key_id: a, secret_access_key: hunter2}"));
+    assertThat(config.sinks().get("lake").commitInterval()).isEqualTo(Duration.ofMinutes(1));
+    assertThat(config.toString()).contains("s3://bucket/lake").doesNotContain("hunter2");
+  }
+
+  @Test
+  void aNameOutranksAPatternAndOneSinksOptionsThoseForAll() throws IOException {
+    Config config =
+        load(
+            MINIMAL
+                + """
+      tables:
+        orders: {partition_by: [Days(At), 'bucket(16, "a,b")', truncate(4, c)], sinks: {lake: {keep: Dropped_Partitions}}, keep: [deletes]}
+        '*.*': {partition_by: id, sort_by: 'a DESC, b nulls last'}
+      """);
+    assertThat(
+            new TableSettings(false, config.sinks().get("lake").options(), "public")
+                .of(new TableId("public", "orders")))
+        .isEqualTo(
+            new TableOptions(
+                List.of(
+                    new Terms.Partition("At", "day"),
+                    new Terms.Partition("a,b", "bucket[16]"),
+                    new Terms.Partition("c", "truncate[4]")),
+                List.of(new Terms.Order("a", true, false), new Terms.Order("b", false, false)),
+                Set.of(TableOptions.Keep.DROPPED_PARTITIONS),
+                Map.of()));
+    assertThat(config.rules().tables()).isEmpty();
+  }
+
   @ParameterizedTest
   @ValueSource(strings = {"UTF-8", "UTF-16LE", "UTF-16BE"})
   void readsAFileAsPeopleSaveAndTypeIt(String charset) throws IOException {
@@ -104,7 +145,22 @@ class ConfigLoaderTest {
       PASSWORD     | UNSET                            | :4: source.url: the environment variable 'UNSET' is not set
       postgresql:  | mysql:                           | :4: source.url: this is not a Postgres URL
       ${PASSWORD}  | hunter2: x                       | :4: this is not valid YAML
-      ./lake       | s3://bucket/lake                 | :8: sinks.lake.warehouse: this must be a path on a local disk
+      ./lake       | s3://bucket/lake                 | :7: sinks.lake: a warehouse in S3 needs a 'catalog'
+          ./lake       | gs://bucket/lake                 | :8: sinks.lake.warehouse: this must be a folder on a local disk, or s3://
+          ./lake | x\\n    catalog: {uri: 'https://me:hunter2@host'} | :7: sinks.lake: a REST catalog needs a 'uri'
+          ./lake | x\\n    catalog: https://host | :7: sinks.lake: the sink's 'warehouse' is a folder
+          ./lake | x\\n    catalog: hive | :7: sinks.lake: the catalog needs a 'type' of rest, jdbc or glue
+          ./lake | x\\n    s3: {secret_access_key: hunter2} | :9: sinks.lake.s3: give both
+          ./lake | x\\n    retain: 30d | :7: sinks.lake: snapshots hold deleted values
+          ./lake | x\\n    format_version: 1 | :7: sinks.lake: format_version must be 2 or 3
+          ./lake | x\\n    table_name: all | :7: sinks.lake: 'all' cannot be the table_name of every table
+          ./lake | x\\n    table_properties: {tailrace.stamp: x} | :7: sinks.lake: Tailrace sets the property
+          ./lake | x\\ntables: {t: {partition_by: [week(at)]}} | :9: tables.t: partition_by cannot take 'week(at)'
+          ./lake | x\\ntables: {t: {partiton_by: a}} | :9: tables.t has the unknown key 'partiton_by'. Did you mean 'partition_by'?
+          ./lake | x\\ntables: {t: {keep: [updates]}} | :9: tables.t.keep: 'updates' is not one of
+          ./lake | x\\ntables: {t: {sinks: {lak: {sort_by: a}}}} | :9: tables.t.sinks.lak: partition_by, sort_by, keep and table_properties are for iceberg sinks
+          ./lake | x\\n    mode: changelog\\ntables: {t: {keep: deletes}} | :10: tables.t: 'keep' is for mirrors
+          ./lake | x\\n  d: {type: duckdb, path: d, mode: history} | :9: sinks.d: only an iceberg sink can have 'mode: history'
       ./lake       | x\\ncommit_interval: 10          | :9: commit_interval: '10' is not a length of time
       ./lake       | x\\nmemory: 256                  | :9: memory: 256 B is too little
       ./lake       | x\\nbatch: {max_rows: 0}         | :9: batch: max_rows must be at least 1

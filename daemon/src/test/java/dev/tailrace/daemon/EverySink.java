@@ -70,6 +70,7 @@ final class EverySink implements AutoCloseable {
           local: {type: duckdb, path: ./local.duckdb}
           local_log: {type: duckdb, path: ./log.duckdb, mode: changelog}
           archive: {type: files, path: ./archive}
+          versions: {type: iceberg, warehouse: ./versions, mode: history, format_version: 3}
         """
                 .formatted(replica.url())
             + more);

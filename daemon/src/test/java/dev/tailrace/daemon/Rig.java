@@ -109,6 +109,18 @@ final class Rig implements AutoCloseable {
         Stream.concat(Stream.of(command, file.toString()), Stream.of(more)).toArray(String[]::new));
   }
 
+  /** Each row of a query's result, with spaces between its cells. */
+  List<String> sql(String query, String... more) {
+    return ok(cli(
+            "sql",
+            Stream.concat(Stream.of(query, "--format", "jsonl"), Stream.of(more))
+                .toArray(String[]::new)))
+        .out()
+        .lines()
+        .map(line -> Json.tree(line).valueStream().map(JsonNode::asText).collect(joining(" ")))
+        .toList();
+  }
+
   Result tryOnce() {
     return cli("run", "--once", "--timeout", PATIENCE_SECONDS + "s");
   }

@@ -29,19 +29,28 @@ public final class Programs {
   }
 
   public static String classPath() {
+    return classPath(TARGET);
+  }
+
+  private static String classPath(Path target) {
     try {
-      return TARGET.resolve("classes") + ":" + Files.readString(TARGET.resolve("programs"));
+      return target.resolve("classes") + ":" + Files.readString(target.resolve("programs"));
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
   }
 
   static List<String> java(String... arguments) {
+    return javaOf("servers", arguments);
+  }
+
+  /** The same for the programs of any module, by its folder. */
+  public static List<String> javaOf(String module, String... arguments) {
     return Stream.concat(
             Stream.of(
                 Path.of(System.getProperty("java.home"), "bin", "java").toString(),
                 "-cp",
-                classPath()),
+                classPath(TARGET.resolve("../..").resolve(module).resolve("target").normalize())),
             Stream.of(arguments))
         .toList();
   }

@@ -22,14 +22,14 @@ import org.jspecify.annotations.Nullable;
  * A server's process, port and temporary folder. It is killed and deleted when it is closed, or
  * when this process exits.
  */
-final class ServerProcess implements AutoCloseable {
+public final class ServerProcess implements AutoCloseable {
   private static final Duration PATIENCE = Duration.ofMinutes(5);
 
-  final Path home;
-  final int port = freePort();
+  public final Path home;
+  public final int port = freePort();
   private @Nullable Process process;
 
-  ServerProcess(String name) {
+  public ServerProcess(String name) {
     try {
       home = Files.createTempDirectory("tailrace-" + name + "-");
     } catch (IOException e) {
@@ -38,7 +38,7 @@ final class ServerProcess implements AutoCloseable {
     Runtime.getRuntime().addShutdownHook(new Thread(this::close));
   }
 
-  static int freePort() {
+  public static int freePort() {
     try (ServerSocket free = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
       return free.getLocalPort();
     } catch (IOException e) {
@@ -69,7 +69,7 @@ final class ServerProcess implements AutoCloseable {
   }
 
   /** Starts the server, and returns once it passes the test. */
-  synchronized void start(List<String> command, BooleanSupplier ready) {
+  public synchronized void start(List<String> command, BooleanSupplier ready) {
     Process started = launch(command);
     process = started;
     for (long deadline = System.nanoTime() + PATIENCE.toNanos();
@@ -89,7 +89,7 @@ final class ServerProcess implements AutoCloseable {
     }
   }
 
-  String log() {
+  public String log() {
     try {
       return new String(Files.readAllBytes(home.resolve("log")), UTF_8);
     } catch (IOException e) {

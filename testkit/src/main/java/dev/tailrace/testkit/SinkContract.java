@@ -4,267 +4,28 @@ import static java.util.Objects.requireNonNull;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import com.fasterxml.jackson.databind.JsonNode;
 import dev.tailrace.builder.Batch;
-import dev.tailrace.builder.Builder;
 import dev.tailrace.builder.ColumnSpec;
-import dev.tailrace.builder.Commit;
 import dev.tailrace.builder.DamagedBatchException;
 import dev.tailrace.builder.Kind;
-import dev.tailrace.builder.Origin;
-import dev.tailrace.builder.Part;
-import dev.tailrace.builder.Signal;
-import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
 import dev.tailrace.pipeline.changelog.ChangeRows;
-import dev.tailrace.pipeline.contract.Connector;
-import dev.tailrace.pipeline.contract.Fault;
-import dev.tailrace.pipeline.contract.Fragment;
 import dev.tailrace.pipeline.contract.Mode;
-import dev.tailrace.pipeline.contract.Outcome;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Sink;
-import dev.tailrace.pipeline.contract.Source;
-import dev.tailrace.pipeline.contract.Stamp;
 import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.contract.TableWriter;
-import dev.tailrace.pipeline.fold.Fold;
-import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
-import java.util.Optional;
 import java.util.Random;
-import java.util.function.IntFunction;
-import java.util.stream.IntStream;
 import java.util.stream.Stream;
-import org.apache.arrow.memory.RootAllocator;
 import org.jspecify.annotations.Nullable;
-import org.junit.jupiter.api.AfterEach;
-import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/**
- * What every sink must do. Each sink's tests extend this, once for each mode. A changelog is
- * checked by replaying it.
- */
-public abstract class SinkContract {
-  protected static final TableId TABLE = new TableId("public", "t");
-
-  protected final RootAllocator allocator = new RootAllocator();
-  protected Path folder = Path.of("");
-  protected @Nullable Stamp stamp;
-  private @Nullable Sink sink;
-  private long tick;
-  private boolean upserts;
-
-  protected abstract Mode mode();
-
-  /** A sink on the place that this test uses. Each call gives a new one, as after a restart. */
-  protected abstract Sink create(Connector.Feed feed, Connector.Context context);
-
-  /**
-   * The table's rows as text by column name, read by other means than the sink; none if it keeps no
-   * rows.
-   */
-  protected abstract Optional<List<Map<String, @Nullable String>>> read() throws Exception;
-
-  /**
-   * The table's rows by column name, as {@link Canonical} takes them; none if the sink has no
-   * engine to read them with. A changelog's rows from before the position {@code since} may be left
-   * out.
-   */
-  protected Optional<List<Map<?, ?>>> readValues(TableSchema columns, String since)
-      throws Exception {
-    return Optional.empty();
-  }
-
-  @BeforeEach
-  void start(@TempDir Path temporary) {
-    folder = temporary;
-    restart();
-  }
-
-  @AfterEach
-  void endsWithAnEmptyAllocator() {
-    sink().close();
-    allocator.close();
-  }
-
-  protected Sink sink() {
-    return requireNonNull(sink);
-  }
-
-  /** Buffers are tiny, so that small tables take the paths of large ones. */
-  protected Connector.Context context(String pipeline) {
-    return new Connector.Context(pipeline, folder.resolve("state"), allocator, 2048, 2, folder);
-  }
-
-  protected Sink create(String pipeline) {
-    return create(
-        new Connector.Feed(
-            mode(), new Source.Engine("test", null), Tick::of, (database, table) -> false),
-        context(pipeline));
-  }
-
-  protected Optional<String> restart() {
-    if (sink != null) {
-      sink.close();
-    }
-    sink = create("test");
-    return sink.open();
-  }
-
-  private Commit nextCommit() {
-    // Five to a day.
-    return new Commit(new Tick(++tick), tick * 17_280_000_000L);
-  }
-
-  private Stamp stampAt(Commit commit, Shape shape) {
-    return Stamp.of(commit.position(), shape, 0, mode() == Mode.MIRROR ? null : 0, null);
-  }
-
-  private static void write(Batch batch, TableWriter writer) {
-    try (batch) {
-      writer.apply(batch).check(batch);
-    }
-  }
-
-  protected TableCommit stageCopy(
-      TableSchema schema, List<? extends List<? extends @Nullable Object>> rows) {
-    return stageCopy(TABLE, stamp, schema, rows);
-  }
-
-  protected TableCommit stageCopy(
-      TableId table,
-      @Nullable Stamp expected,
-      TableSchema schema,
-      List<? extends List<? extends @Nullable Object>> rows) {
-    Shape shape = Shape.of(table, schema, "");
-    Commit commit = nextCommit();
-    ChangeRows log = mode() == Mode.MIRROR ? null : new ChangeRows(shape, 0, allocator);
-    List<Fragment> fragments = new ArrayList<>();
-    for (int part = 0; part < 2; part++) {
-      TableWriter writer =
-          sink().copyWriter(table, log == null ? schema : log.schema(), "copy" + tick);
-      for (int from = rows.size() * part / 2, end = rows.size() * (part + 1) / 2;
-          from < end;
-          from += 700) {
-        try (Batch batch =
-            Batch.fromRows(
-                table, schema, rows.subList(from, Math.min(end, from + 700)), allocator)) {
-          write(log == null ? batch.retain() : log.reads(batch, commit, from + 1L), writer);
-        } catch (Fault e) {
-          writer.abort();
-          throw e;
-        }
-      }
-      fragments.addAll(writer.finish());
-    }
-    sink().prepare(fragments);
-    List<TableCommit.Step> steps = new ArrayList<>();
-    if (log != null && expected != null) {
-      TableWriter writer = sink().writer(table, log.schema());
-      write(log.truncate(commit, 0), writer);
-      steps.add(new TableCommit.Append(log.schema(), writer.finish()));
-    }
-    steps.add(
-        log == null
-            ? new TableCommit.Replace(fragments)
-            : new TableCommit.Append(log.schema(), fragments));
-    return new TableCommit(expected, stampAt(commit, shape), steps);
-  }
-
-  /** Writes windows of changes. A truncate is a window of its own. */
-  protected TableCommit stageChanges(List<List<RandomTable.Change>> windows) {
-    Shape shape = requireNonNull(stamp).shape();
-    Commit commit = nextCommit();
-    ChangeRows log = mode() == Mode.MIRROR ? null : new ChangeRows(shape, 0, allocator);
-    TableWriter writer = sink().writer(TABLE, log == null ? shape.schema() : log.schema());
-    List<TableCommit.Step> steps = new ArrayList<>();
-    long ordinal = 0;
-    for (List<RandomTable.Change> window : windows) {
-      if (window.get(0).operation() != null) {
-        try (Builder builder = Builder.unbounded(TABLE, Part.STREAM, shape.schema(), allocator)) {
-          for (RandomTable.Change change : window) {
-            change.write(shape.schema(), commit, ordinal++, builder);
-          }
-          try (Batch changes = builder.take();
-              Batch written =
-                  log == null
-                      ? Fold.of(List.of(changes), upserts, allocator)
-                      : log.changes(changes)) {
-            if (written.rows() > 0) {
-              write(written.retain(), writer);
-            }
-          }
-        }
-      } else if (log == null) {
-        write(Batch.control(Origin.of(TABLE), new Signal.Truncate(commit, 0)), writer);
-        steps.add(new TableCommit.Truncate());
-      } else {
-        write(log.truncate(commit, ordinal++), writer);
-      }
-    }
-    steps.add(
-        log == null
-            ? new TableCommit.Apply(writer.finish())
-            : new TableCommit.Append(log.schema(), writer.finish()));
-    return new TableCommit(stamp, stampAt(commit, shape), steps);
-  }
-
-  protected void commit(TableCommit commit) {
-    assertThat(sink().commit(List.of(commit))).containsExactly(new Outcome.Done());
-    stamp = commit.next();
-  }
-
-  /** The error of a commit that must fail. */
-  protected RuntimeException refusal(TableCommit commit) {
-    Outcome outcome = sink().commit(List.of(commit)).get(0);
-    assertThat(outcome).isInstanceOf(Outcome.Failed.class);
-    sink().discard(commit.fragments());
-    return ((Outcome.Failed) outcome).cause();
-  }
-
-  protected static List<RandomTable.Change> window(RandomTable table, int changes) {
-    return Stream.generate(table::change).limit(changes).toList();
-  }
-
-  /** A table with some rows, which the sink has a copy of. */
-  protected RandomTable copied(long seed, boolean keyed) {
-    RandomTable table = new RandomTable(new Random(seed), 200, keyed);
-    window(table, 400);
-    commit(stageCopy(table.schema(), table.rows()));
-    return table;
-  }
-
-  protected Optional<List<Map<String, @Nullable String>>> rows() {
-    try {
-      return read();
-    } catch (Exception e) {
-      throw new AssertionError(e);
-    }
-  }
-
-  protected void assertRows(List<? extends List<?>> expected) {
-    TableSchema schema = requireNonNull(stamp).shape().schema();
-    List<String> columns = schema.columns().stream().map(ColumnSpec::name).toList();
-    rows()
-        .map(
-            rows ->
-                mode() == Mode.MIRROR
-                    ? RandomTable.sorted(
-                        rows.stream().map(row -> Replay.cells(row, columns)).toList())
-                    : Replay.of(
-                        rows,
-                        columns,
-                        schema.key().stream().map(columns::get).toList(),
-                        JsonNode::asText))
-        .ifPresent(rows -> assertThat(rows).isEqualTo(RandomTable.sorted(expected)));
-  }
+/** What every sink must do. Each sink's tests extend this, once for each mode. */
+public abstract class SinkContract extends SinkHarness {
 
   @Test
   void startsEmptyAndKeepsStampAndProgressOverARestart() {
@@ -390,37 +151,6 @@ public abstract class SinkContract {
             ? table.rows()
             : changes.stream().map(RandomTable.Change::row).toList(),
         "");
-  }
-
-  /** Of a changelog, the cells of each row from a position on, except for truncates. */
-  protected void assertValues(List<? extends List<?>> expected, String since) throws Exception {
-    TableSchema schema = requireNonNull(stamp).shape().schema();
-    List<ColumnSpec> columns = new ArrayList<>(schema.columns());
-    if (mode() == Mode.CHANGELOG) {
-      columns.addAll(ChangeRows.ADDED.columns().subList(ChangeRows.OP, ChangeRows.SEQ));
-    }
-    Optional<List<Map<?, ?>>> read = readValues(new TableSchema(columns, List.of()), since);
-    if (read.isPresent()) {
-      assertThat(
-              read.get().stream()
-                  .filter(
-                      row ->
-                          mode() == Mode.MIRROR
-                              || (!"truncate".equals(row.get("_op"))
-                                  && String.valueOf(row.get("_position")).compareTo(since) >= 0))
-                  .map(row -> canonical(schema, i -> row.get(schema.column(i).name())))
-                  .sorted()
-                  .toList())
-          .as("rows of %s", schema.columns().stream().map(ColumnSpec::type).toList())
-          .isEqualTo(expected.stream().map(row -> canonical(schema, row::get)).sorted().toList());
-    }
-  }
-
-  private static String canonical(TableSchema schema, IntFunction<@Nullable Object> cells) {
-    return IntStream.range(0, schema.size())
-        .mapToObj(i -> Canonical.of(schema.column(i), cells.apply(i)))
-        .toList()
-        .toString();
   }
 
   @Test

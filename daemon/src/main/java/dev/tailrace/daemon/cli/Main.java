@@ -22,6 +22,7 @@ import picocli.CommandLine;
       DrainCommand.class,
       VerifyCommand.class,
       TailCommand.class,
+      SqlCommand.class,
       TablesCommand.Pause.class,
       TablesCommand.Resume.class,
       TablesCommand.Resync.class,
@@ -57,6 +58,7 @@ public final class Main {
   public static CommandLine commandLine() {
     return new CommandLine(new Main())
         .setExpandAtFiles(false)
+        .setCaseInsensitiveEnumValuesAllowed(true)
         .registerConverter(
             Duration.class,
             text -> {

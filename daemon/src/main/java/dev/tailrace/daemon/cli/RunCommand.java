@@ -16,6 +16,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
+import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
 
@@ -53,7 +54,16 @@ final class RunCommand extends PipelineCommand {
         boolean timedOut;
         try (Runner runner = new Runner(assembly);
             AdminServer admin = new AdminServer(pipeline, config.stateDir())) {
-          timedOut = follow(pipeline, ended);
+          long start = System.nanoTime();
+          BooleanSupplier late =
+              () -> timeout != null && System.nanoTime() - start > timeout.toNanos();
+          if (!once) {
+            runner.startUpkeep();
+          }
+          timedOut = follow(pipeline, ended, late);
+          if (once) {
+            assembly.catchUpOnUpkeep(() -> termination.signalled() || late.getAsBoolean());
+          }
         } catch (ExecutionException e) {
           sayWhatStays(pipeline.status());
           throw e;
@@ -70,9 +80,8 @@ final class RunCommand extends PipelineCommand {
   }
 
   /** Shows the copy's progress until the end, and returns whether the timeout brought that. */
-  private boolean follow(Pipeline pipeline, CompletableFuture<Status> ended)
+  private boolean follow(Pipeline pipeline, CompletableFuture<Status> ended, BooleanSupplier late)
       throws InterruptedException, ExecutionException {
-    long start = System.nanoTime();
     boolean timedOut = false;
     try (CopyProgress progress = new CopyProgress(Main.TERMINAL)) {
       while (true) {
@@ -82,7 +91,7 @@ final class RunCommand extends PipelineCommand {
         } catch (TimeoutException running) {
           progress.show(pipeline.status());
         }
-        if (!timedOut && timeout != null && System.nanoTime() - start > timeout.toNanos()) {
+        if (!timedOut && late.getAsBoolean()) {
           timedOut = true;
           submit(pipeline, new Command.Stop());
         }

@@ -47,6 +47,12 @@ final class StatusText {
                 out.println(
                     about(table, " still has data that the rules now hide: " + table.olderData())));
     status.tables().stream()
+        .filter(table -> table.maintenanceError() != null)
+        .forEach(
+            table ->
+                out.println(
+                    about(table, ": its last maintenance failed: " + table.maintenanceError())));
+    status.tables().stream()
         .filter(table -> table.leftOut() != null)
         .forEach(table -> out.println(about(table, " was not sent " + table.leftOut() + ".")));
     status

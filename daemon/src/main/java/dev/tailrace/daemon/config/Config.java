@@ -4,6 +4,7 @@ import dev.tailrace.builder.BatchLimits;
 import dev.tailrace.pipeline.config.CopyLimits;
 import dev.tailrace.pipeline.config.Rules;
 import dev.tailrace.pipeline.config.TableSelection;
+import dev.tailrace.pipeline.config.TableSettings;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Intake;
 import dev.tailrace.pipeline.contract.Mode;
@@ -13,6 +14,7 @@ import dev.tailrace.pipeline.runtime.Settings;
 import dev.tailrace.pipeline.transform.Planner;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
@@ -47,23 +49,54 @@ public record Config(
       Mode mode,
       Intake intake,
       TableSelection tables,
-      Duration commitInterval) {
+      Duration commitInterval,
+      boolean history,
+      List<TableSettings.Entry> options) {
     public Destination create(String name, Source source, Connector.Context context) {
+      TableSettings settings = new TableSettings(history, options, source.defaultSchema());
       return new Destination(
           name,
           connector.create(
               config,
-              new Connector.Feed(mode, source.engine(), source::position, source::reads),
+              new Connector.Feed(
+                  mode,
+                  source.engine(),
+                  source::position,
+                  source::reads,
+                  settings,
+                  source.access() == Source.Access.POLLED),
               context),
           mode,
           intake,
           tables,
-          commitInterval);
+          commitInterval,
+          settings);
+    }
+
+    /** Whether it keeps anything outside the state folder. */
+    public boolean hasPlace() {
+      return place().isPresent();
     }
 
     Optional<Object> place() {
       return connector.place(config, mode);
     }
+  }
+
+  public Config withStateDir(Path other) {
+    return new Config(
+        file,
+        name,
+        source,
+        sinks,
+        rules,
+        batch,
+        other,
+        plugins,
+        memory,
+        spoolBytes,
+        copy,
+        schedule);
   }
 
   /** Whether a sink writes to standard output. */

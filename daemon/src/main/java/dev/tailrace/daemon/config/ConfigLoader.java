@@ -9,6 +9,7 @@ import dev.tailrace.pipeline.config.Rate;
 import dev.tailrace.pipeline.config.Rules;
 import dev.tailrace.pipeline.config.TablePattern;
 import dev.tailrace.pipeline.config.TableSelection;
+import dev.tailrace.pipeline.config.TableSettings;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Intake;
@@ -111,6 +112,12 @@ public final class ConfigLoader {
     }
   }
 
+  enum TypedMode {
+    MIRROR,
+    CHANGELOG,
+    HISTORY
+  }
+
   enum Copy {
     NEVER
   }
@@ -118,7 +125,7 @@ public final class ConfigLoader {
   /** Those that every sink has. */
   record SinkKeys(
       String type,
-      @Nullable Mode mode,
+      @Nullable TypedMode mode,
       @Nullable Copy copy,
       @Nullable List<TablePattern> tables,
       @Nullable List<TablePattern> exclude,
@@ -150,12 +157,19 @@ public final class ConfigLoader {
     Root root = yaml.bind(yaml.root(), "the file", Root.class, Set.of());
     String name = root.name().text().toLowerCase(Locale.ROOT);
     List<Rules.OfTables> rules = new ArrayList<>();
+    LakeKeys lakes = new LakeKeys(yaml);
     Objects.requireNonNullElse(root.tables(), Map.<TablePattern, Node>of())
         .forEach(
-            (pattern, node) -> rules.add(RuleKeys.read(yaml, pattern, node, root.maskSecret())));
+            (pattern, node) -> {
+              // Naming a table in a rule lets it through, which saying how to store it does not.
+              if (!lakes.read(pattern, node) || RuleKeys.anyIn(yaml, pattern, node)) {
+                rules.add(RuleKeys.read(yaml, pattern, node, root.maskSecret()));
+              }
+            });
     Connector.OfSource<?> source =
         connector(yaml, root.source(), "source", Connector.OfSource.class);
-    Map<String, Config.SinkSpec<?>> sinks = sinks(yaml, root);
+    Map<String, Config.SinkSpec<?>> sinks = sinks(yaml, root, lakes);
+    lakes.requireTakers(sinks);
     return new Config(
         file,
         name,
@@ -196,12 +210,23 @@ public final class ConfigLoader {
       Node node,
       String where,
       Connector.OfSink<C> connector,
+      List<TableSettings.Entry> options,
       @Nullable Duration sharedInterval) {
     C config =
         yaml.bind(node, where, connector.configType(), YamlFile.keys(SinkKeys.class).keySet());
     SinkKeys keys =
         yaml.bind(node, where, SinkKeys.class, YamlFile.keys(connector.configType()).keySet());
-    Mode mode = Objects.requireNonNullElse(keys.mode(), connector.modes().get(0));
+    boolean history = keys.mode() == TypedMode.HISTORY;
+    if (history && !connector.isLake()) {
+      throw yaml.mistake(
+          node,
+          where
+              + ": only an iceberg sink can have 'mode: history'. Here, 'mode: changelog' keeps every change.");
+    }
+    Mode mode =
+        keys.mode() == null
+            ? connector.modes().get(0)
+            : keys.mode() == TypedMode.CHANGELOG ? Mode.CHANGELOG : Mode.MIRROR;
     if (!connector.modes().contains(mode)) {
       throw yaml.mistake(
           node,
@@ -228,17 +253,20 @@ public final class ConfigLoader {
         TableSelection.of(keys.tables(), keys.exclude()),
         Objects.requireNonNullElse(
             keys.commitInterval(),
-            Objects.requireNonNullElse(sharedInterval, connector.commitInterval())));
+            Objects.requireNonNullElse(sharedInterval, connector.commitInterval(config))),
+        history,
+        connector.isLake() ? options : List.of());
   }
 
-  private static Map<String, Config.SinkSpec<?>> sinks(YamlFile yaml, Root root) {
+  private static Map<String, Config.SinkSpec<?>> sinks(YamlFile yaml, Root root, LakeKeys lakes) {
     Map<String, Config.SinkSpec<?>> sinks = new LinkedHashMap<>();
     root.sinks()
         .forEach(
             (name, node) -> {
               String where = "sinks." + name.text();
               Connector.OfSink<?> connector = connector(yaml, node, where, Connector.OfSink.class);
-              Config.SinkSpec<?> sink = sink(yaml, node, where, connector, root.commitInterval());
+              Config.SinkSpec<?> sink =
+                  sink(yaml, node, where, connector, lakes.of(name.text()), root.commitInterval());
               sinks.forEach(
                   (other, earlier) -> {
                     if (sink.place().isPresent() && sink.place().equals(earlier.place())) {

@@ -8,7 +8,6 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.Set;
 import org.jspecify.annotations.Nullable;
 import org.snakeyaml.engine.v2.nodes.MappingNode;
 import org.snakeyaml.engine.v2.nodes.Node;
@@ -45,10 +44,15 @@ final class RuleKeys {
 
   private RuleKeys() {}
 
+  static boolean anyIn(YamlFile yaml, TablePattern pattern, Node node) {
+    return YamlFile.keys(OfTables.class).keySet().stream()
+        .anyMatch(key -> yaml.find(node, "tables." + pattern, key).isPresent());
+  }
+
   static Rules.OfTables read(
       YamlFile yaml, TablePattern pattern, Node node, Rules.@Nullable Secret secret) {
     String where = "tables." + pattern;
-    OfTables keys = yaml.bind(node, where, OfTables.class, Set.of());
+    OfTables keys = yaml.bind(node, where, OfTables.class, LakeKeys.KEYS);
     Map<String, Rules.OfColumn> columns = new LinkedHashMap<>();
     Objects.requireNonNullElse(keys.columns(), Map.<String, OfColumn>of())
         .forEach(

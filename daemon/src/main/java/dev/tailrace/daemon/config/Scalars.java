@@ -1,5 +1,6 @@
 package dev.tailrace.daemon.config;
 
+import dev.tailrace.pipeline.config.Location;
 import dev.tailrace.pipeline.config.Nearest;
 import dev.tailrace.pipeline.contract.Json;
 import java.nio.file.Path;
@@ -25,6 +26,11 @@ public final class Scalars {
     }
     if (type == Path.class) {
       return path(text, folder);
+    }
+    if (type == Location.class) {
+      return (text.contains("://") && !text.startsWith("file:"))
+          ? Location.S3.of(text)
+          : new Location.Local(path(text, folder), text);
     }
     if (type == Boolean.class) {
       Boolean value = BooleanUtils.toBooleanObject(text.strip());

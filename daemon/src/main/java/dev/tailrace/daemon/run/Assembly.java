@@ -5,6 +5,8 @@ import dev.tailrace.pipeline.changelog.ChangePrinter;
 import dev.tailrace.pipeline.config.TablePattern;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Source;
+import dev.tailrace.pipeline.contract.TableStore;
+import dev.tailrace.pipeline.contract.Upkeep;
 import dev.tailrace.pipeline.runtime.Budget;
 import dev.tailrace.pipeline.runtime.Destination;
 import dev.tailrace.pipeline.runtime.Pipeline;
@@ -16,7 +18,9 @@ import dev.tailrace.pipeline.spool.SpoolFolder;
 import dev.tailrace.pipeline.transform.Planner;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.BooleanSupplier;
 import java.util.function.Function;
+import org.apache.arrow.memory.BufferAllocator;
 
 /**
  * A config made into a pipeline and what it is built from. Nothing connects until it is stepped.
@@ -87,8 +91,24 @@ public final class Assembly implements AutoCloseable {
     return source;
   }
 
+  public BufferAllocator allocator() {
+    return budget.allocator();
+  }
+
+  /** In place of running the pipeline, for a sink that is one. */
+  public TableStore store(String name) {
+    return (TableStore)
+        sinks.stream().filter(sink -> sink.name().equals(name)).findFirst().orElseThrow().sink();
+  }
+
   public Pipeline pipeline() {
     return pipeline;
+  }
+
+  /** After the end of a run that had no upkeep. See {@link Upkeep#catchUp}. */
+  public void catchUpOnUpkeep(BooleanSupplier stopping) {
+    sinks.forEach(
+        destination -> destination.sink().upkeep().ifPresent(upkeep -> upkeep.catchUp(stopping)));
   }
 
   /** In place of running the pipeline. The caller closes the tail first. */

@@ -1,5 +1,6 @@
 package dev.tailrace.daemon.run;
 
+import dev.tailrace.pipeline.runtime.Caretaker;
 import dev.tailrace.pipeline.runtime.Pipeline;
 import dev.tailrace.pipeline.runtime.Step;
 import java.time.Duration;
@@ -15,6 +16,7 @@ public final class Runner implements AutoCloseable {
 
   private final Assembly assembly;
   private final List<Thread> threads = new ArrayList<>();
+  private final List<Caretaker> caretakers = new ArrayList<>();
   private volatile boolean closing;
 
   /** Takes over the assembly. An error on any thread ends the pipeline with that error. */
@@ -26,6 +28,12 @@ public final class Runner implements AutoCloseable {
     for (int i = 0; i < assembly.parallelism; i++) {
       start("copy", pipeline.crew());
     }
+  }
+
+  /** For a run that lasts. */
+  public void startUpkeep() {
+    caretakers.addAll(assembly.pipeline().caretakers());
+    caretakers.forEach(caretaker -> start("upkeep", caretaker));
   }
 
   private void start(String name, Step step) {
@@ -54,6 +62,7 @@ public final class Runner implements AutoCloseable {
   @Override
   public void close() {
     closing = true;
+    caretakers.forEach(Caretaker::stop);
     // This breaks off the reads that the copy's threads may be in.
     assembly.source().close();
     long deadline = System.currentTimeMillis() + JOIN_MILLIS;

@@ -85,9 +85,9 @@ final class FieldReader {
     }
     return switch (stored.getPrimitiveTypeName()) {
       case BOOLEAN -> kind == Kind.BOOLEAN;
-      case INT32 -> kind == Kind.INT16 || kind == Kind.INT32;
+      case INT32 -> kind == Kind.INT16 || kind == Kind.INT32 || kind == Kind.INT64;
       case INT64 -> kind == Kind.INT64;
-      case FLOAT -> kind == Kind.FLOAT32;
+      case FLOAT -> kind == Kind.FLOAT32 || kind == Kind.FLOAT64;
       case DOUBLE -> kind == Kind.FLOAT64;
       case BINARY -> kind.isBinary();
       case INT96, FIXED_LEN_BYTE_ARRAY -> false;

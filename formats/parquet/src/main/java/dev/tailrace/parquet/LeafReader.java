@@ -19,6 +19,7 @@ import org.apache.parquet.hadoop.metadata.BlockMetaData;
 import org.apache.parquet.io.ParquetDecodingException;
 import org.apache.parquet.io.api.Binary;
 import org.apache.parquet.io.api.PrimitiveConverter;
+import org.apache.parquet.schema.PrimitiveType;
 import org.jspecify.annotations.Nullable;
 
 /** Moves forward through the levels and values of one leaf of a file. */
@@ -27,6 +28,8 @@ final class LeafReader {
   private final ColumnDescriptor descriptor;
   private final Kind kind;
   private final int precision;
+  // Whether the column has been widened to 64 bits since the file was written.
+  private final boolean narrow;
   private @Nullable ColumnReader reader;
   private int group = -1;
   private long groupEnd;
@@ -38,6 +41,11 @@ final class LeafReader {
     this.descriptor = descriptor;
     this.kind = type.kind();
     this.precision = type.precision();
+    this.narrow =
+        descriptor.getPrimitiveType().getPrimitiveTypeName()
+                == PrimitiveType.PrimitiveTypeName.INT32
+            || descriptor.getPrimitiveType().getPrimitiveTypeName()
+                == PrimitiveType.PrimitiveTypeName.FLOAT;
   }
 
   /** Moves to the start of a row. The caller must then advance past all of it. */
@@ -97,9 +105,9 @@ final class LeafReader {
         out.writeShort((short) cells.getInteger());
       }
       case INT32 -> out.writeInt(cells.getInteger());
-      case INT64 -> out.writeLong(cells.getLong());
+      case INT64 -> out.writeLong(narrow ? cells.getInteger() : cells.getLong());
       case FLOAT32 -> out.writeFloat(cells.getFloat());
-      case FLOAT64 -> out.writeDouble(cells.getDouble());
+      case FLOAT64 -> out.writeDouble(narrow ? cells.getFloat() : cells.getDouble());
       case DATE -> out.writeDate(cells.getInteger());
       case TIME -> out.writeTime(cells.getLong());
       case TIMESTAMP -> out.writeTimestamp(cells.getLong());

@@ -60,6 +60,11 @@ public final class ParquetCursor implements AutoCloseable {
     return file.getRecordCount();
   }
 
+  /** Whether the file was written with a column. */
+  public boolean has(int column) {
+    return paths.containsKey(fields.get(column).id());
+  }
+
   /** Copies one cell. For each column, rows must be asked for in rising order. */
   public void copy(int column, long row, RowWriter out) throws IOException {
     // The column was added after the file was written. One with no ids at all has not got that far.

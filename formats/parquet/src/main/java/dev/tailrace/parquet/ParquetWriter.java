@@ -92,6 +92,11 @@ public final class ParquetWriter implements AutoCloseable {
     }
   }
 
+  /** The bytes so far, without the rows that are held back. */
+  public long length() {
+    return length;
+  }
+
   private void flushGroup() throws IOException {
     if (groupRows == 0) {
       return;

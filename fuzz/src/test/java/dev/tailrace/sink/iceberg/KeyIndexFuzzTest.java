@@ -14,8 +14,8 @@ import dev.tailrace.fuzz.FuzzTarget;
 import dev.tailrace.testkit.Tick;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
-import java.io.RandomAccessFile;
 import java.nio.ByteBuffer;
+import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
@@ -25,11 +25,12 @@ import org.apache.arrow.memory.BufferAllocator;
 import org.apache.iceberg.DataFiles;
 import org.apache.iceberg.PartitionSpec;
 import org.junit.jupiter.api.io.TempDir;
+import org.roaringbitmap.RoaringBitmap;
 
 /** The first byte chooses whether the CRCs are computed again, and the rest is an index. */
 class KeyIndexFuzzTest extends FuzzTarget {
   private static final TableSchema SCHEMA = column(DataType.of(Kind.STRING));
-  // Each two make a block.
+  // Each two make a run.
   private static final List<String> KEYS =
       List.of("pear", "apple", "fig", "x".repeat(70), "kiwi", "lime");
   private static final List<String> WANTED = List.of("pear", KEYS.get(3), "kiwi", "none");
@@ -41,15 +42,18 @@ class KeyIndexFuzzTest extends FuzzTarget {
     boolean resealed = chosen(input, List.of(false, true));
     Path path = Files.write(folder.resolve("index"), resealed ? seal(rest(input)) : rest(input));
     LiveFile file =
-        LiveFile.staged(
+        new LiveFile(
             DataFiles.builder(PartitionSpec.unpartitioned())
                 .withPath("data.parquet")
                 .withFileSizeInBytes(1)
                 .withRecordCount(KEYS.size())
-                .build());
+                .build(),
+            List.of(),
+            null,
+            RoaringBitmap::new);
     Probes probes = probes();
     boolean whole;
-    try (RandomAccessFile index = new RandomAccessFile(path.toFile(), "r")) {
+    try (FileChannel index = FileChannel.open(path)) {
       whole = attempt(() -> new KeyIndexReader(index, probes, file).search()).orElseThrow();
     }
     // What was found before any damage stands, so it must be right too.
@@ -72,7 +76,7 @@ class KeyIndexFuzzTest extends FuzzTarget {
         out.endRow(Operation.DELETE, new Commit(new Tick(1), 0), 0);
       }
       try (Batch window = out.take()) {
-        return new Probes(window);
+        return new Probes(window, SCHEMA.identity());
       }
     }
   }
@@ -85,13 +89,16 @@ class KeyIndexFuzzTest extends FuzzTarget {
       return index;
     }
     int start = end - bytes.getInt(end);
-    for (int entry = start, block = 0; entry + 9 < end; ) {
-      int length = bytes.getInt(entry);
-      if (length < 0 || length > start - block) {
+    for (int entry = start, run = 0; entry + 9 < end; ) {
+      int keyBytes = bytes.getInt(entry);
+      // The seeds' runs have one bucket each.
+      if (keyBytes < 4 || keyBytes > start - run - KeyIndexWriter.PAGE_BYTES) {
         break;
       }
-      bytes.putInt(entry + 4, crc(index, block, block + length));
-      block += length;
+      for (int length : new int[] {keyBytes, KeyIndexWriter.PAGE_BYTES}) {
+        bytes.putInt(run + length - 4, crc(index, run, run + length - 4));
+        run += length;
+      }
       entry += 9 + (index[entry + 8] & 0x7f);
       entry += entry < end ? 1 + (index[entry] & 0x7f) : 0;
     }
@@ -100,7 +107,7 @@ class KeyIndexFuzzTest extends FuzzTarget {
   }
 
   private static int crc(byte[] bytes, int from, int to) {
-    return KeyIndexWriter.crc(Arrays.copyOfRange(bytes, from, to), to - from);
+    return KeyIndexWriter.crc(bytes, from, to - from);
   }
 
   private static byte[] index() throws IOException {
@@ -108,12 +115,14 @@ class KeyIndexFuzzTest extends FuzzTarget {
     KeyIndexWriter writer = new KeyIndexWriter(bytes, 1);
     try (BufferAllocator allocator = allocator()) {
       for (int at = 0; at < KEYS.size(); at += 2) {
-        writer.send(
+        try (Batch keys =
             Batch.fromRows(
                 TABLE,
                 SCHEMA,
                 KEYS.subList(at, at + 2).stream().map(List::of).toList(),
-                allocator));
+                allocator)) {
+          writer.add(keys, new int[] {at, at + 1});
+        }
       }
     }
     writer.finish();
@@ -135,13 +144,17 @@ class KeyIndexFuzzTest extends FuzzTarget {
   protected Stream<byte[]> damaged() throws IOException {
     int trailer = index().length - KeyIndexWriter.TRAILER_BYTES;
     int directory = trailer - ByteBuffer.wrap(index()).getInt(trailer);
-    // In the first block a row's number, the count and a key's end; then that block's length.
+    int slot = ByteBuffer.wrap(index()).getInt(directory);
+    // In the first run a row's number and a key's length, its bucket's start and length, and its
+    // own two numbers.
     return Stream.of(
-        with(0, 4, 2),
-        with(1, 4, 1000),
-        with(1, 0, 1 << 20),
-        with(1, 8, 1 << 20),
+        with(0, 0, 2),
+        with(1, 0, 1000),
+        with(1, 4, 1 << 20),
+        with(1, slot + 64, -1),
+        with(1, slot + 68, 1 << 20),
         with(1, directory, -1),
-        bytes(0, Arrays.copyOf(index(), trailer), new byte[8], "TRK1"));
+        with(1, directory + 4, 0),
+        bytes(0, Arrays.copyOf(index(), trailer), new byte[8], "TRK2"));
   }
 }

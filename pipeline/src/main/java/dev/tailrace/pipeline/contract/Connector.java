@@ -2,6 +2,8 @@ package dev.tailrace.pipeline.contract;
 
 import dev.tailrace.builder.Position;
 import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.config.TableOptions;
+import dev.tailrace.pipeline.config.TableSettings;
 import dev.tailrace.pipeline.transform.Planner;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -11,6 +13,7 @@ import java.util.ServiceLoader;
 import java.util.function.BiPredicate;
 import java.util.function.Function;
 import org.apache.arrow.memory.BufferAllocator;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A kind of source or sink, found by {@link ServiceLoader}.
@@ -41,13 +44,18 @@ public sealed interface Connector<C> {
       return List.of(Mode.MIRROR, Mode.CHANGELOG);
     }
 
+    /** Whether it follows {@link TableOptions}, and its sink is a {@link PastStore}. */
+    default boolean isLake() {
+      return false;
+    }
+
     /** How it takes a changelog. */
     default Intake intake(C config) {
       return Intake.ROWS;
     }
 
     /** For a config that sets none. */
-    default Duration commitInterval() {
+    default Duration commitInterval(C config) {
       return Duration.ofSeconds(10);
     }
 
@@ -85,10 +93,17 @@ public sealed interface Connector<C> {
    *
    * @param positions see {@link Source#position}
    * @param isSource see {@link Source#reads}
+   * @param refreshes whether its truncates are only the start of reading a table whole
    */
   record Feed(
       Mode mode,
       Source.Engine engine,
       Function<byte[], Position> positions,
-      BiPredicate<String, TableId> isSource) {}
+      BiPredicate<String, TableId> isSource,
+      TableSettings settings,
+      boolean refreshes) {
+    public @Nullable Past past(TableId table) {
+      return Past.of(settings, mode, table);
+    }
+  }
 }

@@ -3,6 +3,7 @@ package dev.tailrace.pipeline.contract;
 import dev.tailrace.builder.RowWriter;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import java.util.stream.IntStream;
 
 /** A source's account of how a table came from one shape to a later one. */
@@ -24,6 +25,11 @@ public interface Passage {
   /** Rows that may have changed with nothing in the log, as when a partition was attached. */
   default Optional<Slice> stale() {
     return Optional.empty();
+  }
+
+  /** What may have taken rows out of the {@link #stale} ones. */
+  default Set<Past.Cause> removals() {
+    return Set.of();
   }
 
   /** What happened besides changes to columns, in words for the user. */

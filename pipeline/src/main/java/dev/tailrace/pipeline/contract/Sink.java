@@ -52,9 +52,11 @@ public interface Sink extends AutoCloseable {
 
   /**
    * A copy's thread calls this once all ranges are written, for slow work that the commit would
-   * otherwise do.
+   * otherwise do. It returns the fragments that take the place of these.
    */
-  default void prepare(List<Fragment> copy) {}
+  default List<Fragment> prepare(List<Fragment> copy) {
+    return copy;
+  }
 
   /**
    * Commits each table atomically, or all of them together. Returns one outcome for each, in order.
@@ -80,6 +82,10 @@ public interface Sink extends AutoCloseable {
    * @param until that copy's {@code _position}
    */
   Optional<String> olderRows(TableId table, String until);
+
+  default Optional<Upkeep> upkeep() {
+    return Optional.empty();
+  }
 
   @Override
   void close();

@@ -49,6 +49,10 @@ public record TableCommit(@Nullable Stamp expected, Stamp next, List<Step> steps
   /** Adds rows to a mirror, which were written as a copy's are. */
   public record Add(List<Fragment> fragments) implements Step {}
 
+  /** Publishes what {@link PastStore#reconcile} gave, in the new stamp's shape. */
+  public record Reconciled(List<Fragment> fragments, Past.Cause cause, long timeMicros)
+      implements Step {}
+
   /** Changes the table's columns in place. It comes first, with what {@link Sink#rewrite} gave. */
   public record Evolve(Evolution evolution, List<Fragment> fragments) implements Step {}
 

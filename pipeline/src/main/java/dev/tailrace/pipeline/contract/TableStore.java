@@ -22,6 +22,14 @@ public interface TableStore extends Sink {
   Scan scan(TableId table, Region region);
 
   /**
+   * The same for people to query: with the columns and rows of a past, or of a changelog if the
+   * sink can read those.
+   */
+  default Scan scanAll(TableId table) {
+    return scan(table, Region.all());
+  }
+
+  /**
    * Told before anything else of the fragments of an unfinished copy, which are then not swept away
    * as a crash's.
    */
@@ -49,13 +57,17 @@ public interface TableStore extends Sink {
   interface Scan extends AutoCloseable {
     Stamp stamp();
 
+    default TableSchema schema() {
+      return stamp().shape().schema();
+    }
+
     /**
      * Together, the parts hold each row once. Several threads may read them, and more than once.
      */
     int parts();
 
     /**
-     * Writes rows in the stamp's schema, with null in the columns that are not wanted.
+     * Writes rows in that schema, with null in the columns that are not wanted.
      *
      * @throws Fault.Stale if the table is damaged, or has other columns
      * @throws Fault.Conflict if this state is no longer there

@@ -51,7 +51,7 @@ abstract class Bridge {
   }
 
   /** What it has taken will be thrown away, or does no harm twice. */
-  final void startOver() {
+  void startOver() {
     route = Route.NONE;
     reached = from;
     opened = false;

@@ -162,7 +162,7 @@ final class Claims {
     } else if (!unread.remove(owner)) {
       // A copy that was broken off twice would only read the source again and again.
       boolean futile = copies.running(owner) != null && !brokenOff.add(owner);
-      mirrors.outdated(owner, LET_GO);
+      mirrors.giveUpLog(owner, LET_GO);
       if (futile) {
         brokenOff.remove(owner);
         mirrors.awaitConsent(

@@ -7,16 +7,21 @@ import dev.tailrace.builder.Position;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.state.Mirrors;
+import dev.tailrace.pipeline.transform.Transform;
 import java.util.Optional;
 
 /**
  * Brings a changelog every change up to its new copy, in whatever shapes the log has. Both are then
  * committed together.
+ *
+ * <p>A mirror with a past gets the changes as far as they fit the columns that it has, and goes
+ * without them if they cannot be read.
  */
 final class CopyBridge extends Bridge {
   private final CopyTarget copy;
   private final Mirrors mirrors;
   private final SinkLink link;
+  private boolean unfit;
 
   CopyBridge(CopyTarget copy, Position until, Mirrors mirrors, SinkLink link) {
     super(
@@ -43,7 +48,21 @@ final class CopyBridge extends Bridge {
   /** The copy makes good any value that the log left out. */
   @Override
   void take(Batch batch, Shape shape) {
-    link.write(batch.retain(), shape);
+    if (!copy.hasPast()) {
+      link.write(batch.retain(), shape);
+      return;
+    }
+    unfit |= !shape.schema().equals(course.shape().schema());
+    if (!unfit) {
+      Transform.requireNoHoles(batch, shape);
+      link.write(batch.retain(), shape.withUpserts());
+    }
+  }
+
+  @Override
+  void startOver() {
+    super.startOver();
+    unfit = false;
   }
 
   @Override
@@ -57,10 +76,12 @@ final class CopyBridge extends Bridge {
     cancel();
     mirrors.fail(
         mirror,
-        new Fault.Unfit(
-            "a change before its new copy cannot be read: "
-                + String.valueOf(fault.getMessage()).replaceFirst("\\.?$", ".")
-                + " A `resync` goes on without the changes up to its copy."));
+        copy.hasPast()
+            ? new Fault.Stale(String.valueOf(fault.getMessage()))
+            : new Fault.Unfit(
+                "a change before its new copy cannot be read: "
+                    + String.valueOf(fault.getMessage()).replaceFirst("\\.?$", ".")
+                    + " A `resync` goes on without the changes up to its copy."));
   }
 
   @Override

@@ -40,7 +40,7 @@ import org.jspecify.annotations.Nullable;
  * only a cache: without it the copy starts over. Any thread may use it.
  */
 final class CopyRecord {
-  private static final int VERSION = 1;
+  private static final int VERSION = 2;
   private static final ObjectInputFilter OURS =
       ObjectInputFilter.Config.createFilter(
           "dev.tailrace.**;org.apache.iceberg.**;java.lang.*;java.util.*;java.math.*;!*");

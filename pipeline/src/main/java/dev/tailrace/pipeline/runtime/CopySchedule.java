@@ -316,7 +316,10 @@ final class CopySchedule {
     if (complete != null && !at.covers(complete) && !source.copiesFromLog()) {
       target.discard();
       fail(target, new Fault.Transient("the copy of " + mirror + " is older than the mirror"));
-    } else if (mirrors.owesChanges(mirror)) {
+    } else if (mirrors.owesChanges(mirror)
+        && (mirrors.isChangelog(mirror)
+            || source.continuity(requireNonNull(target.previous()).shape(), taken.shape())
+                != Source.Continuity.BROKEN)) {
       bridge(target, at);
     } else {
       links.of(mirror).commit(new Order.Publish(target, at, false));

@@ -9,6 +9,9 @@ import dev.tailrace.builder.TableSchema;
 import dev.tailrace.pipeline.changelog.ChangeRows;
 import dev.tailrace.pipeline.contract.Fragment;
 import dev.tailrace.pipeline.contract.Mode;
+import dev.tailrace.pipeline.contract.Past;
+import dev.tailrace.pipeline.contract.PastStore;
+import dev.tailrace.pipeline.contract.Region;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Snapshot;
 import dev.tailrace.pipeline.contract.Source;
@@ -23,6 +26,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.UUID;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.stream.Stream;
 import org.apache.arrow.memory.BufferAllocator;
 import org.jspecify.annotations.Nullable;
 
@@ -37,6 +41,7 @@ final class CopyTarget {
   private final Mirror mirror;
   private final Destination destination;
   private final @Nullable Stamp previous;
+  private final @Nullable Past past;
   private final boolean getsRows;
   private final boolean late;
   private final String name;
@@ -49,6 +54,7 @@ final class CopyTarget {
   private final AtomicLong rows = new AtomicLong();
   private volatile @Nullable Taken taken;
   private volatile @Nullable ChangeRows changelog;
+  private volatile @Nullable BufferAllocator allocator;
   private volatile long estimatedRows;
   private volatile boolean cancelled;
 
@@ -76,6 +82,7 @@ final class CopyTarget {
     this.getsRows = destination.intake().copies().sends(previous == null || asked);
     this.mirror = mirror;
     this.destination = destination;
+    this.past = destination.past(mirror.table());
     this.previous = previous;
     this.change =
         (previous == null || reason == null || !getsRows)
@@ -97,6 +104,10 @@ final class CopyTarget {
 
   Optional<TableStore> store() {
     return destination.store();
+  }
+
+  boolean hasPast() {
+    return past != null;
   }
 
   Stamp.@Nullable Change change() {
@@ -132,6 +143,7 @@ final class CopyTarget {
             : null;
     taken = new Taken(plan.shape(), new Commit(at, snapshot.timeMicros()), era);
     estimatedRows = plan.estimatedRows();
+    this.allocator = allocator;
   }
 
   /**
@@ -156,10 +168,11 @@ final class CopyTarget {
     ChangeRows layout = changelog;
     long before = sequence.getAndAdd(batch.rows());
     rows.addAndGet(batch.rows());
+    Commit snapshot = requireNonNull(taken).commit();
     try (Batch written =
-        layout == null
-            ? batch.retain()
-            : layout.reads(batch, requireNonNull(taken).commit(), before + 1)) {
+        past != null
+            ? past.current(batch, snapshot, requireNonNull(allocator))
+            : layout == null ? batch.retain() : layout.reads(batch, snapshot, before + 1)) {
       writer.apply(written).check(written);
     }
   }
@@ -213,7 +226,42 @@ final class CopyTarget {
 
   /** Once all ranges are written. */
   void prepare() {
-    destination.sink().prepare(step().fragments());
+    List<Fragment> prepared = destination.sink().prepare(step().fragments());
+    synchronized (this) {
+      fragments.clear();
+      fragments.addAll(prepared);
+    }
+  }
+
+  /** The steps that bring the table to this copy, after some changes. */
+  OpenTables.Finished after(OpenTables.Finished changes) {
+    return past != null
+        ? reconcile(changes, Region.all(), Past.Cause.COPY)
+        : new OpenTables.Finished(
+            Stream.concat(changes.steps().stream(), Stream.of(step())).toList(),
+            changes.rows() + rows(),
+            changes.omissions());
+  }
+
+  /**
+   * The same for a mirror with a past, and for the rows of a region. If it throws, the changes are
+   * discarded.
+   */
+  OpenTables.Finished reconcile(OpenTables.Finished changes, Region region, Past.Cause cause) {
+    long time = requireNonNull(taken).commit().timeMicros();
+    try {
+      TableStore.Staged all =
+          ((PastStore) destination.sink())
+              .reconcile(
+                  mirror.table(),
+                  changes.fragments(),
+                  new PastStore.Reading(schema(), step().fragments(), region, cause, time));
+      return new OpenTables.Finished(
+          List.of(new TableCommit.Reconciled(all.fragments(), cause, time)), all.rows(), null);
+    } catch (RuntimeException e) {
+      destination.sink().discard(changes.fragments());
+      throw e;
+    }
   }
 
   synchronized TableCommit.Step step() {

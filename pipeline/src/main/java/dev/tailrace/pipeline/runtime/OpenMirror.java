@@ -8,14 +8,17 @@ import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Sink;
 import dev.tailrace.pipeline.contract.Stamp;
 import dev.tailrace.pipeline.contract.TableCommit;
+import dev.tailrace.pipeline.fold.Versions;
 import java.util.List;
 
 /** Writes folded windows as they are. */
 final class OpenMirror extends OpenTable {
+  private final boolean hasPast;
   private boolean truncated;
 
-  OpenMirror(Sink sink, Stamp stamp) {
+  OpenMirror(Sink sink, Stamp stamp, boolean hasPast) {
     super(sink, stamp);
+    this.hasPast = hasPast;
   }
 
   @Override
@@ -30,7 +33,10 @@ final class OpenMirror extends OpenTable {
       rows =
           shape.upserts()
               ? Stamp.UNCOUNTED
-              : rows + changes.count(Operation.INSERT) - changes.count(Operation.DELETE);
+              : rows
+                  + (hasPast
+                      ? Versions.gain(batch)
+                      : changes.count(Operation.INSERT) - changes.count(Operation.DELETE));
     }
   }
 

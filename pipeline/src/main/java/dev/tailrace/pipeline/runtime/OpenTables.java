@@ -3,6 +3,7 @@ package dev.tailrace.pipeline.runtime;
 import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Fragment;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Stamp;
 import dev.tailrace.pipeline.contract.TableCommit;
@@ -34,7 +35,11 @@ final class OpenTables {
   private final Map<TableId, OpenTable> open = new LinkedHashMap<>();
 
   /** The steps that bring a table up to date, and its rows and omissions then. */
-  record Finished(List<TableCommit.Step> steps, long rows, Stamp.@Nullable Omissions omissions) {}
+  record Finished(List<TableCommit.Step> steps, long rows, Stamp.@Nullable Omissions omissions) {
+    List<Fragment> fragments() {
+      return steps.stream().flatMap(step -> step.fragments().stream()).toList();
+    }
+  }
 
   OpenTables(Function<TableId, OpenTable> opener, BiConsumer<TableId, RuntimeException> failures) {
     this.opener = opener;
@@ -124,6 +129,10 @@ final class OpenTables {
     Patch patch = order.patch();
     if (patch == null) {
       return finish(table);
+    }
+    if (patch.added.hasPast()) {
+      patch.done();
+      return patch.added.reconcile(finish(table), patch.region, patch.cause);
     }
     long before = changes.rows;
     patch.takeRemovals(window -> changes.add(window, order.shape()));

@@ -94,7 +94,7 @@ final class Pace {
           link.name,
           new ByteSize(budget));
       link.giveWay(now, bridges);
-      attached.forEach(mirror -> mirrors.outdated(mirror, Claims.LET_GO));
+      attached.forEach(mirror -> mirrors.giveUpLog(mirror, Claims.LET_GO));
     }
   }
 }

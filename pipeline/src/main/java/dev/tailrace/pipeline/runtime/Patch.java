@@ -5,6 +5,8 @@ import dev.tailrace.builder.Builder;
 import dev.tailrace.builder.Commit;
 import dev.tailrace.builder.Operation;
 import dev.tailrace.pipeline.buffer.Execution;
+import dev.tailrace.pipeline.contract.Past;
+import dev.tailrace.pipeline.contract.Region;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Snapshot;
 import dev.tailrace.pipeline.contract.TableCommit;
@@ -25,16 +27,29 @@ import java.util.stream.IntStream;
 /**
  * Rows that leave a mirror, and rows of a snapshot that take their place. The crew fills it, and
  * the sink's worker uses it up.
+ *
+ * <p>A mirror with a past must tell the rows that come back from those that do not. So it is given
+ * all rows of the region, and no removals.
  */
 final class Patch {
   final CopyTarget added;
+  final Region region;
+  final Past.Cause cause;
   private final Reads reads;
   private final Commit commit;
   private final Execution execution;
   private final Queue<Long> states = new ConcurrentLinkedQueue<>();
   private final AtomicLong removed = new AtomicLong();
 
-  Patch(Detour detour, Mirror mirror, Snapshot.Plan plan, Commit commit) {
+  Patch(
+      Detour detour,
+      Mirror mirror,
+      Snapshot.Plan plan,
+      Commit commit,
+      Region region,
+      Past.Cause cause) {
+    this.region = region;
+    this.cause = cause;
     this.reads = detour.reads();
     this.commit = commit;
     this.added = new CopyTarget(mirror, detour.destination(mirror));
@@ -97,6 +112,11 @@ final class Patch {
                         taker.accept(window);
                       }
                     }));
+    execution.remove();
+  }
+
+  /** For one that needs no removals. */
+  void done() {
     execution.remove();
   }
 

@@ -97,6 +97,7 @@ public final class Pipeline implements Step, AutoCloseable {
         new Mirrors(
             source,
             sink -> links.named(sink).destination.mode(),
+            mirror -> links.of(mirror).destination.past(mirror.table()) != null,
             this::interrupt,
             (mirror, stored) ->
                 links.of(mirror).destination.intake().copies().sends(false)
@@ -107,7 +108,7 @@ public final class Pipeline implements Step, AutoCloseable {
       links.add(
           new SinkLink(
               sink,
-              new Windows(sink.mode(), budget, budget.windowBytes(sinks.size()), worker),
+              new Windows(sink, budget, budget.windowBytes(sinks.size()), worker),
               worker,
               mirrors,
               planner,
@@ -172,6 +173,20 @@ public final class Pipeline implements Step, AutoCloseable {
   public List<Step> sinkWorkers() {
     return links.all().stream()
         .flatMap(link -> Stream.<Step>of(link.windows, link.worker))
+        .toList();
+  }
+
+  /** One for each sink that has upkeep. The pipeline does not wait for them. */
+  public List<Caretaker> caretakers() {
+    return links.all().stream()
+        .flatMap(
+            link ->
+                link
+                    .destination
+                    .sink()
+                    .upkeep()
+                    .map(upkeep -> new Caretaker(upkeep, link.windows))
+                    .stream())
         .toList();
   }
 
@@ -533,6 +548,13 @@ public final class Pipeline implements Step, AutoCloseable {
                         log,
                         copies.running(mirror),
                         olderRows.get(mirror),
+                        links
+                            .of(mirror)
+                            .destination
+                            .sink()
+                            .upkeep()
+                            .map(upkeep -> upkeep.trouble(mirror.table()))
+                            .orElse(null),
                         stored -> planner.wouldHide(stored, source.defaultSchema())))
             .toList(),
         planner.held().stream().map(Status.Held::of).toList());

@@ -7,6 +7,7 @@ import dev.tailrace.builder.Position;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Passage;
+import dev.tailrace.pipeline.contract.Past;
 import dev.tailrace.pipeline.contract.Region;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Slice;
@@ -18,6 +19,7 @@ import dev.tailrace.pipeline.state.Mirror;
 import dev.tailrace.pipeline.transform.RowFilter;
 import dev.tailrace.pipeline.transform.RowTest;
 import dev.tailrace.pipeline.transform.ShapeChange;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -120,7 +122,16 @@ final class Redos {
       Region region = slice.region().inSinks(later);
       Snapshot.Plan plan = snapshot.plan(earlier.table(), slice);
       alike.forEach(
-          redo -> patches.put(redo, new Patch(detour, redo.mirror, plan, snapshot.commit())));
+          redo ->
+              patches.put(
+                  redo,
+                  new Patch(
+                      detour,
+                      redo.mirror,
+                      plan,
+                      snapshot.commit(),
+                      region,
+                      cause(redo.mirror, passage))));
       detour
           .crew()
           .runAll(
@@ -149,7 +160,20 @@ final class Redos {
     }
   }
 
+  /** Of several, one that has the rows kept. */
+  private Past.Cause cause(Mirror mirror, Passage passage) {
+    Past past = detour.destination(mirror).past(mirror.table());
+    return passage.removals().stream()
+        .max(
+            Comparator.<Past.Cause, Boolean>comparing(cause -> past != null && past.keeps(cause))
+                .thenComparing(Comparator.naturalOrder()))
+        .orElse(Past.Cause.COPY);
+  }
+
   private void remove(Redo redo, Region region, Patch patch) {
+    if (patch.added.hasPast()) {
+      return;
+    }
     try (TableStore.Scan scan =
         detour.destination(redo.mirror).store().orElseThrow().scan(redo.mirror.table(), region)) {
       if (!scan.stamp().equals(redo.stamp)) {
@@ -208,6 +232,12 @@ final class Redos {
               void take(Batch batch, Shape shape) {
                 if (batch.signal() != null) {
                   throw new Fault.Stale("it was truncated, and its partitions changed");
+                }
+                // A past wants the last changes of those partitions too, though it may lack their
+                // rows.
+                if (patch.added.hasPast() && !shape.schema().key().isEmpty()) {
+                  super.take(batch, shape.withUpserts());
+                  return;
                 }
                 try (Batch others = outside.apply(batch, detour.reads().allocator())) {
                   if (others.rows() > 0) {

@@ -40,6 +40,7 @@ final class SinkWorker implements Step, AutoCloseable {
   private static final int MOST_COPIES_IN_A_COMMIT = 100;
 
   private final String name;
+  private final Destination destination;
   private final Sink sink;
   private final Mode mode;
   private final Intake intake;
@@ -60,6 +61,7 @@ final class SinkWorker implements Step, AutoCloseable {
       Budget budget,
       Consumer<Event> events) {
     this.name = destination.name();
+    this.destination = destination;
     this.sink = destination.sink();
     this.mode = destination.mode();
     this.intake = destination.intake();
@@ -77,7 +79,7 @@ final class SinkWorker implements Step, AutoCloseable {
   private OpenTable open(TableId table) {
     Stamp stamp = requireNonNull(stamps.get(table));
     return mode == Mode.MIRROR
-        ? new OpenMirror(sink, stamp)
+        ? new OpenMirror(sink, stamp, destination.past(table) != null)
         : new OpenChangelog(sink, intake, stamp, budget.allocator());
   }
 
@@ -325,6 +327,7 @@ final class SinkWorker implements Step, AutoCloseable {
 
   /**
    * A changelog gets the changes up to the copy, a truncate and the copy's rows, all in one commit.
+   * A mirror with a past gets those changes too.
    */
   private TableCommit withCopy(Order.Publish order, TableId table) {
     Stamp old = stamps.get(table);
@@ -333,8 +336,8 @@ final class SinkWorker implements Step, AutoCloseable {
       throw new Fault.Conflict("the changes before its copy were not all written");
     }
     Stamp.Exposure exposure = (old == null || taken == null) ? null : exposure(old, taken);
-    boolean continues = old != null && mode == Mode.CHANGELOG;
-    if (continues && taken != null) {
+    boolean continues = old != null && (mode == Mode.CHANGELOG || order.bridged());
+    if (continues && mode == Mode.CHANGELOG && taken != null) {
       ((OpenChangelog) tables.of(table)).startOver(taken, order.copy().getsRows());
     }
     OpenTables.Finished earlier =
@@ -349,17 +352,18 @@ final class SinkWorker implements Step, AutoCloseable {
               .with(earlier.omissions()),
           earlier.steps());
     }
+    OpenTables.Finished all = order.copy().after(earlier);
     return new TableCommit(
         old,
         Stamp.of(
                 order.position(),
                 taken.shape(),
-                earlier.rows() + order.copy().rows(),
+                all.rows(),
                 mode == Mode.MIRROR ? null : taken.era(),
                 exposure)
             .with(earlier.omissions())
             .as(taken.shape(), order.copy().change()),
-        Stream.concat(earlier.steps().stream(), Stream.of(order.copy().step())).toList());
+        all.steps());
   }
 
   private Stamp.@Nullable Exposure exposure(Stamp old, CopyTarget.Taken copy) {

@@ -302,6 +302,15 @@ final class SourceWatch {
     }
     refuseMisspelledNames(found);
     for (SinkLink link : links.all()) {
+      for (TablePattern name :
+          link.destination
+              .settings()
+              .unmatched(
+                  Stream.concat(known.stream(), mirrors.all().stream().map(Mirror::table))
+                      .toList())) {
+        throw new Fault.Usage(
+            "tables: among those that the source selects: " + name.noMatch(known));
+      }
       for (TablePattern name : link.destination.tables().unmatched(known, source.defaultSchema())) {
         if (mirrors.in(link.name).isEmpty()
             || !link.destination.tables().exclude().contains(name)) {

@@ -55,6 +55,7 @@ public record Status(
    * @param reason why it is paused, gone or being copied
    * @param olderData what the rules now hide and the sink still has, and where
    * @param leftOut what a changelog was not sent
+   * @param maintenanceError why its last maintenance failed
    * @param overLimit why the copy that it needs waits for {@code resync}
    * @param changes see {@link Stamp#changes}
    */
@@ -70,6 +71,7 @@ public record Status(
       @Nullable String reason,
       @Nullable String olderData,
       @Nullable String leftOut,
+      @Nullable String maintenanceError,
       @Nullable String overLimit,
       @Nullable List<Stamp.Change> changes,
       @Nullable Verified verified) {}
@@ -109,6 +111,7 @@ public record Status(
       Source.@Nullable Log log,
       @Nullable CopyTarget copy,
       @Nullable String olderRows,
+      @Nullable String maintenanceError,
       Function<Shape, List<String>> wouldHide) {
     Stamp stamp = mirrors.stamp(mirror);
     Position complete = mirrors.ledger().complete(mirror);
@@ -138,6 +141,7 @@ public record Status(
                         .orElse(List.of()),
                 olderRows),
         (stamp == null || stamp.omissions() == null) ? null : leftOut(stamp.omissions()),
+        maintenanceError,
         mirrors.lifecycle(mirror).overLimit(),
         stamp == null ? null : stamp.changes(),
         mirrors.verified(mirror));

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.tailrace.pipeline.buffer.Execution;
 import dev.tailrace.pipeline.config.Condition;
 import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Past;
 import dev.tailrace.pipeline.contract.Range;
 import dev.tailrace.pipeline.contract.Region;
 import dev.tailrace.pipeline.contract.Shape;
@@ -230,28 +231,33 @@ final class TableCheck {
     if (comparison.counts().isEmpty() || !subject.repair() || !comparison.isRepairable()) {
       return new Finding(verdict, null);
     }
-    Patch patch = new Patch(detour, subject.mirror(), plan, snapshot.commit());
+    Patch patch =
+        new Patch(detour, subject.mirror(), plan, snapshot.commit(), region, Past.Cause.REPAIR);
+    Supplier<Rows.Pass> adding = Patch.adding(List.of(patch));
     try {
       detour
           .crew()
           .runAll(
-              Stream.concat(
-                      comparison
-                          .sinkParts()
-                          .<Runnable>mapToObj(
-                              part -> () -> patch.remove(scan, part, comparison::rowsThatDiffer)),
-                      comparison
-                          .sourceParts()
-                          .<Runnable>mapToObj(
-                              part ->
-                                  () ->
-                                      reads.read(
-                                          shape,
-                                          plan.ranges().get(part),
-                                          reads.filtered(
-                                              comparison::rowsThatDiffer,
-                                              Patch.adding(List.of(patch))))))
-                  .toList());
+              patch.added.hasPast()
+                  ? plan.ranges().stream()
+                      .<Runnable>map(range -> () -> reads.read(shape, range, inSlice(adding)))
+                      .toList()
+                  : Stream.concat(
+                          comparison
+                              .sinkParts()
+                              .<Runnable>mapToObj(
+                                  part ->
+                                      () -> patch.remove(scan, part, comparison::rowsThatDiffer)),
+                          comparison
+                              .sourceParts()
+                              .<Runnable>mapToObj(
+                                  part ->
+                                      () ->
+                                          reads.read(
+                                              shape,
+                                              plan.ranges().get(part),
+                                              reads.filtered(comparison::rowsThatDiffer, adding))))
+                      .toList());
     } catch (RuntimeException e) {
       patch.discard();
       throw e;

@@ -5,8 +5,10 @@ import dev.tailrace.builder.DamagedBatchException;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Mode;
+import dev.tailrace.pipeline.contract.Past;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.fold.Fold;
+import dev.tailrace.pipeline.fold.Versions;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -17,8 +19,8 @@ import java.util.Map;
 
 /**
  * Gathers one sink's batches into windows, and gives its worker each as one batch: folded for a
- * mirror, and whole for a changelog. It is a step of its own, so that it goes on during a commit.
- * Every other order passes through in its place.
+ * mirror, as versions for one with a past, and whole for a changelog. It is a step of its own, so
+ * that it goes on during a commit. Every other order passes through in its place.
  */
 final class Windows implements Step, AutoCloseable {
   private static final class Window {
@@ -31,7 +33,7 @@ final class Windows implements Step, AutoCloseable {
     }
   }
 
-  private final Mode mode;
+  private final Destination sink;
   private final Budget budget;
   private final long limit;
   private final SinkWorker worker;
@@ -39,8 +41,8 @@ final class Windows implements Step, AutoCloseable {
   private final Map<TableId, Window> windows = new LinkedHashMap<>();
   private long cost;
 
-  Windows(Mode mode, Budget budget, long limit, SinkWorker worker) {
-    this.mode = mode;
+  Windows(Destination sink, Budget budget, long limit, SinkWorker worker) {
+    this.sink = sink;
     this.budget = budget;
     this.limit = limit;
     this.worker = worker;
@@ -96,7 +98,7 @@ final class Windows implements Step, AutoCloseable {
   private void add(Batch batch, Shape shape) {
     TableId table = batch.table();
     Window open = windows.get(table);
-    if (batch.signal() != null && mode == Mode.MIRROR) {
+    if (batch.signal() != null && sink.mode() == Mode.MIRROR && sink.past(table) == null) {
       drop(table);
     } else if (open != null && (batch.signal() != null || !open.shape.equals(shape))) {
       pass(table);
@@ -126,17 +128,18 @@ final class Windows implements Step, AutoCloseable {
   private void pass(TableId table) {
     Window window = windows.get(table);
     if (window != null) {
-      guard(
-          table,
-          () ->
-              worker.send(
-                  new Order.Write(
-                      mode == Mode.MIRROR
-                          ? Fold.of(window.batches, window.shape.upserts(), budget.allocator())
-                          : Batch.concat(window.batches, budget.allocator()),
-                      window.shape)));
+      guard(table, () -> worker.send(new Order.Write(join(window), window.shape)));
       drop(table);
     }
+  }
+
+  private Batch join(Window window) {
+    Past past = sink.past(window.shape.table());
+    return past != null
+        ? Versions.of(window.batches, past, window.shape.upserts(), budget.allocator())
+        : sink.mode() == Mode.MIRROR
+            ? Fold.of(window.batches, window.shape.upserts(), budget.allocator())
+            : Batch.concat(window.batches, budget.allocator());
   }
 
   /** The worker hears of an error before any later commit. */

@@ -34,7 +34,8 @@ import org.slf4j.LoggerFactory;
  * Every mirror of a pipeline. Keeps each one's lifecycle, stamp and place in the ledger in step.
  *
  * <p>A mirror that is to be copied again lets go of the log. A changelog keeps it, since it gets
- * every change up to that copy; if it has lost some, it waits for {@code resync}.
+ * every change up to that copy; if it has lost some, it waits for {@code resync}. A mirror with a
+ * past keeps the log too, but lets go where a changelog would wait.
  */
 public final class Mirrors {
 
@@ -47,6 +48,7 @@ public final class Mirrors {
 
   private final Consumer<Mirror> interrupted;
   private final Function<String, Mode> modes;
+  private final Predicate<Mirror> hasPast;
   private final BiFunction<Mirror, Shape, Optional<String>> losses;
   private final Detours detours = new Detours();
   private final Reconciler reconciler;
@@ -64,10 +66,12 @@ public final class Mirrors {
   public Mirrors(
       Source source,
       Function<String, Mode> modes,
+      Predicate<Mirror> hasPast,
       Consumer<Mirror> interrupted,
       BiFunction<Mirror, Shape, Optional<String>> losses) {
     this.losses = losses;
     this.modes = modes;
+    this.hasPast = hasPast;
     this.source = source;
     this.reconciler = new Reconciler(this, source);
     this.interrupted = interrupted;
@@ -121,9 +125,13 @@ public final class Mirrors {
     return modes.apply(mirror.sink()) == Mode.CHANGELOG;
   }
 
-  /** Whether the mirror is a changelog that must get the changes up to its next copy. */
+  private boolean wantsEveryChange(Mirror mirror) {
+    return isChangelog(mirror) || hasPast.test(mirror);
+  }
+
+  /** Whether the mirror is to get the changes up to its next copy. */
   public boolean owesChanges(Mirror mirror) {
-    return isChangelog(mirror) && ledger.held(mirror) != null;
+    return wantsEveryChange(mirror) && ledger.held(mirror) != null;
   }
 
   /** The table's shape at the last look at the source, if it had one. */
@@ -182,7 +190,7 @@ public final class Mirrors {
       // An earlier process committed its copy after storing the progress record.
       lifecycle(mirror).copyStarted();
       lifecycle(mirror).copied();
-    } else if (state(mirror) == TableState.NEEDS_COPY && !isChangelog(mirror)) {
+    } else if (state(mirror) == TableState.NEEDS_COPY && !wantsEveryChange(mirror)) {
       // An unconfirmed commit may have gone through, but the table is to be copied all the same.
       ledger.letGo(mirror);
     }
@@ -230,6 +238,14 @@ public final class Mirrors {
   /** The table needs a new copy, though no change is lost. */
   public void outdated(Mirror mirror, String why) {
     setAside(mirror, lifecycle(mirror).outdated(why));
+  }
+
+  /** The same, and only a changelog still gets the changes up to that copy. */
+  public void giveUpLog(Mirror mirror, String why) {
+    outdated(mirror, why);
+    if (!isChangelog(mirror)) {
+      letGo(mirror, false);
+    }
   }
 
   /** The sink lacks changes that the log cannot give it. */
@@ -287,7 +303,10 @@ public final class Mirrors {
     switch (ErrorPolicy.actionFor(error)) {
       case PAUSE -> pause(mirror, TableLifecycle.Pause.FAULT, why);
       case COPY_AGAIN -> {
-        if (!keepsItsRows(mirror, why)) {
+        if (state(mirror) == TableState.COPYING && hasPast.test(mirror)) {
+          // The changes up to the next copy would meet the same.
+          giveUpLog(mirror, why);
+        } else if (!keepsItsRows(mirror, why)) {
           outdated(mirror, why);
         }
       }
@@ -343,7 +362,7 @@ public final class Mirrors {
   }
 
   public void copyStarted(Mirror mirror, Position now) {
-    if (!isChangelog(mirror)) {
+    if (!wantsEveryChange(mirror)) {
       ledger.letGo(mirror);
     }
     ledger.reserve(mirror, now);
@@ -418,7 +437,7 @@ public final class Mirrors {
   }
 
   void setAside(Mirror mirror, boolean stateChanged) {
-    if (!isChangelog(mirror)) {
+    if (!wantsEveryChange(mirror)) {
       letGo(mirror, stateChanged);
     } else if (stateChanged) {
       note(mirror, true);

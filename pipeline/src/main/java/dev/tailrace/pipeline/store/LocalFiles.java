@@ -25,7 +25,12 @@ public final class LocalFiles {
    * by a digest.
    */
   public static Path folder(Path root, TableId table) {
-    return root.resolve(safe(table.schema())).resolve(safe(table.name()));
+    return root.resolve(folder(table));
+  }
+
+  /** The same, below any root. */
+  public static String folder(TableId table) {
+    return safe(table.schema()) + "/" + safe(table.name());
   }
 
   private static String safe(String name) {

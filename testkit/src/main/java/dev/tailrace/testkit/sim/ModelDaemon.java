@@ -4,6 +4,7 @@ import dev.tailrace.builder.BatchLimits;
 import dev.tailrace.pipeline.config.CopyLimits;
 import dev.tailrace.pipeline.config.Rules;
 import dev.tailrace.pipeline.config.TableSelection;
+import dev.tailrace.pipeline.config.TableSettings;
 import dev.tailrace.pipeline.contract.Intake;
 import dev.tailrace.pipeline.runtime.Budget;
 import dev.tailrace.pipeline.runtime.Command;
@@ -68,7 +69,8 @@ final class ModelDaemon implements AutoCloseable {
                             sink.getValue().mode,
                             Intake.ROWS,
                             TableSelection.ALL,
-                            config.commitIntervals().apply(sink.getKey())))
+                            config.commitIntervals().apply(sink.getKey()),
+                            TableSettings.NONE))
                 .toList(),
             new Spool(disk.store(budget.allocator(), () -> alive), config.spoolBytes(), Tick::of),
             budget,

@@ -3,6 +3,7 @@ package dev.tailrace.sink.duckdb;
 import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
+import dev.tailrace.duckdb.DuckTypes;
 import dev.tailrace.pipeline.config.SchemaNames;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Fault;

@@ -7,6 +7,7 @@ import dev.tailrace.builder.ColumnSpec;
 import dev.tailrace.builder.DataType;
 import dev.tailrace.builder.RowWriter;
 import dev.tailrace.builder.TableId;
+import dev.tailrace.duckdb.DuckTypes;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Stamp;

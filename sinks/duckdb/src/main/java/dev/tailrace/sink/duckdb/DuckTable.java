@@ -6,6 +6,8 @@ import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.ColumnSpec;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
+import dev.tailrace.duckdb.ArrowFeed;
+import dev.tailrace.duckdb.DuckTypes;
 import dev.tailrace.pipeline.changelog.ChangeRows;
 import dev.tailrace.pipeline.contract.Evolution;
 import dev.tailrace.pipeline.contract.Fault;
@@ -89,7 +91,7 @@ final class DuckTable {
   void evolve(Evolution evolution, Mode mode) throws SQLException {
     TableSchema to = evolution.to();
     DuckTypes.check(to);
-    for (Evolution.Edit edit : evolution.edits(columns().keySet(), mode, Records::fold)) {
+    for (Evolution.Edit edit : evolution.edits(columns().keySet(), mode, DuckTypes::fold)) {
       alter(
           edit.to() == null
               ? "drop column " + Sql.name(edit.from())
@@ -148,17 +150,17 @@ final class DuckTable {
   void widen(TableSchema schema) throws SQLException {
     DuckTypes.check(schema);
     Map<String, String> types = new HashMap<>();
-    columns().forEach((name, type) -> types.put(Records.fold(name), type));
+    columns().forEach((name, type) -> types.put(DuckTypes.fold(name), type));
     if (types.isEmpty()) {
       create(schema);
       return;
     }
     for (ColumnSpec column : schema.columns()) {
       String type = DuckTypes.described(connection, column);
-      String old = types.put(Records.fold(column.name()), type);
+      String old = types.put(DuckTypes.fold(column.name()), type);
       if (old != null && !old.equals(type)) {
         String retired =
-            ChangeRows.retiredName(column.name(), name -> types.containsKey(Records.fold(name)));
+            ChangeRows.retiredName(column.name(), name -> types.containsKey(DuckTypes.fold(name)));
         alter("rename column " + Sql.name(column.name()) + " to " + Sql.name(retired));
       }
       if (!type.equals(old)) {

@@ -1,6 +1,7 @@
 package dev.tailrace.sink.duckdb;
 
 import dev.tailrace.builder.TableId;
+import dev.tailrace.duckdb.DuckTypes;
 import dev.tailrace.pipeline.config.SchemaNames;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Stamp;
@@ -31,16 +32,8 @@ record Records(String pipeline, @Nullable String progress, Map<String, Entry> en
     return new Records(pipeline, null, Map.of());
   }
 
-  /** DuckDB takes ASCII letters in any case. */
-  static String fold(String name) {
-    return name.codePoints()
-        .map(letter -> letter < 128 ? Character.toLowerCase(letter) : letter)
-        .collect(StringBuilder::new, StringBuilder::appendCodePoint, StringBuilder::append)
-        .toString();
-  }
-
   private static String key(TableId target) {
-    return fold(target.toString());
+    return DuckTypes.fold(target.toString());
   }
 
   static Records read(Connection connection, String pipeline) throws SQLException {

@@ -10,6 +10,8 @@ import dev.tailrace.builder.Kind;
 import dev.tailrace.builder.Operation;
 import dev.tailrace.builder.Part;
 import dev.tailrace.builder.TableSchema;
+import dev.tailrace.duckdb.ArrowFeed;
+import dev.tailrace.duckdb.DuckTypes;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.store.Sql;
 import java.sql.Connection;

@@ -8,6 +8,7 @@ import dev.tailrace.builder.ColumnSpec;
 import dev.tailrace.builder.Kind;
 import dev.tailrace.builder.Printer;
 import dev.tailrace.builder.TableSchema;
+import dev.tailrace.pipeline.changelog.Csv;
 import dev.tailrace.pipeline.changelog.JsonCells;
 import java.io.BufferedWriter;
 import java.io.IOException;
@@ -15,25 +16,11 @@ import java.io.OutputStream;
 import java.io.OutputStreamWriter;
 import java.util.List;
 import java.util.Set;
-import java.util.regex.Pattern;
-import org.apache.commons.csv.CSVFormat;
 import org.apache.commons.csv.CSVPrinter;
-import org.apache.commons.csv.QuoteMode;
 
-/**
- * CSV as Postgres's COPY reads it, with a header: every value is quoted, and null is nothing at
- * all.
- */
+/** {@link Csv}, with a header. */
 final class CsvEncoder implements Encoder {
-  private static final CSVFormat FORMAT =
-      CSVFormat.DEFAULT
-          .builder()
-          .setQuoteMode(QuoteMode.ALL_NON_NULL)
-          .setRecordSeparator('\n')
-          .get();
-  // Text that already has apostrophes before such a start gets one more, so that the escape can be
-  // undone.
-  private static final Pattern FORMULA = Pattern.compile("'*+[=+\\-@\t\r]");
+
   // Text of these types may start with a sign, and holds nothing that a user wrote.
   private static final Set<String> SIGNED = Set.of("numeric", "interval", "money");
 
@@ -41,7 +28,7 @@ final class CsvEncoder implements Encoder {
   private final boolean[] escaped;
 
   CsvEncoder(TableSchema schema, OutputStream out, boolean escapesFormulas) throws IOException {
-    this.csv = new CSVPrinter(new BufferedWriter(new OutputStreamWriter(out, UTF_8)), FORMAT);
+    this.csv = new CSVPrinter(new BufferedWriter(new OutputStreamWriter(out, UTF_8)), Csv.FORMAT);
     this.escaped = new boolean[schema.size()];
     for (int i = 0; i < escaped.length; i++) {
       ColumnSpec column = schema.column(i);
@@ -49,14 +36,9 @@ final class CsvEncoder implements Encoder {
           escapesFormulas
               && column.type().kind() == Kind.STRING
               && !SIGNED.contains(String.valueOf(column.logical()));
-      csv.print(escapesFormulas ? escape(column.name()) : column.name());
+      csv.print(escapesFormulas ? Csv.escape(column.name()) : column.name());
     }
     csv.println();
-  }
-
-  /** A spreadsheet would run the text as a formula, quoted or not. */
-  private static String escape(String text) {
-    return FORMULA.matcher(text).lookingAt() ? "'" + text : text;
   }
 
   @Override
@@ -69,7 +51,7 @@ final class CsvEncoder implements Encoder {
             JsonCells.isDocument(column.type())
                 ? JsonCells.text(column, row)
                 : Printer.text(column, row);
-        csv.print((text != null && escaped[i]) ? escape(text) : text);
+        csv.print((text != null && escaped[i]) ? Csv.escape(text) : text);
       }
       csv.println();
     }

@@ -1,12 +1,15 @@
 package dev.tailrace.sink.files;
 
+import static java.util.Objects.requireNonNullElse;
+
 import com.fasterxml.jackson.annotation.JsonValue;
 import dev.tailrace.pipeline.config.ByteSize;
+import dev.tailrace.pipeline.config.Location;
+import dev.tailrace.pipeline.config.S3Access;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Sink;
 import java.nio.file.Files;
-import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
@@ -18,17 +21,28 @@ import org.jspecify.annotations.Nullable;
 public final class FilesConnector implements Connector.OfSink<FilesConnector.Config> {
   /** The sink's section of the config. */
   public record Config(
-      Path path,
+      Location path,
+      @Nullable S3Access s3,
       @Nullable Format format,
       @Nullable ByteSize maxFileSize,
       @Nullable Boolean escapeFormulas) {
     public Config {
-      if (Files.exists(path) && !Files.isDirectory(path)) {
+      if (path instanceof Location.Local local
+          && Files.exists(local.path())
+          && !Files.isDirectory(local.path())) {
         throw new IllegalArgumentException(path + " is a file, and this path must be a folder");
       }
       if (maxFileSize != null && maxFileSize.bytes() < 64 << 10) {
         throw new IllegalArgumentException(
             "a max_file_size of " + maxFileSize + " is too little; give at least 64kB");
+      }
+      if (path instanceof Location.S3
+          && maxFileSize != null
+          && maxFileSize.bytes() > S3Storage.MOST_FILE_BYTES) {
+        throw new IllegalArgumentException("in S3, max_file_size can be 4GB at most");
+      }
+      if (s3 != null && path instanceof Location.Local) {
+        throw new IllegalArgumentException("'s3' goes with a path like s3://bucket/folder");
       }
       if (escapeFormulas != null && format != Format.CSV) {
         throw new IllegalArgumentException("escape_formulas goes with 'format: csv'");
@@ -79,12 +93,15 @@ public final class FilesConnector implements Connector.OfSink<FilesConnector.Con
   }
 
   @Override
-  public Duration commitInterval() {
+  public Duration commitInterval(Config config) {
     return Duration.ofMinutes(1);
   }
 
   @Override
   public Optional<Object> place(Config config, Mode mode) {
-    return Optional.of(config.path());
+    return Optional.of(
+        List.of(
+            config.path().toString(),
+            String.valueOf(requireNonNullElse(config.s3(), S3Access.DEFAULT).endpoint())));
   }
 }

@@ -1,19 +1,20 @@
 package dev.tailrace.sink.files;
 
+import static java.util.Objects.requireNonNullElse;
+
 import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
+import dev.tailrace.pipeline.config.Location;
+import dev.tailrace.pipeline.config.S3Access;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Fragment;
 import dev.tailrace.pipeline.contract.Outcome;
 import dev.tailrace.pipeline.contract.Sink;
-import dev.tailrace.pipeline.contract.Stamp;
 import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.contract.TableWriter;
-import dev.tailrace.pipeline.store.LocalFiles;
 import java.io.IOException;
 import java.io.UncheckedIOException;
-import java.nio.file.Files;
 import java.util.List;
 import java.util.Optional;
 
@@ -26,37 +27,44 @@ final class FilesSink implements Sink {
   FilesSink(FilesConnector.Config config, Connector.Context context) {
     this.config = config;
     this.context = context;
-    this.archive = new Archive(config.path(), context.pipeline());
+    this.archive =
+        new Archive(
+            config.path() instanceof Location.S3 remote
+                ? new S3Storage(
+                    remote,
+                    requireNonNullElse(config.s3(), S3Access.DEFAULT),
+                    context.stateDir().resolve("drafts"))
+                : new DiskStorage(((Location.Local) config.path()).path()),
+            context.pipeline());
   }
 
   @Override
   public Optional<String> open() {
-    return !archive.exists()
+    return !archive.mayExist()
         ? Optional.empty()
         : archive.locked(
             () -> {
               archive.finishAll();
-              return Files.exists(archive.progress())
-                  ? Optional.of(Files.readString(archive.progress()))
-                  : Optional.empty();
+              return archive.progress();
             });
   }
 
   @Override
   public Optional<Stored> stored(TableId table) {
-    return !archive.exists()
+    return !archive.mayExist()
         ? Optional.empty()
-        : archive.locked(() -> stamp(table)).map(stamp -> new Stored(stamp, null));
+        : archive.locked(() -> last(table)).map(last -> new Stored(last.manifest().stamp(), null));
   }
 
-  private Optional<Stamp> stamp(TableId table) throws IOException {
-    Optional<Manifest> last = archive.last(table);
-    if (last.isPresent() && last.get().format() != config.chosenFormat()) {
+  private Optional<Archive.Last> last(TableId table) throws IOException {
+    Optional<Archive.Last> last = archive.last(table);
+    if (last.isPresent() && last.get().manifest().format() != config.chosenFormat()) {
       throw new Fault.Usage(
           "%s holds %s files of %s, and its format is now %s. Change the format back, or point the sink at a new folder."
-              .formatted(config.path(), last.get().format(), table, config.chosenFormat()));
+              .formatted(
+                  config.path(), last.get().manifest().format(), table, config.chosenFormat()));
     }
-    return last.map(Manifest::stamp);
+    return last;
   }
 
   @Override
@@ -70,7 +78,7 @@ final class FilesSink implements Sink {
   public TableWriter copyWriter(TableId table, TableSchema schema, String copy) {
     if (stored(table).isEmpty() && !Archive.guard(() -> archive.files(table)).isEmpty()) {
       throw new Fault.Unfit(
-          archive.folder(table)
+          archive.describe(table)
               + " has files that this pipeline did not write. Move them away, and run `tailrace resume`.");
     }
     return new RollingWriter(
@@ -92,19 +100,22 @@ final class FilesSink implements Sink {
   private Outcome commit(TableCommit commit) {
     // In source order, so that a reader never sees a change without those before it.
     List<Manifest.Move> moves = commit.fragments().stream().map(Manifest.Move.class::cast).toList();
+    Optional<Archive.Last> last;
     try {
-      commit.requireExpected(
+      last =
           Archive.guard(
-                  () -> {
-                    archive.requireStaged(moves);
-                    return stamp(commit.table());
-                  })
-              .orElse(null));
+              () -> {
+                archive.requireStaged(moves);
+                return last(commit.table());
+              });
+      commit.requireExpected(last.map(found -> found.manifest().stamp()).orElse(null));
     } catch (Fault e) {
       return new Outcome.Failed(e);
     }
     try {
-      archive.commit(new Manifest(Manifest.VERSION, config.chosenFormat(), commit.next(), moves));
+      archive.commit(
+          new Manifest(Manifest.VERSION, config.chosenFormat(), commit.next(), moves),
+          last.orElse(null));
       return new Outcome.Done();
     } catch (IOException e) {
       return new Outcome.Unknown(new UncheckedIOException(e));
@@ -114,14 +125,14 @@ final class FilesSink implements Sink {
   @Override
   public void discard(List<Fragment> fragments) {
     fragments.forEach(
-        fragment -> LocalFiles.deleteQuietly(archive.staged(((Manifest.Move) fragment).staged())));
+        fragment -> archive.storage.delete(archive.staged(((Manifest.Move) fragment).staged())));
   }
 
   @Override
   public void store(String progress) {
     archive.locked(
         () -> {
-          LocalFiles.replace(archive.progress(), progress);
+          archive.storeProgress(progress);
           return progress;
         });
   }
@@ -135,12 +146,14 @@ final class FilesSink implements Sink {
         .map(
             any ->
                 "in the files under "
-                    + archive.folder(table)
+                    + archive.describe(table)
                     + " whose names sort before "
                     + first
                     + ". Delete them to be rid of it.");
   }
 
   @Override
-  public void close() {}
+  public void close() {
+    archive.storage.close();
+  }
 }

@@ -5,12 +5,10 @@ import dev.tailrace.pipeline.changelog.ChangeRows;
 import dev.tailrace.pipeline.contract.Fragment;
 import dev.tailrace.pipeline.contract.Receipt;
 import dev.tailrace.pipeline.contract.TableWriter;
-import dev.tailrace.pipeline.store.LocalFiles;
 import java.io.BufferedOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.file.Files;
-import java.nio.file.Path;
 import java.time.LocalDate;
 import java.util.ArrayList;
 import java.util.List;
@@ -88,10 +86,10 @@ final class RollingWriter implements TableWriter {
       return file;
     }
     closeFile();
-    Path staged = archive.newStaged();
+    String staged = archive.newStaged();
     Manifest.Move move =
         new Manifest.Move(
-            String.valueOf(staged.getFileName()),
+            staged,
             String.format(
                 Locale.ROOT,
                 "commit_date=%s/%s_%012d.%s",
@@ -101,7 +99,9 @@ final class RollingWriter implements TableWriter {
                 config.chosenFormat()));
     moves.add(move);
     CountingOutputStream out =
-        new CountingOutputStream(new BufferedOutputStream(Files.newOutputStream(staged), 64 << 10));
+        new CountingOutputStream(
+            new BufferedOutputStream(
+                Files.newOutputStream(archive.storage.draft(archive.staged(staged))), 64 << 10));
     file = new OpenFile(move, day, out, opener.open(out));
     return file;
   }
@@ -114,8 +114,8 @@ final class RollingWriter implements TableWriter {
           Encoder encoder = open.encoder()) {
         encoder.finish();
       }
-      // Here, so that a copy's threads wait for the disk and the commit need not.
-      LocalFiles.sync(archive.staged(open.move().staged()));
+      // Here, so that a copy's threads wait for it and the commit need not.
+      archive.storage.upload(archive.staged(open.move().staged()));
     }
   }
 
@@ -135,7 +135,7 @@ final class RollingWriter implements TableWriter {
     if (open != null) {
       IOUtils.closeQuietly(open.encoder(), open.out());
     }
-    moves.forEach(move -> LocalFiles.deleteQuietly(archive.staged(move.staged())));
+    moves.forEach(move -> archive.storage.delete(archive.staged(move.staged())));
     moves.clear();
   }
 }

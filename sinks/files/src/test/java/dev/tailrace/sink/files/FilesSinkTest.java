@@ -14,6 +14,7 @@ import dev.tailrace.builder.Values;
 import dev.tailrace.pipeline.changelog.ChangeRows;
 import dev.tailrace.pipeline.changelog.JsonCells;
 import dev.tailrace.pipeline.config.ByteSize;
+import dev.tailrace.pipeline.config.Location;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Mode;
@@ -67,7 +68,8 @@ class FilesSinkTest {
     @Override
     protected Sink create(Connector.Feed feed, Connector.Context context) {
       return new FilesSink(
-          new FilesConnector.Config(folder.resolve("out"), format, maxFileSize, escapeFormulas),
+          new FilesConnector.Config(
+              Location.Local.of(folder.resolve("out")), null, format, maxFileSize, escapeFormulas),
           context);
     }
 
@@ -263,7 +265,11 @@ class FilesSinkTest {
           Sink csv =
               new FilesSink(
                   new FilesConnector.Config(
-                      folder.resolve("out"), FilesConnector.Format.CSV, null, null),
+                      Location.Local.of(folder.resolve("out")),
+                      null,
+                      FilesConnector.Format.CSV,
+                      null,
+                      null),
                   context("test"))) {
         assertThatThrownBy(() -> other.copyWriter(TABLE, ChangeRows.ADDED, "copy"))
             .isInstanceOf(Fault.Unfit.class);

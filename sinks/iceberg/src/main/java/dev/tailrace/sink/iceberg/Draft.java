@@ -1,10 +1,13 @@
 package dev.tailrace.sink.iceberg;
 
+import java.util.List;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.function.UnaryOperator;
 import org.apache.iceberg.BaseTable;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableOperations;
-import org.apache.iceberg.encryption.EncryptionManager;
 import org.apache.iceberg.io.FileIO;
 import org.apache.iceberg.io.LocationProvider;
 
@@ -14,16 +17,36 @@ import org.apache.iceberg.io.LocationProvider;
  * never saw.
  */
 final class Draft implements TableOperations {
-  private final TableOperations real;
-  private TableMetadata metadata;
+  final TableFolder folder;
+  private final Queue<String> written = new ConcurrentLinkedQueue<>();
+  private volatile TableMetadata metadata;
 
-  Draft(TableOperations real, TableMetadata start) {
-    this.real = real;
+  Draft(TableFolder folder, TableMetadata start) {
+    this.folder = folder;
     this.metadata = start;
   }
 
   Table table() {
     return new BaseTable(this, metadata.location(), report -> {});
+  }
+
+  void update(UnaryOperator<TableMetadata.Builder> change) {
+    metadata = change.apply(TableMetadata.buildFrom(metadata)).build();
+  }
+
+  /** For a file of deletes, which stands or falls with the draft. */
+  String newDataFile(long millis, String suffix) {
+    return wrote(folder.newDataFile(millis, suffix));
+  }
+
+  private String wrote(String location) {
+    written.add(location);
+    return location;
+  }
+
+  /** The manifests and deletes that were made for it. */
+  List<String> written() {
+    return List.copyOf(written);
   }
 
   @Override
@@ -43,21 +66,17 @@ final class Draft implements TableOperations {
 
   @Override
   public FileIO io() {
-    return real.io();
-  }
-
-  @Override
-  public EncryptionManager encryption() {
-    return real.encryption();
+    return folder.io();
   }
 
   @Override
   public String metadataFileLocation(String fileName) {
-    return real.temp(metadata).metadataFileLocation(fileName);
+    return wrote(
+        folder.location() + "/metadata/" + folder.name(System.currentTimeMillis(), fileName));
   }
 
   @Override
   public LocationProvider locationProvider() {
-    return real.temp(metadata).locationProvider();
+    return folder.operations().temp(metadata).locationProvider();
   }
 }

@@ -18,17 +18,17 @@ import org.apache.iceberg.types.Types;
  * file need change. The same inputs always give the same ids.
  */
 final class EvolvedTable {
-  private final TableMetadata base;
-  private final Schema rows;
-  private final Schema whole;
+  private EvolvedTable() {}
 
-  EvolvedTable(Evolution evolution, TableMetadata base, boolean isChangelog) {
+  static TableMetadata of(Evolution evolution, TableMetadata base, LakeTable table) {
+    // Earlier rows keep their values in a column that is dropped.
+    boolean keepsColumns = table.isChangelog() || table.past != null;
     Map<String, Types.NestedField> fields = new LinkedHashMap<>();
     base.schema().columns().forEach(field -> fields.put(field.name(), field));
     List<Types.NestedField> all = new ArrayList<>(fields.values());
     for (Evolution.Edit edit :
         evolution.edits(
-            fields.keySet(), isChangelog ? Mode.CHANGELOG : Mode.MIRROR, name -> name)) {
+            fields.keySet(), keepsColumns ? Mode.CHANGELOG : Mode.MIRROR, name -> name)) {
       all.removeIf(field -> field.name().equals(edit.from()) && edit.to() == null);
       all.replaceAll(
           field ->
@@ -58,21 +58,9 @@ final class EvolvedTable {
       }
       later.add(all.get(origin == null ? all.size() - 1 : place));
     }
-    this.base = base;
-    this.rows = Schemas.keyed(evolution.to(), later);
-    this.whole = isChangelog ? Schemas.schema(all, Set.of()) : rows;
-  }
-
-  /** The fields of the evolution's later columns. A changelog may have more. */
-  Schema rows() {
-    return rows;
-  }
-
-  TableMetadata metadata() {
-    return whole.sameSchema(base.schema())
-        ? base
-        : TableMetadata.buildFrom(base)
-            .setCurrentSchema(whole, Math.max(base.lastColumnId(), whole.highestFieldId()))
-            .build();
+    Schema whole =
+        keepsColumns ? Schemas.schema(all, Set.of()) : Schemas.keyed(evolution.to(), later);
+    Arrangement.requireSources(base, whole);
+    return Schemas.with(base, whole);
   }
 }

@@ -1,42 +1,56 @@
 package dev.tailrace.sink.iceberg;
 
+import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.contract.Fragment;
 import java.util.List;
-import org.apache.iceberg.ContentFile;
+import java.util.Optional;
+import java.util.stream.Stream;
 import org.apache.iceberg.DataFile;
-import org.apache.iceberg.DeleteFile;
 import org.apache.iceberg.Schema;
-import org.jspecify.annotations.Nullable;
+import org.roaringbitmap.RoaringBitmap;
 
 /** What a writer hands to the commit. */
 sealed interface FileChange extends Fragment {
-  /** The file that the writer made for this, if any. */
-  @Nullable ContentFile<?> written();
+  TableId table();
 
-  /** A data file, written with the field ids of {@code schema}. */
-  record Added(DataFile file, Schema schema) implements FileChange {
-    @Override
-    public DataFile written() {
-      return file;
-    }
-  }
-
-  /** The files beside this one take the place of all that a snapshot has. */
-  record Rewritten(long snapshotId) implements FileChange {
-    @Override
-    public @Nullable ContentFile<?> written() {
-      return null;
-    }
+  /** The file that was made for this, if any. */
+  default Optional<String> written() {
+    return Optional.empty();
   }
 
   /**
-   * Rows that leave a data file.
+   * A data file, written with the field ids of {@code schema}.
    *
-   * @param written all of the file's deletes, old and new; null if no row of it is left
-   * @param replaced the delete files that this makes needless
-   * @param snapshotId the snapshot in which the rows were found
+   * @param loose whether its rows are yet to be put in that arrangement, together with those of
+   *     others
    */
-  record Deleted(
-      DataFile file, @Nullable DeleteFile written, List<DeleteFile> replaced, long snapshotId)
-      implements FileChange {}
+  record Added(TableId table, DataFile file, Schema schema, Arrangement arrangement, boolean loose)
+      implements FileChange {
+    @Override
+    public Optional<String> written() {
+      return Optional.of(file.location());
+    }
+  }
+
+  /** A file that was written, and that the commit no longer needs. */
+  record Spent(TableId table, String location) implements FileChange {
+    @Override
+    public Optional<String> written() {
+      return Optional.of(location);
+    }
+  }
+
+  /** Rows that leave a data file. The commit joins them with those that have left it before. */
+  record Deleted(TableId table, String location, RoaringBitmap rows) implements FileChange {}
+
+  /** The fragments beside this one follow from all rows of a snapshot. */
+  record Basis(TableId table, long snapshotId) implements FileChange {}
+
+  static <T extends FileChange> Stream<T> only(Class<T> kind, List<? extends Fragment> fragments) {
+    return fragments.stream().filter(kind::isInstance).map(kind::cast);
+  }
+
+  static List<String> written(List<? extends Fragment> fragments) {
+    return only(FileChange.class, fragments).flatMap(change -> change.written().stream()).toList();
+  }
 }

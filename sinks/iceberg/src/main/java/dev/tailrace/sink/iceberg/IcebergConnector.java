@@ -1,41 +1,46 @@
 package dev.tailrace.sink.iceberg;
 
+import dev.tailrace.pipeline.config.Location;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Sink;
-import java.nio.file.Files;
-import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
 import java.util.Optional;
 
 /** {@code type: iceberg}. */
-public final class IcebergConnector implements Connector.OfSink<IcebergConnector.Config> {
-  /** The sink's section of the config. */
-  public record Config(Path warehouse) {
-    public Config {
-      if (Files.exists(warehouse) && !Files.isDirectory(warehouse)) {
-        throw new IllegalArgumentException(
-            warehouse + " is a file, and a warehouse must be a folder");
-      }
-    }
-  }
-
+public final class IcebergConnector implements Connector.OfSink<IcebergConfig> {
   @Override
   public String type() {
     return "iceberg";
   }
 
   @Override
-  public Class<Config> configType() {
-    return Config.class;
+  public Class<IcebergConfig> configType() {
+    return IcebergConfig.class;
   }
 
   @Override
-  public Sink create(Config config, Feed feed, Context context) {
-    return new IcebergSink(config.warehouse(), feed.mode(), context);
+  public Sink create(IcebergConfig config, Feed feed, Context context) {
+    return new IcebergSink(config, feed, context);
   }
 
   @Override
-  public Optional<Object> place(Config config, Mode mode) {
-    return Optional.of(config.warehouse());
+  public boolean isLake() {
+    return true;
+  }
+
+  @Override
+  public Duration commitInterval(IcebergConfig config) {
+    return config.warehouse() instanceof Location.Local
+        ? Duration.ofSeconds(10)
+        : Duration.ofMinutes(1);
+  }
+
+  /** Sinks may share a catalog, if each has a namespace of its own. */
+  @Override
+  public Optional<Object> place(IcebergConfig config, Mode mode) {
+    return Optional.of(
+        List.of(config.catalogSettings().identity(), config.names().progress("any")));
   }
 }

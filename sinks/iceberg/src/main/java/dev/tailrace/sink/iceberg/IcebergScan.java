@@ -8,42 +8,53 @@ import dev.tailrace.pipeline.contract.Stamp;
 import dev.tailrace.pipeline.contract.TableStore;
 import dev.tailrace.pipeline.transform.Pruning;
 import java.io.IOException;
-import java.io.UncheckedIOException;
 import java.util.List;
 import java.util.function.IntPredicate;
-import java.util.function.LongConsumer;
+import java.util.stream.IntStream;
+import org.apache.iceberg.DeleteFile;
 import org.apache.iceberg.FileScanTask;
 import org.apache.iceberg.TableMetadata;
-import org.apache.iceberg.exceptions.NotFoundException;
 import org.apache.iceberg.expressions.Expression;
 import org.apache.iceberg.expressions.Expressions;
-import org.apache.parquet.ParquetRuntimeException;
 
-/** One snapshot of a mirror. Each data file is a part. */
+/** One snapshot of a table. Each data file is a part. */
 final class IcebergScan implements TableStore.Scan {
-  private final SinkTable table;
+  private final LakeTable table;
   private final TableMetadata metadata;
-  private final Stamp stamp;
+  private final TableFiles files;
+  private final TableFiles shown;
   private final List<FileScanTask> tasks;
-  private final LongConsumer trusted;
 
-  IcebergScan(SinkTable table, Region region, LongConsumer trusted) throws IOException {
+  /**
+   * It shows a mirror's current rows in the source's columns, or {@code all} that the table has.
+   */
+  IcebergScan(LakeTable table, Region region, boolean all) throws IOException {
     this.table = table;
-    this.metadata = table.present();
-    this.stamp = Marks.stamp(metadata);
-    this.trusted = trusted;
-    Schemas.requireColumns(stamp.shape().schema(), metadata);
+    synchronized (table) {
+      this.metadata = table.present(table.load());
+      this.files = table.files(metadata, Columns.stored(table, metadata));
+    }
+    Columns columns = files.columns();
+    this.shown =
+        files.with(
+            all
+                ? Columns.plain(columns.rows(), columns.schema())
+                : columns.only(IntStream.range(0, columns.source()).toArray()));
     this.tasks =
-        table.scan(
-            metadata,
-            region.fold(
-                this::filter,
-                parts -> parts.stream().reduce(Expressions.alwaysTrue(), Expressions::and),
-                parts -> parts.stream().reduce(Expressions.alwaysFalse(), Expressions::or)));
+        files.plan(metadata, filter(region, columns.rows())).stream()
+            .filter(task -> all || !columns.isPast(task.file()))
+            .toList();
   }
 
-  private Expression filter(Region.Test test) {
-    TableSchema schema = stamp.shape().schema();
+  /** Passes every file that may have a row in the region. */
+  static Expression filter(Region region, TableSchema schema) {
+    return region.fold(
+        test -> filter(test, schema),
+        parts -> parts.stream().reduce(Expressions.alwaysTrue(), Expressions::and),
+        parts -> parts.stream().reduce(Expressions.alwaysFalse(), Expressions::or));
+  }
+
+  private static Expression filter(Region.Test test, TableSchema schema) {
     String name = schema.column(test.column()).name();
     // Iceberg reads a dot as the way into a struct.
     return Pruning.numbers(schema, test)
@@ -63,7 +74,12 @@ final class IcebergScan implements TableStore.Scan {
 
   @Override
   public Stamp stamp() {
-    return stamp;
+    return Marks.stamp(metadata);
+  }
+
+  @Override
+  public TableSchema schema() {
+    return shown.columns().rows();
   }
 
   @Override
@@ -74,26 +90,37 @@ final class IcebergScan implements TableStore.Scan {
   @Override
   public void read(int part, IntPredicate wanted, RowWriter out) {
     FileScanTask task = tasks.get(part);
-    TableFiles files = table.files(stamp.shape().schema(), metadata.schema());
     try {
-      files.readLive(task, wanted, out);
-    } catch (IOException | UncheckedIOException | NotFoundException | ParquetRuntimeException e) {
-      throw unreadable(task, e);
+      LiveFile file = files.live(task);
+      shown.copy(
+          task.file(),
+          shown.columns().size() == files.columns().size() ? file.undeleted() : files.current(file),
+          wanted,
+          out);
+    } catch (IOException | RuntimeException e) {
+      throw Faults.isDamage(e) ? unreadable(task, e) : table.lake.faults.of(e);
     }
   }
 
-  private synchronized Fault unreadable(FileScanTask task, Exception error) {
+  private Fault unreadable(FileScanTask task, Exception error) {
     boolean stillThere =
-        IcebergSink.guard(() -> table.scan(table.present())).stream()
-            .anyMatch(now -> now.file().location().equals(task.file().location()));
+        table.lake.faults.guard(() -> files.plan(table.present(table.load()))).stream()
+            .anyMatch(
+                now ->
+                    now.file().location().equals(task.file().location())
+                        && locations(now).equals(locations(task)));
     return stillThere
         ? new Fault.Stale(task.file().location() + " is missing or damaged: " + error.getMessage())
-        : SinkTable.compacted();
+        : new Fault.Conflict("the snapshot that was being read has expired");
+  }
+
+  private static List<String> locations(FileScanTask task) {
+    return task.deletes().stream().map(DeleteFile::location).toList();
   }
 
   @Override
   public void trust() {
-    trusted.accept(metadata.currentSnapshot().snapshotId());
+    table.trust(metadata.currentSnapshot().snapshotId());
   }
 
   @Override

@@ -3,230 +3,223 @@ package dev.tailrace.sink.iceberg;
 import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
+import dev.tailrace.pipeline.config.SchemaNames;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Evolution;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Fragment;
-import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Outcome;
+import dev.tailrace.pipeline.contract.PastStore;
 import dev.tailrace.pipeline.contract.Region;
+import dev.tailrace.pipeline.contract.Stamp;
 import dev.tailrace.pipeline.contract.TableCommit;
-import dev.tailrace.pipeline.contract.TableStore;
 import dev.tailrace.pipeline.contract.TableWriter;
+import dev.tailrace.pipeline.contract.Upkeep;
 import java.io.IOException;
-import java.io.UncheckedIOException;
-import java.nio.file.Path;
-import java.util.HashMap;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
-import org.apache.commons.lang3.exception.ExceptionUtils;
+import java.util.stream.Collectors;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.TableMetadata;
-import org.apache.iceberg.TableOperations;
-import org.apache.iceberg.exceptions.AlreadyExistsException;
-import org.apache.iceberg.exceptions.CommitFailedException;
-import org.apache.iceberg.exceptions.NoSuchTableException;
-import org.apache.iceberg.exceptions.NotFoundException;
-import org.apache.iceberg.io.FileIO;
-import org.apache.iceberg.jdbc.UncheckedSQLException;
 import org.apache.iceberg.types.Types;
-import org.apache.parquet.ParquetRuntimeException;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /**
  * Keeps each mirror or changelog in an Iceberg table, and the progress record in a property of an
  * empty one.
  */
-final class IcebergSink implements TableStore {
-  private static final Logger LOG = LoggerFactory.getLogger(IcebergSink.class);
+final class IcebergSink implements PastStore {
+  private static final Schema NO_COLUMNS =
+      new Schema(Types.NestedField.optional(1, "unused", Types.StringType.get()));
 
-  @FunctionalInterface
-  interface Work<T> {
-    T run() throws IOException;
+  private final Lake lake;
+  private final TableNames names;
+  private final LakeTable progress;
+  private final Map<TableId, LakeTable> tables = new ConcurrentHashMap<>();
+  private final Optional<Upkeep> upkeep;
+
+  IcebergSink(IcebergConfig config, Connector.Feed feed, Connector.Context context) {
+    this.lake = new Lake(config, feed, context);
+    this.names = config.names();
+    // Glue allows no hyphen in a name.
+    String pipeline =
+        config.catalogSettings().kind() == CatalogSettings.Kind.GLUE
+            ? context.pipeline().replace('-', '_')
+            : context.pipeline();
+    this.progress =
+        new LakeTable(
+            new TableId(SchemaNames.OWN, context.pipeline()), names.progress(pipeline), lake);
+    this.upkeep =
+        Boolean.FALSE.equals(config.maintenance())
+            ? Optional.empty()
+            : Optional.of(new Maintenance(lake, tables.values()));
   }
 
-  private final Warehouse warehouse;
-  private final Connector.Context context;
-  private final TableId progressTable;
-  private final Mode mode;
-  private final Map<TableId, LogColumns> logColumns = new ConcurrentHashMap<>();
-  // By table, a snapshot that others have written to, and that a repair makes good.
-  private final Map<TableId, Long> trusted = new ConcurrentHashMap<>();
-  private final Map<TableId, SinkTable> tables = new HashMap<>();
-
-  IcebergSink(Path root, Mode mode, Connector.Context context) {
-    this.warehouse = new Warehouse(root);
-    this.context = context;
-    this.mode = mode;
-    this.progressTable = new TableId("_tailrace", context.pipeline());
+  private LakeTable table(TableId id) {
+    return tables.computeIfAbsent(id, same -> new LakeTable(id, names.of(id), lake));
   }
 
-  /** Gives the errors of the disk and the catalog the kind that the runtime retries. */
-  static <T> T guard(Work<T> work) {
-    try {
-      return work.run();
-    } catch (IOException
-        | UncheckedIOException
-        | UncheckedSQLException
-        | NotFoundException
-        | NoSuchTableException
-        | CommitFailedException
-        | AlreadyExistsException
-        | ParquetRuntimeException e) {
-      Throwable root = ExceptionUtils.getRootCause(e);
-      throw new Fault.Transient(
-          root.getMessage() + " (" + root.getClass().getSimpleName() + ")", e);
-    }
+  private Writers writers(TableId id) {
+    return new Writers(table(id));
   }
 
-  static void deleteQuietly(FileIO io, String location) {
-    try {
-      io.deleteFile(location);
-    } catch (UncheckedIOException e) {
-      LOG.warn("Could not delete the unused file {}: {}", location, e.getMessage());
-    }
+  private <T> T guard(Faults.Work<T> work) {
+    return lake.faults.guard(work);
   }
 
   @Override
   public Optional<String> open() {
-    tables.clear();
-    logColumns.clear();
-    // The catalog's file may have been deleted or replaced under the open connection.
-    warehouse.close();
-    return !warehouse.exists()
-        ? Optional.empty()
-        : guard(
-            () ->
-                Optional.ofNullable(
-                        warehouse.load(progressTable, warehouse.operations(progressTable)))
-                    .map(table -> table.properties().get(Marks.PROGRESS)));
+    tables.values().forEach(table -> table.logColumns.reset());
+    // The catalog's file may have been deleted or replaced under the open connection, or a token
+    // may have run out.
+    lake.warehouse.close();
+    return guard(
+        () ->
+            Optional.ofNullable(progress.refresh())
+                .map(table -> table.properties().get(Marks.PROGRESS)));
   }
 
   @Override
-  public Optional<Stored> stored(TableId table) {
-    return !warehouse.exists() ? Optional.empty() : guard(() -> table(table).stored());
-  }
-
-  private SinkTable table(TableId id) {
-    return tables.computeIfAbsent(id, this::newTable);
-  }
-
-  private SinkTable newTable(TableId id) {
-    return new SinkTable(
-        id,
-        warehouse,
-        mode == Mode.CHANGELOG ? logColumns.computeIfAbsent(id, key -> new LogColumns()) : null,
-        trusted,
-        context);
+  public Optional<Stored> stored(TableId id) {
+    return guard(
+        () ->
+            Optional.ofNullable(table(id).ifOurs())
+                .map(
+                    table -> {
+                      Stamp stamp = Marks.stamp(table);
+                      if (stamp.mode() == lake.feed.mode()) {
+                        Marks.requirePast(table, table(id));
+                      }
+                      return new Stored(stamp, Marks.altered(table));
+                    }));
   }
 
   @Override
   public TableWriter writer(TableId table, TableSchema schema) {
-    return guard(() -> table(table).writer(schema));
+    return guard(() -> writers(table).forChanges(schema, null));
   }
 
   @Override
   public TableWriter writer(TableId table, TableCommit.Evolve first) {
-    return guard(() -> table(table).writer(first));
+    return guard(() -> writers(table).forChanges(first.evolution().to(), first));
+  }
+
+  @Override
+  public TableWriter copyWriter(TableId table, TableSchema schema, String copy) {
+    return guard(() -> writers(table).forCopy(schema));
   }
 
   @Override
   public List<Fragment> rewrite(TableId table, Evolution evolution) {
-    return guard(() -> newTable(table).rewrite(evolution));
+    return guard(() -> new Rewrite(table(table), evolution).run());
+  }
+
+  @Override
+  public List<Fragment> prepare(List<Fragment> copy) {
+    return copy.isEmpty()
+        ? copy
+        : guard(() -> writers(((FileChange) copy.get(0)).table()).arranged(copy));
+  }
+
+  @Override
+  public Staged reconcile(TableId table, List<Fragment> changes, Reading reading) {
+    return guard(() -> writers(table).reconcile(changes, reading));
   }
 
   @Override
   public Scan scan(TableId table, Region region) {
-    return guard(
-        () -> new IcebergScan(newTable(table), region, snapshot -> trusted.put(table, snapshot)));
+    return guard(() -> new IcebergScan(table(table), region, false));
   }
 
-  /** Nothing sweeps a table's folder. */
   @Override
-  public void keep(List<Fragment> copy) {}
+  public Scan scanAll(TableId table) {
+    return guard(() -> new IcebergScan(table(table), Region.all(), true));
+  }
+
+  @Override
+  public void keep(List<Fragment> copy) {
+    FileChange.only(FileChange.Added.class, copy)
+        .forEach(added -> table(added.table()).pending.add(FileName.of(added.file().location())));
+  }
 
   @Override
   public void resume(TableId table, List<Fragment> copy) {
-    if (!LiveFile.staged(copy).stream()
-        .map(staged -> staged.file.location())
-        .allMatch(
-            file ->
-                file.startsWith(warehouse.location(table) + "/")
-                    && warehouse.io().newInputFile(file).exists())) {
-      throw new Fault.Stale("the sink has lost a file of its last copy");
+    List<FileChange.Added> files = FileChange.only(FileChange.Added.class, copy).toList();
+    if (!files.isEmpty()) {
+      guard(
+          () -> {
+            writers(table).requireAll(files);
+            return files;
+          });
     }
   }
 
   @Override
   public Staged without(
       TableId table, TableSchema schema, List<Fragment> copy, Iterator<Batch> removals) {
-    return guard(() -> newTable(table).without(schema, copy, removals));
-  }
-
-  @Override
-  public TableWriter copyWriter(TableId table, TableSchema schema, String copy) {
-    // A copy's threads share no table operations with the sink's.
-    return guard(() -> newTable(table).copyWriter(schema));
+    return guard(() -> writers(table).without(schema, copy, removals));
   }
 
   @Override
   public Optional<String> olderRows(TableId table, String until) {
-    return guard(() -> table(table).olderRows(until));
+    return guard(() -> OlderRows.in(table(table), until));
   }
 
   @Override
   public List<Outcome> commit(List<TableCommit> commits) {
     return commits.stream()
-        .map(commit -> guard(() -> table(commit.table())).commit(commit))
+        .map(commit -> new Commits(table(commit.table())).commit(commit))
         .toList();
   }
 
   @Override
   public void discard(List<Fragment> fragments) {
-    fragments.stream()
-        .map(fragment -> ((FileChange) fragment).written())
-        .filter(Objects::nonNull)
-        .forEach(file -> deleteQuietly(warehouse.io(), file.location()));
+    FileChange.only(FileChange.class, fragments)
+        .collect(Collectors.groupingBy(FileChange::table))
+        .forEach((table, own) -> table(table).discard(FileChange.written(own)));
   }
 
   @Override
-  public void store(String progress) {
+  public void store(String record) {
+    lake.sweepScratch();
     guard(
         () -> {
-          TableOperations operations = warehouse.operations(progressTable);
-          TableMetadata base = warehouse.load(progressTable, operations);
-          if (base == null) {
-            warehouse.forgetIfLost(progressTable);
+          synchronized (progress) {
+            TableMetadata base = progress.refresh();
+            if (base != null && !Marks.madeBy(base, lake.context.pipeline())) {
+              throw new Fault.Fatal(
+                  "The sink has a table "
+                      + progress.name
+                      + " that this pipeline did not create. Rename the pipeline, or that table.");
+            }
+            progress.swap(
+                base,
+                TableMetadata.buildFrom(base != null ? base : stagedProgress())
+                    .setProperties(Map.of(Marks.PROGRESS, record))
+                    .build());
           }
-          if (base != null && !Marks.madeBy(base, context.pipeline())) {
-            throw new Fault.Fatal(
-                "The sink has a table "
-                    + progressTable
-                    + " that this pipeline did not create. Rename the pipeline, or that table.");
-          }
-          TableMetadata start =
-              base != null
-                  ? base
-                  : Marks.newTable(
-                      new Schema(Types.NestedField.optional(1, "unused", Types.StringType.get())),
-                      warehouse.location(progressTable),
-                      context.pipeline());
-          operations.commit(
-              base,
-              TableMetadata.buildFrom(start)
-                  .setProperties(Map.of(Marks.PROGRESS, progress))
-                  .build());
-          return progress;
+          return record;
         });
+  }
+
+  /** A table that the catalog refuses can be paused, but nothing goes on without this one. */
+  private TableMetadata stagedProgress() throws IOException {
+    try {
+      return progress.staged(NO_COLUMNS);
+    } catch (Fault.Unfit e) {
+      throw new Fault.Fatal("For the pipeline's own record, " + e.getMessage());
+    }
+  }
+
+  @Override
+  public Optional<Upkeep> upkeep() {
+    return upkeep;
   }
 
   @Override
   public void close() {
-    warehouse.close();
+    lake.close();
   }
 }

@@ -1,26 +1,27 @@
 package dev.tailrace.sink.iceberg;
 
+import static java.util.stream.Collectors.joining;
 import static java.util.stream.Collectors.toSet;
 
-import dev.tailrace.builder.Builder;
-import dev.tailrace.builder.TableSchema;
-import dev.tailrace.parquet.ParquetCursor;
 import dev.tailrace.pipeline.store.LocalFiles;
 import java.io.BufferedOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
-import java.io.RandomAccessFile;
+import java.nio.channels.FileChannel;
+import java.nio.file.DirectoryStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
-import java.util.Collection;
-import java.util.List;
 import java.util.Set;
+import java.util.concurrent.CancellationException;
+import java.util.function.BooleanSupplier;
+import org.apache.commons.lang3.StringUtils;
 import org.apache.iceberg.DataFile;
 
 /**
- * Finds rows by key: one immutable file for each data file, built from it when needed. It is only a
- * cache, so a lost or damaged file is built again, and another engine's compaction is safe.
+ * Finds current rows by key: one immutable file for each data file, built from it when needed. It
+ * is only a cache, so a lost or damaged file is built again, and another engine's compaction is
+ * safe.
  */
 final class KeyIndex {
   private final Path folder;
@@ -31,20 +32,30 @@ final class KeyIndex {
 
   /** In a table with no key, a new column changes what tells rows apart. */
   private Path pathFor(TableFiles files, DataFile file) {
+    String key =
+        Arrays.stream(files.columns().identity())
+            .mapToObj(
+                i ->
+                    files.columns().id(i)
+                        + " "
+                        + files.columns().schema().columns().get(i).type().typeId())
+            .collect(joining(","));
     return folder.resolve(
-        LocalFiles.digest(
-                file.location()
-                    + Arrays.stream(files.rows().identity())
-                        .mapToObj(i -> files.schema().columns().get(i).fieldId())
-                        .toList())
+        LocalFiles.digest(FileName.of(file.location()))
+            + "."
+            + LocalFiles.digest(key).substring(0, 13)
             + ".keys");
+  }
+
+  boolean has(TableFiles files, DataFile file) {
+    return Files.exists(pathFor(files, file));
   }
 
   /** Deletes the rows of one data file that the probes want. */
   void search(TableFiles files, LiveFile file, Probes probes) throws IOException {
     Path path = pathFor(files, file.file);
     if (!Files.exists(path) || !search(path, file, probes)) {
-      build(files, file.file, path);
+      build(files, file.file, () -> false);
       if (!search(path, file, probes)) {
         throw new IOException(path + " is damaged as soon as it is written");
       }
@@ -52,39 +63,44 @@ final class KeyIndex {
   }
 
   private static boolean search(Path path, LiveFile file, Probes probes) throws IOException {
-    try (RandomAccessFile index = new RandomAccessFile(path.toFile(), "r")) {
+    try (FileChannel index = FileChannel.open(path)) {
       return new KeyIndexReader(index, probes, file).search();
     }
   }
 
-  private void build(TableFiles files, DataFile file, Path path) throws IOException {
-    int[] identity = files.rows().identity();
-    TableSchema keyColumns =
-        new TableSchema(Arrays.stream(identity).mapToObj(files.rows()::column).toList(), List.of());
+  void build(TableFiles files, DataFile file, BooleanSupplier stopping) throws IOException {
     Files.createDirectories(folder);
     // A file that a crash cuts short has no trailer, so it needs neither a rename nor a sync.
-    try (OutputStream out = new BufferedOutputStream(Files.newOutputStream(path), 256 << 10);
-        ParquetCursor cursor = files.read(file, files.fields())) {
+    try (OutputStream out =
+        new BufferedOutputStream(Files.newOutputStream(pathFor(files, file)), 64 << 10)) {
       KeyIndexWriter writer = new KeyIndexWriter(out, files.context().bufferBytes());
-      try (Builder keys = files.builder(keyColumns, writer)) {
-        for (long row = 0, rows = cursor.rows(); row < rows; row++) {
-          for (int column : identity) {
-            cursor.copy(column, row, keys);
-          }
-          keys.endRow();
-        }
-        keys.flush();
-      }
+      files
+          .with(files.columns().only(files.columns().identity()))
+          .read(
+              file,
+              files.current(file),
+              (keys, positions) -> {
+                if (stopping.getAsBoolean()) {
+                  throw new CancellationException();
+                }
+                writer.add(keys, positions);
+              });
       writer.finish();
     }
   }
 
-  /** Removes the indexes of all other data files. */
-  void keepOnly(TableFiles files, Collection<DataFile> live) throws IOException {
-    LocalFiles.empty(folder, live.stream().map(file -> pathFor(files, file)).collect(toSet()));
-  }
-
-  void clear() throws IOException {
-    LocalFiles.empty(folder, Set.of());
+  /** Removes the indexes of all data files but those of these names. */
+  void keepOnly(Set<String> dataFiles) throws IOException {
+    Set<String> digests = dataFiles.stream().map(LocalFiles::digest).collect(toSet());
+    if (Files.isDirectory(folder)) {
+      try (DirectoryStream<Path> all =
+          Files.newDirectoryStream(
+              folder,
+              index ->
+                  !digests.contains(
+                      StringUtils.substringBefore(String.valueOf(index.getFileName()), ".")))) {
+        all.forEach(LocalFiles::deleteQuietly);
+      }
+    }
   }
 }

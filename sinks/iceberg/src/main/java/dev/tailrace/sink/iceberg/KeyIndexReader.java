@@ -1,31 +1,42 @@
 package dev.tailrace.sink.iceberg;
 
+import static dev.tailrace.sink.iceberg.KeyIndexWriter.FILTER_WORDS;
+import static dev.tailrace.sink.iceberg.KeyIndexWriter.PAGE_BYTES;
+import static dev.tailrace.sink.iceberg.KeyIndexWriter.PAGE_SLOTS;
+import static dev.tailrace.sink.iceberg.KeyIndexWriter.SLOT_BYTES;
+import static dev.tailrace.sink.iceberg.KeyIndexWriter.TRAILER_BYTES;
+
 import dev.tailrace.builder.keys.KeyList;
+import it.unimi.dsi.fastutil.ints.IntArrayList;
+import java.io.EOFException;
 import java.io.IOException;
-import java.io.RandomAccessFile;
 import java.nio.ByteBuffer;
+import java.nio.channels.FileChannel;
 import java.util.Arrays;
 
 /**
- * Looks for a window's keys in the index of one data file. It reads only the blocks that could hold
- * one.
+ * Looks for a window's keys in the index of one data file. It goes through each run once, in the
+ * order of the hashes.
  */
 final class KeyIndexReader {
-  private final RandomAccessFile index;
+  private static final int READ_AHEAD = 128 << 10;
+  // One read costs about as much as copying this many bytes more.
+  private static final int READ_COST = 8 << 10;
+
+  private final FileChannel index;
   private final Probes probes;
   private final KeyList keys;
-  private final int[] sorted;
   private final LiveFile file;
+  // For each probe that passes a run's filters: its key, and the start and length of its bucket.
+  private final IntArrayList candidates = new IntArrayList();
   private byte[] bytes = new byte[0];
-  private ByteBuffer block = ByteBuffer.wrap(bytes);
-  // Entries are checked only as they are looked at, which few of a block are.
-  private boolean damaged;
+  private ByteBuffer buffer = ByteBuffer.wrap(bytes);
+  private long bufferAt;
 
-  KeyIndexReader(RandomAccessFile index, Probes probes, LiveFile file) {
+  KeyIndexReader(FileChannel index, Probes probes, LiveFile file) {
     this.index = index;
     this.probes = probes;
     this.keys = probes.keys();
-    this.sorted = probes.sorted();
     this.file = file;
   }
 
@@ -34,45 +45,48 @@ final class KeyIndexReader {
    * stands.
    */
   boolean search() throws IOException {
-    long trailerAt = index.length() - KeyIndexWriter.TRAILER_BYTES;
+    long trailerAt = index.size() - TRAILER_BYTES;
     if (trailerAt < 0) {
       return false;
     }
-    index.seek(trailerAt);
-    int length = index.readInt();
-    int crc = index.readInt();
-    if (index.readInt() != KeyIndexWriter.MAGIC
-        || length < 0
-        || length > trailerAt
-        || !read(trailerAt - length, length, crc)) {
+    int trailer = load(trailerAt, TRAILER_BYTES, 0);
+    int length = buffer.getInt(trailer);
+    int crc = buffer.getInt(trailer + 4);
+    if (buffer.getInt(trailer + 8) != KeyIndexWriter.MAGIC || length < 0 || length > trailerAt) {
       return false;
     }
-    ByteBuffer directory = ByteBuffer.wrap(Arrays.copyOf(bytes, length));
-    long blocksEnd = trailerAt - length;
+    long runsEnd = trailerAt - length;
+    int start = load(runsEnd, length, 0);
+    ByteBuffer directory = ByteBuffer.wrap(Arrays.copyOfRange(bytes, start, start + length));
+    if (KeyIndexWriter.crc(directory.array(), 0, length) != crc) {
+      return false;
+    }
     long at = 0;
-    for (; directory.hasRemaining() && probes.missing() > 0; at += length) {
+    while (directory.hasRemaining() && probes.missing() > 0) {
       if (!hasEntry(directory)) {
         return false;
       }
-      length = directory.getInt();
-      crc = directory.getInt();
-      int from = firstProbe(directory, 0);
-      int to = firstProbe(directory, 1);
-      while (from < to && !probes.wants(sorted[from])) {
-        from++;
-      }
-      if (from < to && (at + length > trailerAt || !read(at, length, crc) || !hasEntries())) {
+      int keyBytes = directory.getInt();
+      int buckets = directory.getInt();
+      long end = at + keyBytes + (buckets + PAGE_SLOTS - 1L) / PAGE_SLOTS * PAGE_BYTES;
+      boolean above = compareToFence(probes.greatest(), directory) >= 0;
+      boolean below = compareToFence(probes.least(), directory) <= 0;
+      if (keyBytes < 0
+          || buckets < 1
+          || end > runsEnd
+          || end - at > Integer.MAX_VALUE
+          || (above
+              && below
+              && !(filter(at + keyBytes, end, buckets) && searchBuckets(at, keyBytes)))) {
         return false;
       }
-      for (int i = from, entry = 0; i < to && !damaged; i++) {
-        entry = probes.wants(sorted[i]) ? searchBlock(sorted[i], entry) : entry;
-      }
+      at = end;
     }
     // A trailer of zeros has the right CRC for an empty directory.
-    return !damaged && (directory.hasRemaining() || at == blocksEnd);
+    return directory.hasRemaining() || at == runsEnd;
   }
 
-  /** Whether a length, a CRC and two fences come next. */
+  /** Whether two numbers and two fences come next. */
   private static boolean hasEntry(ByteBuffer directory) {
     int next = directory.position() + 2 * Integer.BYTES;
     for (int fence = 0; fence < 2; fence++) {
@@ -81,72 +95,113 @@ final class KeyIndexReader {
       }
       next += 1 + directory.get(next);
     }
-    return next <= directory.limit() && directory.getInt(directory.position()) >= Integer.BYTES;
+    return next <= directory.limit();
   }
 
-  /** Whether the block that was read has room for as many entries as it claims. */
-  private boolean hasEntries() {
-    return block.getInt(0) >= 0 && 4 + 8L * block.getInt(0) <= block.limit();
-  }
-
-  private boolean read(long at, int length, int crc) throws IOException {
-    if (block.capacity() < length) {
-      bytes = new byte[length];
-      block = ByteBuffer.wrap(bytes);
-    }
-    block.limit(length);
-    index.seek(at);
-    index.readFully(bytes, 0, length);
-    return KeyIndexWriter.crc(bytes, length) == crc;
-  }
-
-  /** Reads a fence, and finds the first probe that compares to it as {@code least} or more. */
-  private int firstProbe(ByteBuffer directory, int least) {
+  private int compareToFence(int key, ByteBuffer directory) {
     int size = directory.get();
-    int start = directory.arrayOffset() + directory.position();
-    directory.position(directory.position() + size);
-    int low = 0;
-    for (int high = sorted.length; low < high; ) {
-      int middle = (low + high) >>> 1;
-      int key = sorted[middle];
-      int end = Math.min(keys.end(key), keys.start(key) + KeyIndexWriter.FENCE_BYTES);
-      if (Arrays.compareUnsigned(
-              keys.bytes(), keys.start(key), end, directory.array(), start, start + size)
-          < least) {
-        low = middle + 1;
-      } else {
-        high = middle;
-      }
-    }
-    return low;
+    int start = directory.position();
+    directory.position(start + size);
+    return Arrays.compareUnsigned(
+        keys.bytes(),
+        keys.start(key),
+        Math.min(keys.end(key), keys.start(key) + KeyIndexWriter.FENCE_BYTES),
+        directory.array(),
+        start,
+        start + size);
   }
 
-  /** Looks from an entry on, and returns where a larger key's search may start. */
-  private int searchBlock(int key, int from) {
-    int count = block.getInt(0);
-    int low = from;
-    for (int high = count; low < high; ) {
-      int middle = (low + high) >>> 1;
-      if (compare(key, middle, count) > 0) {
-        low = middle + 1;
-      } else {
-        high = middle;
+  /**
+   * Has some bytes of the file in the buffer, and returns where. It reads on up to {@code limit},
+   * for those that will be wanted next.
+   */
+  private int load(long at, int length, long limit) throws IOException {
+    if (at < bufferAt || at + length > bufferAt + buffer.limit()) {
+      int size = (int) Math.max(length, Math.min(READ_AHEAD, limit - at));
+      if (bytes.length < size) {
+        bytes = probes.scratch(size);
+        buffer = ByteBuffer.wrap(bytes);
       }
-    }
-    for (; low < count && probes.wants(key) && compare(key, low, count) == 0; low++) {
-      int position = block.getInt(4 + 8 * low);
-      damaged |= position < 0 || position >= file.file.recordCount();
-      if (!damaged && file.delete(position)) {
-        probes.found(key, file, position);
+      buffer.clear().limit(size);
+      while (buffer.hasRemaining()) {
+        if (index.read(buffer, at + buffer.position()) < 0) {
+          throw new EOFException("a key index was cut short while it was read");
+        }
       }
+      bufferAt = at;
     }
-    return low;
+    return (int) (at - bufferAt);
   }
 
-  private int compare(int key, int entry, int count) {
-    int start = entry == 0 ? 4 + 8 * count : block.getInt(8 * entry);
-    int end = block.getInt(8 + 8 * entry);
-    damaged |= start < 0 || start > end || end > block.limit();
-    return damaged ? -1 : keys.compare(key, bytes, start, end);
+  private boolean isSealed(int start, int length) {
+    return KeyIndexWriter.crc(bytes, start, length - 4) == buffer.getInt(start + length - 4);
+  }
+
+  private boolean filter(long pagesAt, long end, int buckets) throws IOException {
+    candidates.clear();
+    int waiting = probes.dropFound();
+    long limit = (long) waiting * READ_COST > end - pagesAt ? end : 0;
+    int loaded = -1;
+    int pageStart = 0;
+    for (int i = 0; i < waiting; i++) {
+      long hash = probes.hash(i);
+      int bucket = KeyIndexWriter.bucket(hash, buckets);
+      if (bucket / PAGE_SLOTS != loaded) {
+        loaded = bucket / PAGE_SLOTS;
+        pageStart = load(pagesAt + (long) loaded * PAGE_BYTES, PAGE_BYTES, limit);
+        if (!isSealed(pageStart, PAGE_BYTES)) {
+          return false;
+        }
+      }
+      int slot = pageStart + bucket % PAGE_SLOTS * SLOT_BYTES;
+      long absent = 0;
+      for (int word = 0; word < FILTER_WORDS; word++) {
+        absent |= KeyIndexWriter.bit(hash, word) & ~buffer.getLong(slot + word * Long.BYTES);
+      }
+      if (absent == 0) {
+        candidates.add(probes.key(i));
+        candidates.add(buffer.getInt(slot + SLOT_BYTES - 8));
+        candidates.add(buffer.getInt(slot + SLOT_BYTES - 4));
+      }
+    }
+    return true;
+  }
+
+  private boolean searchBuckets(long runAt, int keyBytes) throws IOException {
+    long limit = candidates.size() / 3L * READ_COST > keyBytes ? runAt + keyBytes : 0;
+    for (int i = 0; i < candidates.size(); i += 3) {
+      int offset = candidates.getInt(i + 1);
+      int length = candidates.getInt(i + 2);
+      if (offset < 0 || length < 4 || length > keyBytes - offset) {
+        return false;
+      }
+      int start = load(runAt + offset, length, limit);
+      boolean checked = i > 0 && offset == candidates.getInt(i - 2);
+      if (!(checked || isSealed(start, length))
+          || !searchBucket(candidates.getInt(i), start, start + length - 4)) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  private boolean searchBucket(int key, int from, int end) {
+    for (int at = from; at < end && probes.wants(key); ) {
+      int size = end - at < 8 ? -1 : buffer.getInt(at + 4);
+      if (size < 0 || size > end - at - 8) {
+        return false;
+      }
+      if (keys.compare(key, bytes, at + 8, at + 8 + size) == 0) {
+        int position = buffer.getInt(at);
+        if (position < 0 || position >= file.file.recordCount()) {
+          return false;
+        }
+        if (file.delete(position)) {
+          probes.found(key, file, position);
+        }
+      }
+      at += 8 + size;
+    }
+    return true;
   }
 }

@@ -1,6 +1,5 @@
 package dev.tailrace.sink.iceberg;
 
-import dev.tailrace.pipeline.contract.Fragment;
 import java.util.List;
 import java.util.function.Supplier;
 import org.apache.iceberg.DataFile;
@@ -8,55 +7,82 @@ import org.apache.iceberg.DeleteFile;
 import org.jspecify.annotations.Nullable;
 import org.roaringbitmap.RoaringBitmap;
 
-/** A data file as an open writer sees it: its committed deletes, and the writer's own. */
+/** A data file as an open commit sees it: its committed deletes, and the commit's own. */
 final class LiveFile {
   final DataFile file;
   final List<DeleteFile> deleteFiles;
-  private final Supplier<RoaringBitmap> committedDeletes;
-  private @Nullable RoaringBitmap deleted;
-  private boolean touched;
 
-  /**
-   * The supplier gives a bitmap that this may change, and is asked only once a key is found here.
-   */
-  LiveFile(DataFile file, List<DeleteFile> deleteFiles, Supplier<RoaringBitmap> committedDeletes) {
+  /** Null once it is part of the table. */
+  final FileChange.@Nullable Added staged;
+
+  private final Supplier<RoaringBitmap> reader;
+  private final RoaringBitmap removed = new RoaringBitmap();
+  private @Nullable RoaringBitmap earlier;
+
+  /** The supplier gives the committed deletes, and is asked only once they matter. */
+  LiveFile(
+      DataFile file,
+      List<DeleteFile> deleteFiles,
+      FileChange.@Nullable Added staged,
+      Supplier<RoaringBitmap> reader) {
     this.file = file;
     this.deleteFiles = deleteFiles;
-    this.committedDeletes = committedDeletes;
+    this.staged = staged;
+    this.reader = reader;
+  }
+
+  static LiveFile of(FileChange.Added staged) {
+    return new LiveFile(staged.file(), List.of(), staged, RoaringBitmap::new);
+  }
+
+  private RoaringBitmap earlier() {
+    if (earlier == null) {
+      earlier = reader.get();
+    }
+    return earlier;
+  }
+
+  /** The commit's own. */
+  RoaringBitmap removed() {
+    return removed;
   }
 
   RoaringBitmap deleted() {
-    if (deleted == null) {
-      deleted = committedDeletes.get();
-    }
-    return deleted;
+    return RoaringBitmap.or(earlier(), removed);
+  }
+
+  RoaringBitmap undeleted() {
+    return RoaringBitmap.flip(deleted(), 0, file.recordCount());
   }
 
   /** Returns false if the row was deleted already. */
   boolean delete(int position) {
-    boolean wasLive = deleted().checkedAdd(position);
-    touched |= wasLive;
-    return wasLive;
+    return !earlier().contains(position) && removed.checkedAdd(position);
   }
 
-  /** Whether the writer has deleted its last row. */
-  boolean isEmptied() {
-    return touched && deleted().getLongCardinality() == file.recordCount();
-  }
-
-  /** A file that is not part of the table yet. */
-  static LiveFile staged(DataFile file) {
-    return new LiveFile(file, List.of(), RoaringBitmap::new);
-  }
-
-  static List<LiveFile> staged(List<Fragment> fragments) {
-    return fragments.stream()
-        .filter(FileChange.Added.class::isInstance)
-        .map(added -> staged(((FileChange.Added) added).file()))
-        .toList();
+  void delete(RoaringBitmap rows) {
+    if (!rows.isEmpty()) {
+      removed.or(RoaringBitmap.andNot(rows, earlier()));
+    }
   }
 
   boolean touched() {
-    return touched;
+    return !removed.isEmpty();
+  }
+
+  /** Whether the commit deletes its last row. */
+  boolean isEmptied() {
+    return touched()
+        && earlier().getLongCardinality() + removed.getLongCardinality() == file.recordCount();
+  }
+
+  /** No row of it was deleted before this. */
+  long deletedSince(long now) {
+    return Math.max(
+        FileName.millis(file.location()),
+        deleteFiles.stream()
+            .mapToLong(deletes -> FileName.millis(deletes.location()))
+            .min()
+            .orElse(staged == null ? now : 0));
   }
 }

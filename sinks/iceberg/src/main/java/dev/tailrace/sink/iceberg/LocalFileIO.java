@@ -13,18 +13,21 @@ import java.nio.channels.FileChannel;
 import java.nio.file.OpenOption;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
+import java.util.Arrays;
 import java.util.Map;
 import java.util.regex.Pattern;
-import org.apache.iceberg.io.FileIO;
+import java.util.stream.Stream;
+import org.apache.iceberg.io.FileInfo;
 import org.apache.iceberg.io.InputFile;
 import org.apache.iceberg.io.OutputFile;
 import org.apache.iceberg.io.PositionOutputStream;
+import org.apache.iceberg.io.SupportsPrefixOperations;
 
 /**
  * Files on a local disk. A new file is synced when it is closed, with the folders that lead to it,
  * since a commit that refers to it lets the source forget the rows.
  */
-public final class LocalFileIO implements FileIO {
+final class LocalFileIO implements SupportsPrefixOperations {
   private static final Pattern SCHEME = Pattern.compile("^file:(//)?");
 
   private static File file(String location) {
@@ -68,6 +71,20 @@ public final class LocalFileIO implements FileIO {
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
+  }
+
+  /** The files of one folder. */
+  @Override
+  public Iterable<FileInfo> listPrefix(String folder) {
+    return Stream.ofNullable(file(folder).listFiles(File::isFile))
+        .flatMap(Arrays::stream)
+        .map(file -> new FileInfo(folder + file.getName(), file.length(), file.lastModified()))
+        .toList();
+  }
+
+  @Override
+  public void deletePrefix(String folder) {
+    listPrefix(folder).forEach(file -> deleteFile(file.location()));
   }
 
   @Override

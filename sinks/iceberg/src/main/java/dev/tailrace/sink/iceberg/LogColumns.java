@@ -49,6 +49,12 @@ final class LogColumns {
         Set.of());
   }
 
+  /** For when the table may be another. */
+  synchronized void reset() {
+    added.clear();
+    lastId = 0;
+  }
+
   /** After an evolution, a name may be another column's. */
   synchronized void forget() {
     added.clear();
@@ -82,11 +88,7 @@ final class LogColumns {
                   : field.name().equals(wanted.name()) ? named(field, retired) : field);
     }
     Schema schema = Schemas.schema(fields, Set.of());
-    return schema.sameSchema(table.schema())
-        ? table
-        : TableMetadata.buildFrom(table)
-            .setCurrentSchema(schema, Math.max(table.lastColumnId(), schema.highestFieldId()))
-            .build();
+    return Schemas.with(table, schema);
   }
 
   private static Types.NestedField named(Types.NestedField field, String name) {

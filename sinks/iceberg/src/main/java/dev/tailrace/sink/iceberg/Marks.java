@@ -1,12 +1,20 @@
 package dev.tailrace.sink.iceberg;
 
+import static java.util.stream.Collectors.joining;
+
+import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Json;
 import dev.tailrace.pipeline.contract.Mode;
+import dev.tailrace.pipeline.contract.Past;
 import dev.tailrace.pipeline.contract.Stamp;
+import dev.tailrace.pipeline.store.LocalFiles;
+import java.util.List;
 import java.util.Map;
+import java.util.UUID;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.apache.iceberg.DataOperations;
-import org.apache.iceberg.PartitionSpec;
-import org.apache.iceberg.Schema;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableProperties;
@@ -27,6 +35,19 @@ final class Marks {
   static final String COPY = "tailrace.copy";
 
   static final String PIPELINE = "tailrace.pipeline";
+
+  /** Starts the name of each file that was written for the table. */
+  static final String MARK = "tailrace.mark";
+
+  /** {@code history} or {@code kept}, if the table has rows that are not current. */
+  static final String PAST = "tailrace.past";
+
+  /** When columns were dropped whose values may still be in files, in milliseconds. */
+  static final String DROPPED = "tailrace.dropped";
+
+  /** The source's time of the last copy that hid something, in microseconds. */
+  static final String HIDDEN = "tailrace.hidden";
+
   private static final String COMMIT = "tailrace.commit";
 
   /** Our last commit. Properties outlive a rollback and an expiry, so this tells the two apart. */
@@ -36,41 +57,104 @@ final class Marks {
 
   private Marks() {}
 
-  static TableMetadata newTable(Schema schema, String location, String pipeline) {
-    return TableMetadata.newTableMetadata(
-        schema,
-        PartitionSpec.unpartitioned(),
-        location,
-        Map.of(
-            PIPELINE,
-            pipeline,
-            TableProperties.FORMAT_VERSION,
-            "2",
-            TableProperties.METADATA_DELETE_AFTER_COMMIT_ENABLED,
-            "true",
-            TableProperties.METADATA_PREVIOUS_VERSIONS_MAX,
-            "20"));
+  /** Small manifests that are merged often keep each commit's work the same. */
+  static Map<String, String> firstProperties(String pipeline, int format) {
+    return Map.of(
+        PIPELINE,
+        pipeline,
+        TableProperties.FORMAT_VERSION,
+        String.valueOf(format),
+        TableProperties.METADATA_DELETE_AFTER_COMMIT_ENABLED,
+        "true",
+        TableProperties.METADATA_PREVIOUS_VERSIONS_MAX,
+        "20",
+        TableProperties.MANIFEST_MIN_MERGE_COUNT,
+        "8",
+        TableProperties.MANIFEST_TARGET_SIZE_BYTES,
+        String.valueOf(1 << 20));
+  }
+
+  /**
+   * The first table in a folder gets the same mark at each try, so that what a killed copy leaves
+   * is known later. After it, the folder may hold a renamed table's files.
+   */
+  static TableMetadata marked(TableMetadata staged, String owner, TableFolder folder) {
+    boolean used =
+        folder.list("metadata").anyMatch(file -> file.location().contains(".metadata.json"));
+    return TableMetadata.buildFrom(staged)
+        .setProperties(Map.of(MARK, digest(used ? UUID.randomUUID().toString() : owner)))
+        .build();
+  }
+
+  static String mark(TableMetadata table) {
+    return table.property(MARK, digest(String.valueOf(table.uuid())));
+  }
+
+  private static String digest(String text) {
+    return LocalFiles.digest(text).substring(24);
   }
 
   static boolean madeBy(TableMetadata table, String pipeline) {
     return pipeline.equals(table.properties().get(PIPELINE));
   }
 
+  /** Which of a pipeline's tables it holds, if any. */
+  static @Nullable TableId source(TableMetadata table, String pipeline) {
+    return (madeBy(table, pipeline) && table.properties().containsKey(STAMP))
+        ? stamp(table).shape().table()
+        : null;
+  }
+
   static Stamp stamp(TableMetadata table) {
     return Stamp.decode(table.property(STAMP, "{}"));
   }
 
-  static TableMetadata stamped(TableMetadata table, Stamp stamp) {
+  static String kind(Past past) {
+    return past.history() ? "history" : "kept";
+  }
+
+  /** Throws if following the config would lose a table's past, or make one up. */
+  static void requirePast(TableMetadata table, LakeTable wanted) {
+    String has = table.properties().get(PAST);
+    String wants = wanted.past == null ? null : kind(wanted.past);
+    if ("kept".equals(has) && wants == null) {
+      throw new Fault.Usage(
+          wanted.name
+              + " holds kept rows, and the config now has no 'keep' for it. Write 'keep: []' to keep those and add no more, or drop the table.");
+    }
+    if ("history".equals(has) != "history".equals(wants)) {
+      throw new Fault.Usage(
+          wanted.name
+              + (has == null || has.equals("kept")
+                  ? " holds no history, and its sink now has"
+                  : " holds history, and its sink no longer has")
+              + " 'mode: history'. Change the mode back, or point the sink at a new place.");
+    }
+  }
+
+  static List<Long> dropped(TableMetadata table) {
+    return Pattern.compile(",")
+        .splitAsStream(table.property(DROPPED, ""))
+        .filter(time -> !time.isEmpty())
+        .map(Long::valueOf)
+        .toList();
+  }
+
+  static Map<String, String> dropped(Stream<Long> times) {
+    return Map.of(DROPPED, times.map(String::valueOf).collect(joining(",")));
+  }
+
+  /** Says that the current snapshot is ours. */
+  static Map<String, String> committed(TableMetadata table) {
     Snapshot snapshot = table.currentSnapshot();
-    LastCommit commit =
-        new LastCommit(
-            LastCommit.VERSION,
-            snapshot.snapshotId(),
-            snapshot.sequenceNumber(),
-            table.currentSchemaId());
-    return TableMetadata.buildFrom(table)
-        .setProperties(Map.of(STAMP, stamp.encode(), COMMIT, Json.write(commit)))
-        .build();
+    return Map.of(
+        COMMIT,
+        Json.write(
+            new LastCommit(
+                LastCommit.VERSION,
+                snapshot.snapshotId(),
+                snapshot.sequenceNumber(),
+                table.currentSchemaId())));
   }
 
   /**
@@ -99,5 +183,20 @@ final class Marks {
     return (snapshot != null && snapshot.snapshotId() == ours.snapshotId())
         ? null
         : "the sink's table was rolled back";
+  }
+
+  /** Whether the table has the rows that it had in a snapshot, if only in other files. */
+  static boolean onlyCompactedSince(TableMetadata table, long snapshotId) {
+    Snapshot snapshot = table.currentSnapshot();
+    while (snapshot != null
+        && snapshot.snapshotId() != snapshotId
+        && DataOperations.REPLACE.equals(snapshot.operation())
+        && snapshot.parentId() != null) {
+      if (snapshot.parentId() == snapshotId) {
+        return true;
+      }
+      snapshot = table.snapshot(snapshot.parentId());
+    }
+    return snapshot != null && snapshot.snapshotId() == snapshotId;
   }
 }

@@ -1,59 +1,52 @@
 package dev.tailrace.sink.iceberg;
 
-import dev.tailrace.builder.Batch;
+import dev.tailrace.builder.Column;
 import dev.tailrace.builder.Kind;
-import dev.tailrace.builder.Receiver;
 import dev.tailrace.parquet.ParquetField;
 import dev.tailrace.parquet.ParquetWriter;
 import java.io.IOException;
-import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
 import java.util.HashMap;
 import java.util.List;
-import java.util.UUID;
 import org.apache.iceberg.DataFile;
 import org.apache.iceberg.DataFiles;
 import org.apache.iceberg.FileFormat;
 import org.apache.iceberg.Metrics;
 import org.apache.iceberg.PartitionSpec;
-import org.apache.iceberg.io.FileIO;
+import org.apache.iceberg.StructLike;
 
 /**
  * A Parquet file being written into a table's folder. Closing it before it is finished removes it.
  */
 final class NewFile implements AutoCloseable {
-  private final FileIO io;
+  private final TableFolder folder;
   private final String location;
   private final ParquetWriter parquet;
+  private long rows;
   private boolean finished;
 
-  NewFile(
-      FileIO io, String tableLocation, String suffix, List<ParquetField> fields, long bufferBytes)
+  NewFile(TableFolder folder, String location, List<ParquetField> fields, long bufferBytes)
       throws IOException {
-    this.io = io;
-    this.location = tableLocation + "/data/" + UUID.randomUUID() + suffix + ".parquet";
-    this.parquet = new ParquetWriter(io.newOutputFile(location).create(), fields, bufferBytes);
+    this.folder = folder;
+    this.location = location;
+    // The name is unique, and in S3 making sure would cost a request.
+    this.parquet =
+        new ParquetWriter(
+            folder.io().newOutputFile(location).createOrOverwrite(), fields, bufferBytes);
   }
 
-  String location() {
-    return location;
+  long rows() {
+    return rows;
   }
 
-  void write(Batch batch, int rows) {
-    try {
-      parquet.write(batch.columns(), rows);
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
-    }
+  long bytes() {
+    return parquet.length();
   }
 
-  /** For a builder that feeds this file. */
-  Receiver receiver() {
-    return batch -> {
-      write(batch, batch.rows());
-      batch.check();
-      batch.close();
-    };
+  /** Adds the first rows of some columns. */
+  void write(List<Column> columns, int count) throws IOException {
+    parquet.write(columns, count);
+    rows += count;
   }
 
   ParquetWriter.Summary finish() throws IOException {
@@ -62,11 +55,12 @@ final class NewFile implements AutoCloseable {
     return summary;
   }
 
-  DataFile finishData() throws IOException {
+  DataFile finishData(PartitionSpec spec, StructLike partition) throws IOException {
     ParquetWriter.Summary summary = finish();
-    return DataFiles.builder(PartitionSpec.unpartitioned())
+    return DataFiles.builder(spec)
         .withPath(location)
         .withFormat(FileFormat.PARQUET)
+        .withPartition(partition)
         .withFileSizeInBytes(summary.bytes())
         .withMetrics(metrics(summary))
         .withSplitOffsets(summary.rowGroupOffsets())
@@ -114,9 +108,9 @@ final class NewFile implements AutoCloseable {
     }
     try {
       parquet.close();
-    } catch (IOException unwritable) {
+    } catch (IOException | RuntimeException unwritable) {
       // It is deleted all the same.
     }
-    IcebergSink.deleteQuietly(io, location);
+    folder.delete(List.of(location));
   }
 }

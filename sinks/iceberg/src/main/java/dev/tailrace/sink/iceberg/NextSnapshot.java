@@ -1,143 +1,155 @@
 package dev.tailrace.sink.iceberg;
 
-import static java.util.stream.Collectors.toSet;
+import static java.util.Objects.requireNonNull;
 
-import dev.tailrace.pipeline.contract.Fault;
-import dev.tailrace.pipeline.contract.Fragment;
-import dev.tailrace.pipeline.contract.TableCommit;
 import java.io.IOException;
-import java.util.HashSet;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
-import org.apache.iceberg.FileScanTask;
+import java.util.stream.Stream;
+import org.apache.iceberg.AppendFiles;
+import org.apache.iceberg.DataFile;
+import org.apache.iceberg.DataFiles;
+import org.apache.iceberg.DeleteFile;
+import org.apache.iceberg.Metrics;
 import org.apache.iceberg.RewriteFiles;
 import org.apache.iceberg.RowDelta;
+import org.apache.iceberg.SnapshotUpdate;
 import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.util.ContentFileUtil;
 
-/**
- * Adds a commit's files to a draft. A mirror gets one snapshot at most, so that each of its
- * snapshots is a state of the source.
- */
+/** Makes a snapshot in a draft, of what a workspace adds and deletes. */
 final class NextSnapshot {
-  private final SinkTable table;
   private final Draft draft;
-  private final TableMetadata start;
-  private final TableCommit commit;
-  private final boolean isChangelog;
+  private final Workspace workspace;
+  private final Map<String, String> summary;
+  private final List<DataFile> added = new ArrayList<>();
+  private final List<DataFile> dropped = new ArrayList<>();
+  private final List<DeleteFile> droppedDeletes = new ArrayList<>();
+  // The files that keep some of their rows, as the table will have them.
+  private final Map<LiveFile, DataFile> thinned = new LinkedHashMap<>();
 
-  NextSnapshot(SinkTable table, Draft draft, TableCommit commit, boolean isChangelog) {
-    this.table = table;
+  /**
+   * @param whole committed files that go with all their rows
+   */
+  NextSnapshot(
+      Draft draft, Workspace workspace, List<LiveFile> whole, Map<String, String> summary) {
     this.draft = draft;
-    this.start = draft.current();
-    this.commit = commit;
-    this.isChangelog = isChangelog;
-  }
-
-  private static Set<String> added(List<Fragment> fragments) {
-    return LiveFile.staged(fragments).stream()
-        .map(staged -> staged.file.location())
-        .collect(toSet());
-  }
-
-  /** The files of a commit that lose all their rows in it. */
-  static Set<String> needless(TableCommit commit) {
-    Set<String> files = new HashSet<>();
-    commit
-        .fragments()
+    this.workspace = workspace;
+    this.summary = summary;
+    for (LiveFile file : workspace.staged()) {
+      if (!file.isEmptied()) {
+        added.add(numbered(requireNonNull(file.staged)));
+        if (file.touched()) {
+          thinned.put(file, added.get(added.size() - 1));
+        }
+      }
+    }
+    Set<LiveFile> going = Set.copyOf(whole);
+    Stream.concat(whole.stream(), workspace.touched().stream())
+        .distinct()
         .forEach(
-            fragment -> {
-              if (fragment instanceof FileChange.Deleted deleted && deleted.written() == null) {
-                files.add(deleted.file().location());
+            file -> {
+              // One that another program wrote may be for other data files too.
+              file.deleteFiles.stream()
+                  .filter(ContentFileUtil::isFileScoped)
+                  .forEach(droppedDeletes::add);
+              if (going.contains(file) || file.isEmptied()) {
+                dropped.add(file.file);
+              } else {
+                thinned.put(file, file.file);
               }
             });
-    files.retainAll(added(commit.fragments()));
-    if (truncates(commit)) {
-      files.addAll(added(rewritten(commit)));
-    }
-    return files;
   }
 
-  private static boolean truncates(TableCommit commit) {
-    return commit.steps().contains(new TableCommit.Truncate());
+  /** With the table's own numbers for its partitioning and its order. */
+  private DataFile numbered(FileChange.Added staged) {
+    Arrangement arrangement = staged.arrangement();
+    if (draft.current().specs().stream().noneMatch(arrangement::partitionsAs)) {
+      draft.update(
+          next ->
+              next.addPartitionSpec(arrangement.spec(draft.current().schema(), draft.current())));
+    }
+    TableMetadata table = draft.current();
+    DataFile file = staged.file();
+    DataFiles.Builder builder =
+        DataFiles.builder(
+                table.specs().stream().filter(arrangement::partitionsAs).findFirst().orElseThrow())
+            .withPath(file.location())
+            .withFormat(file.format())
+            .withFileSizeInBytes(file.fileSizeInBytes())
+            .withSplitOffsets(file.splitOffsets())
+            .withPartition(file.partition())
+            .withMetrics(
+                new Metrics(
+                    file.recordCount(),
+                    file.columnSizes(),
+                    file.valueCounts(),
+                    file.nullValueCounts(),
+                    file.nanValueCounts(),
+                    file.lowerBounds(),
+                    file.upperBounds()));
+    return (arrangement.keys().isEmpty()
+                || !table.sortOrder().sameOrder(arrangement.order(table.schema()))
+            ? builder
+            : builder.withSortOrder(table.sortOrder()))
+        .build();
   }
 
-  private static List<Fragment> rewritten(TableCommit commit) {
-    return commit.steps().stream()
-        .filter(TableCommit.Evolve.class::isInstance)
-        .flatMap(step -> step.fragments().stream())
-        .toList();
-  }
-
-  void add() throws IOException {
-    List<Fragment> fragments = commit.fragments();
-    List<Fragment> rewritten = rewritten(commit);
-    if (!rewritten.isEmpty()) {
-      requireCurrent(((FileChange.Rewritten) rewritten.get(0)).snapshotId());
-    }
-    if (isChangelog && !rewritten.isEmpty()) {
-      replaceFiles(rewritten);
-      fragments = fragments.subList(rewritten.size(), fragments.size());
-    }
-    // With no snapshot, a reader of changes has nothing to pass over.
-    if (fragments.isEmpty() && !truncates(commit) && start.currentSnapshot() != null) {
+  /**
+   * One that changes the rows. There is one even if it changes none, since a REST catalog makes
+   * only a commit with a snapshot conditional.
+   */
+  void change() throws IOException {
+    if (dropped.isEmpty() && thinned.isEmpty()) {
+      AppendFiles append = draft.table().newAppend();
+      added.forEach(append::appendFile);
+      commit(append);
       return;
     }
-    RowDelta delta = draft.table().newRowDelta().set(Marks.POSITION, commit.next().position());
-    if (commit.steps().stream().anyMatch(TableCommit.Replace.class::isInstance)) {
-      delta.set(Marks.COPY, "true");
-    }
-    if (truncates(commit) || (!isChangelog && !rewritten.isEmpty())) {
-      for (FileScanTask task : table.scan(start)) {
-        delta.removeRows(task.file());
-        task.deletes().forEach(delta::removeDeletes);
-      }
-    }
-    apply(fragments, delta);
-    delta.commit();
+    RowDelta delta = draft.table().newRowDelta();
+    added.forEach(delta::addRows);
+    dropped.forEach(delta::removeRows);
+    droppedDeletes.forEach(delta::removeDeletes);
+    deletes().forEach(delta::addDeletes);
+    // The draft's own commit is the check, so Iceberg need not look through the table's history.
+    Optional.ofNullable(draft.current().currentSnapshot())
+        .ifPresent(last -> delta.validateFromSnapshot(last.snapshotId()));
+    commit(delta);
   }
 
-  /** As compaction does, so that whoever follows the changelog's appends gets no row again. */
-  private void replaceFiles(List<Fragment> rewritten) throws IOException {
-    List<FileScanTask> tasks = table.scan(start);
-    if (!tasks.isEmpty()) {
-      RewriteFiles rewrite =
-          draft.table().newRewrite().validateFromSnapshot(start.currentSnapshot().snapshotId());
-      for (FileScanTask task : tasks) {
-        rewrite.deleteFile(task.file());
-        task.deletes().forEach(rewrite::deleteFile);
-      }
-      LiveFile.staged(rewritten).forEach(staged -> rewrite.addFile(staged.file));
-      rewrite.commit();
-    }
+  /** Whether Iceberg takes this for a snapshot that only moves rows. */
+  boolean isReplacement() {
+    return !dropped.isEmpty()
+        && (thinned.isEmpty() || !droppedDeletes.isEmpty())
+        && added.stream().mapToLong(DataFile::recordCount).sum()
+            <= dropped.stream().mapToLong(DataFile::recordCount).sum();
   }
 
-  private void apply(List<Fragment> fragments, RowDelta delta) {
-    Set<String> added = added(fragments);
-    Set<String> needless = needless(commit);
-    for (Fragment fragment : fragments) {
-      if (fragment instanceof FileChange.Added file && !needless.contains(file.file().location())) {
-        if (!isChangelog && !file.schema().sameSchema(start.schema())) {
-          throw new Fault.Stale("another program changed the columns of the sink's table");
-        }
-        delta.addRows(file.file());
-      } else if (fragment instanceof FileChange.Deleted deleted
-          && !needless.contains(deleted.file().location())) {
-        if (!added.contains(deleted.file().location())) {
-          requireCurrent(deleted.snapshotId());
-        }
-        deleted.replaced().forEach(delta::removeDeletes);
-        if (deleted.written() == null) {
-          delta.removeRows(deleted.file());
-        } else {
-          delta.addDeletes(deleted.written());
-        }
-      }
-    }
+  /** One that readers of changes pass over. */
+  void replace() throws IOException {
+    RewriteFiles rewrite =
+        draft
+            .table()
+            .newRewrite()
+            .validateFromSnapshot(draft.current().currentSnapshot().snapshotId());
+    dropped.forEach(rewrite::deleteFile);
+    droppedDeletes.forEach(rewrite::deleteFile);
+    added.forEach(rewrite::addFile);
+    deletes().forEach(rewrite::addFile);
+    commit(rewrite);
   }
 
-  private void requireCurrent(long snapshotId) {
-    if (snapshotId != start.currentSnapshot().snapshotId()) {
-      throw SinkTable.compacted();
-    }
+  private List<DeleteFile> deletes() throws IOException {
+    return workspace.files.table().deletes.write(workspace.files, draft, thinned);
+  }
+
+  private void commit(SnapshotUpdate<?> update) {
+    summary.forEach(update::set);
+    update.commit();
+    draft.update(next -> next.setProperties(Marks.committed(draft.current())));
   }
 }

@@ -7,7 +7,9 @@ import dev.tailrace.builder.DataType;
 import dev.tailrace.builder.Kind;
 import dev.tailrace.builder.TableSchema;
 import dev.tailrace.parquet.ParquetField;
+import dev.tailrace.pipeline.changelog.ChangeRows;
 import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Past;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -55,6 +57,79 @@ final class Schemas {
     return keyed(table, fields);
   }
 
+  /**
+   * The same for a mirror with a past. Its other columns stay, after the source's and the past's
+   * own. A column also keeps its id where Iceberg can widen it, so that old rows and new have one
+   * key.
+   */
+  static Schema forPast(TableSchema source, Past past, @Nullable TableMetadata existing) {
+    TableSchema all = new TableSchema(past.extend(source).columns(), List.of());
+    if (existing == null) {
+      return forCopy(all, null);
+    }
+    AtomicInteger lastId = new AtomicInteger(existing.lastColumnId());
+    List<Types.NestedField> fields = new ArrayList<>();
+    // From the last, so that the past's own get the same ids whatever columns the source has.
+    for (int i = all.size() - 1; i >= 0; i--) {
+      ColumnSpec column = all.column(i);
+      Types.NestedField old = existing.schema().asStruct().field(column.name());
+      Type type = type(column, () -> 0);
+      fields.add(
+          0,
+          (old != null && widens(old.type(), type))
+              ? Types.NestedField.optional(old.fieldId(), old.name(), type)
+              : kept(column, existing)
+                  .map(Types.NestedField::asOptional)
+                  .orElseGet(
+                      () ->
+                          Types.NestedField.optional(
+                              lastId.incrementAndGet(),
+                              column.name(),
+                              type(column, lastId::incrementAndGet))));
+    }
+    for (Types.NestedField old : existing.schema().columns()) {
+      if (fields.stream().noneMatch(field -> field.fieldId() == old.fieldId())) {
+        String name =
+            !all.names().contains(old.name())
+                ? old.name()
+                : ChangeRows.retiredName(
+                    old.name(),
+                    other ->
+                        all.names().contains(other)
+                            || existing.schema().asStruct().field(other) != null);
+        fields.add(Types.NestedField.optional(old.fieldId(), name, old.type()));
+      }
+    }
+    return schema(fields, Set.of());
+  }
+
+  /** Whether files of the one type can be read as the other. */
+  static boolean widens(Type from, Type to) {
+    return (from.typeId() == Type.TypeID.INTEGER && to.typeId() == Type.TypeID.LONG)
+        || (from.typeId() == Type.TypeID.FLOAT && to.typeId() == Type.TypeID.DOUBLE)
+        || (from instanceof Types.DecimalType narrow
+            && to instanceof Types.DecimalType wide
+            && narrow.scale() == wide.scale()
+            && narrow.precision() < wide.precision());
+  }
+
+  static TableMetadata with(TableMetadata table, Schema schema) {
+    return schema.sameSchema(table.schema())
+        ? table
+        : set(TableMetadata.buildFrom(table), schema, table).build();
+  }
+
+  static TableMetadata.Builder set(TableMetadata.Builder next, Schema schema, TableMetadata table) {
+    try {
+      return next.setCurrentSchema(schema, Math.max(table.lastColumnId(), schema.highestFieldId()));
+    } catch (IllegalArgumentException e) {
+      throw new Fault.Unfit(
+          "Iceberg cannot give it these columns ("
+              + e.getMessage()
+              + "). Give that one a `rename`, and restart.");
+    }
+  }
+
   static Schema keyed(TableSchema table, List<Types.NestedField> fields) {
     // Iceberg allows neither floats nor nested values to identify a row.
     boolean identifies =
@@ -88,17 +163,18 @@ final class Schemas {
               ? DataType.INSTANT
               : DataType.of(Kind.TIMESTAMP);
       case LIST -> DataType.listOf(dataType(type.asListType().elementType()));
+      case MAP ->
+          DataType.mapOf(
+              dataType(type.asMapType().keyType()), dataType(type.asMapType().valueType()));
+      case STRUCT ->
+          DataType.structOf(
+              type.asStructType().fields().stream()
+                  .map(field -> ColumnSpec.of(field.name(), dataType(field.type())))
+                  .toList());
       default ->
           throw new Fault.Stale(
               "the sink's table has a column of the type " + type + ", which cannot be rewritten");
     };
-  }
-
-  /** Throws unless a mirror's columns are those of its stamp. */
-  static void requireColumns(TableSchema rows, TableMetadata table) {
-    if (!forCopy(rows, table).sameSchema(table.schema())) {
-      throw new Fault.Stale("another program changed the columns of the sink's table");
-    }
   }
 
   /** The table's field of this name and type, if it has one. */

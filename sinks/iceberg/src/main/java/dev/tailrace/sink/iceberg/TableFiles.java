@@ -1,86 +1,159 @@
 package dev.tailrace.sink.iceberg;
 
+import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.BatchLimits;
 import dev.tailrace.builder.BatchPool;
 import dev.tailrace.builder.Builder;
 import dev.tailrace.builder.Part;
 import dev.tailrace.builder.Receiver;
 import dev.tailrace.builder.RowWriter;
-import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
 import dev.tailrace.parquet.ParquetCursor;
 import dev.tailrace.parquet.ParquetField;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Fault;
 import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.util.Comparator;
 import java.util.List;
+import java.util.function.BiConsumer;
+import java.util.function.Function;
 import java.util.function.IntPredicate;
+import java.util.stream.IntStream;
+import java.util.stream.StreamSupport;
 import org.apache.iceberg.ContentFile;
-import org.apache.iceberg.DeleteFile;
+import org.apache.iceberg.DataFile;
 import org.apache.iceberg.FileFormat;
 import org.apache.iceberg.FileScanTask;
-import org.apache.iceberg.Schema;
-import org.apache.iceberg.io.FileIO;
+import org.apache.iceberg.MetadataColumns;
+import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.TableScan;
+import org.apache.iceberg.expressions.Expression;
+import org.apache.iceberg.expressions.Expressions;
+import org.apache.iceberg.io.CloseableIterable;
+import org.apache.iceberg.types.Types;
 import org.apache.parquet.io.DelegatingSeekableInputStream;
 import org.apache.parquet.io.InputFile;
 import org.apache.parquet.io.SeekableInputStream;
+import org.roaringbitmap.IntIterator;
 import org.roaringbitmap.RoaringBitmap;
 
-/** Makes and reads the Parquet files of one table in one schema. */
+/**
+ * Reads the Parquet files of one table with some columns, and knows how new ones are to be written.
+ */
 record TableFiles(
-    FileIO io,
-    String location,
-    TableId table,
-    TableSchema rows,
-    Schema schema,
-    Connector.Context context) {
-  List<ParquetField> fields() {
-    return Schemas.parquet(rows, schema);
+    LakeTable table,
+    TableFolder folder,
+    Columns columns,
+    Arrangement arrangement,
+    long targetBytes) {
+  static final long TARGET_BYTES = 128 << 20;
+
+  /** Bounds what a rewrite of one file must keep in memory. */
+  static final int MOST_ROWS = 4_000_000;
+
+  Connector.Context context() {
+    return table.lake.context;
   }
 
-  NewFile create(String suffix, List<ParquetField> fields) throws IOException {
-    return new NewFile(io, location, suffix, fields, context.bufferBytes());
+  TableFiles with(Columns other) {
+    return new TableFiles(table, folder, other, arrangement, targetBytes);
   }
 
   /**
    * A builder for rows that are read back or made up, whose batches stay within the writer's share.
    */
-  Builder builder(TableSchema columns, Receiver receiver) {
+  Builder builder(TableSchema schema, Receiver receiver) {
     return new Builder(
-        table,
+        table.id,
         Part.STREAM,
-        columns,
-        new BatchLimits(BatchLimits.DEFAULT.maxRows(), Math.max(1, context.bufferBytes() / 2)),
-        BatchPool.none(context.allocator()),
+        schema,
+        new BatchLimits(BatchLimits.DEFAULT.maxRows(), Math.max(1, context().bufferBytes() / 2)),
+        BatchPool.none(context().allocator()),
         receiver);
   }
 
   /**
-   * Writes the rows of a data file that are not deleted, with null in the columns that are not
-   * wanted.
+   * The rows of a file that have not ended, be they deleted or not. The caller may change the
+   * result.
    */
-  void readLive(FileScanTask task, IntPredicate wanted, RowWriter out) throws IOException {
-    RoaringBitmap deleted = new RoaringBitmap();
-    for (DeleteFile deletes : task.deletes()) {
-      deleted.or(PositionDeletes.read(this, deletes, task.file()));
+  RoaringBitmap current(DataFile file) throws IOException {
+    RoaringBitmap all =
+        RoaringBitmap.bitmapOfRange(0, columns.isPast(file) ? 0 : file.recordCount());
+    return (all.isEmpty() || columns.isCurrent(file))
+        ? all
+        : with(columns.only(columns.ended()))
+            .choose(file, all, batch -> row -> !batch.column(0).isPresent(row));
+  }
+
+  /** Those that are not deleted either. */
+  RoaringBitmap current(LiveFile file) throws IOException {
+    RoaringBitmap rows = current(file.file);
+    return rows.isEmpty() ? rows : RoaringBitmap.andNot(rows, file.deleted());
+  }
+
+  /** Those of some rows that pass a test. */
+  RoaringBitmap choose(DataFile file, RoaringBitmap rows, Function<Batch, IntPredicate> chooser)
+      throws IOException {
+    RoaringBitmap chosen = new RoaringBitmap();
+    read(
+        file,
+        rows,
+        (batch, positions) ->
+            IntStream.range(0, batch.rows())
+                .filter(chooser.apply(batch))
+                .forEach(row -> chosen.add(positions[row])));
+    return chosen;
+  }
+
+  /** Shows some rows of a file in order, a batch at a time, with the position of each. */
+  void read(DataFile file, RoaringBitmap rows, BiConsumer<Batch, int[]> reader) throws IOException {
+    IntIterator positions = rows.getIntIterator();
+    try (Builder out =
+        builder(
+            columns.rows(),
+            batch -> {
+              reader.accept(
+                  batch, IntStream.generate(positions::next).limit(batch.rows()).toArray());
+              batch.close();
+            })) {
+      copy(file, rows, column -> true, out);
+      out.flush();
     }
-    try (ParquetCursor cursor = read(task.file(), fields())) {
-      for (int row = 0, count = Math.toIntExact(cursor.rows()); row < count; row++) {
-        if (!deleted.contains(row)) {
-          for (int column = 0; column < rows.size(); column++) {
-            if (wanted.test(column)) {
-              cursor.copy(column, row, out);
-            } else {
-              out.writeNull();
-            }
+  }
+
+  /** Writes some rows of a file, with null in the columns that are not wanted. */
+  void copy(DataFile file, RoaringBitmap rows, IntPredicate wanted, RowWriter out)
+      throws IOException {
+    if (rows.isEmpty()) {
+      return;
+    }
+    try (ParquetCursor cursor = open(file, columns.fields())) {
+      // A row of format 3 takes its id and age from its file, until it is moved.
+      int lineage = columns.place(MetadataColumns.ROW_ID.fieldId());
+      int inherits =
+          (lineage >= 0 && !cursor.has(lineage) && file.firstRowId() != null)
+              ? lineage
+              : columns.size();
+      for (IntIterator each = rows.getIntIterator(); each.hasNext(); ) {
+        int row = each.next();
+        for (int column = 0; column < inherits; column++) {
+          if (wanted.test(column)) {
+            cursor.copy(column, row, out);
+          } else {
+            out.writeNull();
           }
-          out.endRow();
         }
+        if (inherits < columns.size()) {
+          out.writeLong(file.firstRowId() + row);
+          out.writeLong(file.dataSequenceNumber());
+        }
+        out.endRow();
       }
     }
   }
 
-  ParquetCursor read(ContentFile<?> file, List<ParquetField> fields) throws IOException {
+  ParquetCursor open(ContentFile<?> file, List<ParquetField> fields) throws IOException {
     if (file.format() != FileFormat.PARQUET) {
       throw new Fault.Stale("another program rewrote its files as " + file.format());
     }
@@ -93,7 +166,8 @@ record TableFiles(
 
           @Override
           public SeekableInputStream newStream() {
-            var stream = io.newInputFile(file.location()).newStream();
+            var stream =
+                folder.io().newInputFile(file.location(), file.fileSizeInBytes()).newStream();
             return new DelegatingSeekableInputStream(stream) {
               @Override
               public long getPos() throws IOException {
@@ -113,5 +187,41 @@ record TableFiles(
           }
         },
         fields);
+  }
+
+  /** A snapshot's data files, oldest first. */
+  List<FileScanTask> plan(TableMetadata metadata, Expression filter) throws IOException {
+    if (metadata.currentSnapshot() == null) {
+      return List.of();
+    }
+    TableScan scan = new Draft(folder, metadata).table().newScan().filter(filter);
+    Types.NestedField ended =
+        columns.hasPast() ? metadata.schema().findField(columns.id(columns.ended())) : null;
+    try (CloseableIterable<FileScanTask> tasks =
+        (ended == null ? scan : scan.includeColumnStats(List.of(ended.name()))).planFiles()) {
+      return StreamSupport.stream(tasks.spliterator(), false)
+          .sorted(
+              Comparator.comparing((FileScanTask task) -> task.file().dataSequenceNumber())
+                  .thenComparing(task -> task.file().location()))
+          .toList();
+    }
+  }
+
+  List<FileScanTask> plan(TableMetadata metadata) throws IOException {
+    return plan(metadata, Expressions.alwaysTrue());
+  }
+
+  LiveFile live(FileScanTask task) {
+    return new LiveFile(
+        task.file(),
+        task.deletes(),
+        null,
+        () -> {
+          try {
+            return table.deletes.of(this, task);
+          } catch (IOException e) {
+            throw new UncheckedIOException(e);
+          }
+        });
   }
 }

@@ -5,109 +5,181 @@ import static java.util.Objects.requireNonNull;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.store.LocalFiles;
+import java.io.Closeable;
 import java.io.IOException;
-import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.HashMap;
 import java.util.Map;
-import org.apache.iceberg.CatalogProperties;
+import java.util.Optional;
+import org.apache.commons.io.IOUtils;
+import org.apache.iceberg.BaseTable;
+import org.apache.iceberg.BaseTransaction;
+import org.apache.iceberg.CatalogUtil;
+import org.apache.iceberg.MetadataTableType;
+import org.apache.iceberg.Schema;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableOperations;
+import org.apache.iceberg.catalog.Catalog;
 import org.apache.iceberg.catalog.Namespace;
+import org.apache.iceberg.catalog.SupportsNamespaces;
 import org.apache.iceberg.catalog.TableIdentifier;
+import org.apache.iceberg.exceptions.AlreadyExistsException;
+import org.apache.iceberg.exceptions.BadRequestException;
+import org.apache.iceberg.exceptions.NoSuchNamespaceException;
 import org.apache.iceberg.exceptions.NoSuchTableException;
 import org.apache.iceberg.exceptions.NotFoundException;
-import org.apache.iceberg.io.FileIO;
-import org.apache.iceberg.jdbc.JdbcCatalog;
+import org.apache.iceberg.exceptions.ValidationException;
+import org.apache.iceberg.jdbc.UncheckedSQLException;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A folder of tables, with Iceberg's JDBC catalog in a SQLite file. Nothing is made before the
- * first commit.
+ * A sink's catalog, and the places of its new tables. It connects at the first use. Any thread may
+ * use it.
  */
 final class Warehouse implements AutoCloseable {
+  // Credentials that came with a table may last no more than an hour, and not every catalog can
+  // renew them.
+  private static final Duration LOAN = Duration.ofMinutes(10);
 
-  /** Opens up the one atomic swap of metadata that a commit needs. */
-  private static final class OpenCatalog extends JdbcCatalog {
-    TableOperations operations(TableIdentifier table) {
-      return newTableOps(table);
-    }
+  /**
+   * A way to one table, which its user keeps from being used by two threads at once.
+   *
+   * @param staged what a table that is yet to be committed starts from
+   */
+  record Handle(
+      TableOperations operations, @Nullable TableMetadata staged, Catalog from, long atNanos) {}
+
+  private final CatalogSettings settings;
+  private final Path uploads;
+  private @Nullable Catalog catalog;
+
+  Warehouse(CatalogSettings settings, Path uploads) {
+    this.settings = settings;
+    this.uploads = uploads;
   }
 
-  private final Path root;
-  private final FileIO io = new LocalFileIO();
-  private @Nullable OpenCatalog catalog;
-
-  Warehouse(Path root) {
-    this.root = root.toAbsolutePath().normalize();
+  private boolean isEmbedded() {
+    return settings.kind() == CatalogSettings.Kind.EMBEDDED;
   }
 
-  FileIO io() {
-    return io;
-  }
-
-  boolean exists() {
-    return Files.exists(root.resolve("catalog.db"));
-  }
-
-  String location(TableId table) {
-    return LocalFiles.folder(root, table).toString();
-  }
-
-  /** The caller alone uses the result. */
-  synchronized TableOperations operations(TableId table) {
+  private synchronized Catalog catalog() {
     if (catalog == null) {
+      Map<String, String> properties = new HashMap<>(settings.properties());
+      properties.putIfAbsent("s3.staging-dir", uploads.toString());
       try {
-        LocalFiles.createFolder(root);
-      } catch (IOException e) {
-        throw new UncheckedIOException(e);
+        catalog = CatalogUtil.buildIcebergCatalog(settings.name(), properties, null);
+      } catch (IllegalArgumentException e) {
+        throw new Fault.Usage(
+            "The catalog cannot be used with these properties: "
+                + settings.withoutSecrets(String.valueOf(e.getMessage())));
       }
-      OpenCatalog opened = new OpenCatalog();
-      opened.initialize(
-          "tailrace",
-          Map.of(
-              CatalogProperties.URI,
-              "jdbc:sqlite:" + root.resolve("catalog.db").toUri(),
-              CatalogProperties.WAREHOUSE_LOCATION,
-              root.toString(),
-              CatalogProperties.FILE_IO_IMPL,
-              LocalFileIO.class.getName(),
-              CatalogProperties.CLIENT_POOL_SIZE,
-              "1",
-              "jdbc.schema-version",
-              "V1",
-              "jdbc.busy_timeout",
-              "30000",
-              // A commit is the unlinking of the journal, which only this level syncs.
-              "jdbc.synchronous",
-              "EXTRA"));
-      catalog = opened;
     }
-    return catalog.operations(identifier(table));
+    return catalog;
+  }
+
+  /** Whether the table need not be loaded anew. */
+  synchronized boolean isGood(Handle handle) {
+    return handle.from().equals(catalog)
+        && (settings.kind() != CatalogSettings.Kind.REST
+            || handle.staged() != null
+            || System.nanoTime() - handle.atNanos() < LOAN.toNanos());
+  }
+
+  /** In an embedded catalog, a table whose metadata file was deleted is as good as dropped. */
+  Optional<Handle> load(TableIdentifier name) {
+    if (isEmbedded()
+        && !Files.exists(CatalogSettings.catalogFile(requireNonNull(settings.warehouse())))) {
+      return Optional.empty();
+    }
+    Catalog from = catalog();
+    try {
+      // A missing table with a name such as "history" would be looked for as a part of another.
+      if ((settings.kind() == CatalogSettings.Kind.REST
+              && MetadataTableType.from(name.name()) != null
+              && !from.tableExists(name))
+          || !(from.loadTable(name) instanceof BaseTable table)) {
+        return Optional.empty();
+      }
+      if (isEmbedded()
+          && table.properties().containsKey(Marks.PIPELINE)
+          && !isAt(table.location(), location(name))) {
+        throw moved(name);
+      }
+      return Optional.of(new Handle(table.operations(), null, from, System.nanoTime()));
+    } catch (NoSuchTableException | NoSuchNamespaceException e) {
+      return Optional.empty();
+    } catch (NotFoundException e) {
+      // The message has the path that the catalog gave.
+      if (!isEmbedded() || !String.valueOf(e.getMessage()).contains(location(name))) {
+        throw isEmbedded() ? moved(name) : e;
+      }
+      return Optional.empty();
+    }
   }
 
   /**
-   * A table's metadata, or null if it has none. One whose metadata file was deleted is as good as
-   * dropped.
+   * Has the catalog say where a new table goes, and with which credentials. Nobody sees the table
+   * before its first commit.
    */
-  @Nullable TableMetadata load(TableId id, TableOperations operations) {
-    try {
-      TableMetadata table = operations.refresh();
-      if (table != null
-          && table.properties().containsKey(Marks.PIPELINE)
-          && !isAt(table.location(), location(id))) {
-        throw moved(id);
-      }
-      return table;
-    } catch (NoSuchTableException e) {
-      return null;
-    } catch (NotFoundException e) {
-      // The message has the path that the catalog gave.
-      if (!String.valueOf(e.getMessage()).contains(location(id))) {
-        throw moved(id);
-      }
-      return null;
+  Handle stage(TableIdentifier name, Schema schema, Map<String, String> properties)
+      throws IOException {
+    if (isEmbedded()) {
+      LocalFiles.createFolder(
+          requireNonNull(
+              CatalogSettings.catalogFile(requireNonNull(settings.warehouse())).getParent()));
     }
+    Catalog from = catalog();
+    try {
+      createNamespace((SupportsNamespaces) from, name.namespace());
+      forgetIfLost(from, name);
+      Catalog.TableBuilder table = from.buildTable(name, schema).withProperties(properties);
+      BaseTransaction creation =
+          (BaseTransaction)
+              (settings.warehouse() == null ? table : table.withLocation(location(name)))
+                  .createTransaction();
+      return new Handle(
+          creation.underlyingOps(), creation.currentMetadata(), from, System.nanoTime());
+    } catch (ValidationException | IllegalArgumentException | BadRequestException e) {
+      throw new Fault.Unfit(
+          "the catalog will not create "
+              + name
+              + ": "
+              + settings.withoutSecrets(String.valueOf(e.getMessage()))
+              + ". If it is the name, give the sink a `namespace` or `table_name` for it, and restart.");
+    }
+  }
+
+  private static void createNamespace(SupportsNamespaces catalog, Namespace namespace) {
+    if (!catalog.namespaceExists(namespace)) {
+      if (namespace.length() > 1) {
+        createNamespace(
+            catalog, Namespace.of(Arrays.copyOf(namespace.levels(), namespace.length() - 1)));
+      }
+      try {
+        catalog.createNamespace(namespace);
+      } catch (AlreadyExistsException | UncheckedSQLException e) {
+        if (!catalog.namespaceExists(namespace)) {
+          throw e;
+        }
+      }
+    }
+  }
+
+  private void forgetIfLost(Catalog from, TableIdentifier name) {
+    try {
+      var unused = isEmbedded() && from.tableExists(name);
+    } catch (NotFoundException e) {
+      from.dropTable(name, false);
+    }
+  }
+
+  String location(TableIdentifier name) {
+    return settings.warehouse()
+        + "/"
+        + LocalFiles.folder(new TableId(name.namespace().toString(), name.name()));
   }
 
   private static boolean isAt(String stored, String location) {
@@ -119,33 +191,16 @@ final class Warehouse implements AutoCloseable {
   }
 
   /** Iceberg's paths are absolute, so a copied warehouse would go on writing into the original. */
-  private Fault moved(TableId id) {
+  private Fault moved(TableIdentifier name) {
     return new Fault.Fatal(
-        "The warehouse %s was moved or copied: its catalog has %s in another place. Put it back, or start with an empty folder."
-            .formatted(root, id));
+        "The warehouse %s was moved or copied, or %s was renamed: the catalog has that table in another place. Put it back, or start with an empty folder."
+            .formatted(settings.warehouse(), name));
   }
 
-  /**
-   * Takes a table out of the catalog if its metadata file is gone, so that it can be made again.
-   */
-  synchronized void forgetIfLost(TableId table) {
-    try {
-      operations(table).refresh();
-    } catch (NotFoundException e) {
-      requireNonNull(catalog).dropTable(identifier(table), false);
-    }
-  }
-
-  private static TableIdentifier identifier(TableId table) {
-    return TableIdentifier.of(Namespace.of(table.schema()), table.name());
-  }
-
-  /** The next use opens the catalog again. */
+  /** The next use connects, and signs in, again. */
   @Override
   public synchronized void close() {
-    if (catalog != null) {
-      catalog.close();
-    }
+    IOUtils.closeQuietly((Closeable) catalog);
     catalog = null;
   }
 }

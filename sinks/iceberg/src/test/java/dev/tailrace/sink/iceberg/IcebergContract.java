@@ -4,61 +4,31 @@ import dev.tailrace.builder.TableSchema;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Sink;
 import dev.tailrace.testkit.SinkContract;
-import java.io.IOException;
-import java.io.UncheckedIOException;
-import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Optional;
-import java.util.stream.StreamSupport;
-import org.apache.hadoop.conf.Configuration;
 import org.apache.iceberg.Table;
-import org.apache.iceberg.catalog.TableIdentifier;
 import org.apache.iceberg.data.IcebergGenerics;
 import org.apache.iceberg.data.Record;
-import org.apache.iceberg.hadoop.HadoopFileIO;
 import org.apache.iceberg.io.CloseableIterable;
-import org.apache.iceberg.jdbc.JdbcCatalog;
-import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.AutoClose;
 
-/** The contract on a warehouse. Everything is read back by Iceberg's own reader. */
+/** The contract on a {@link Site}. */
 abstract class IcebergContract extends SinkContract {
-  private JdbcCatalog catalog;
+  @AutoClose Site site = new Site();
 
   @Override
   protected Sink create(Connector.Feed feed, Connector.Context context) {
-    return new IcebergSink(folder.resolve("lake"), feed.mode(), context);
-  }
-
-  @AfterEach
-  void closeCatalog() {
-    if (catalog != null) {
-      catalog.close();
-    }
+    return site.create(folder, feed, context);
   }
 
   Table table() {
-    if (catalog == null) {
-      catalog = new JdbcCatalog(properties -> new HadoopFileIO(new Configuration()), null, false);
-      catalog.initialize(
-          "tailrace",
-          Map.of(
-              "uri",
-              "jdbc:sqlite:" + folder.resolve("lake/catalog.db"),
-              "warehouse",
-              folder.resolve("lake").toString()));
-    }
-    return catalog.loadTable(TableIdentifier.of("public", "t"));
+    return site.table();
   }
 
   static <T> List<T> all(CloseableIterable<T> items) {
-    try (items) {
-      return StreamSupport.stream(items.spliterator(), false).toList();
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
-    }
+    return Site.all(items);
   }
 
   @Override
@@ -89,22 +59,6 @@ abstract class IcebergContract extends SinkContract {
 
   @Override
   protected Optional<List<Map<String, String>>> read() {
-    Table table = table();
-    return Optional.of(
-        all(IcebergGenerics.read(table).build()).stream()
-            .map(
-                row -> {
-                  Map<String, String> cells = new HashMap<>();
-                  table
-                      .schema()
-                      .columns()
-                      .forEach(
-                          field ->
-                              cells.put(
-                                  field.name(),
-                                  Objects.toString(row.getField(field.name()), null)));
-                  return cells;
-                })
-            .toList());
+    return Optional.of(Site.rows(IcebergGenerics.read(table())));
   }
 }

@@ -10,7 +10,6 @@ import dev.tailrace.builder.ColumnSpec;
 import dev.tailrace.builder.DataType;
 import dev.tailrace.builder.Kind;
 import dev.tailrace.builder.Operation;
-import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
 import dev.tailrace.builder.Values;
 import dev.tailrace.pipeline.contract.Fault;
@@ -58,6 +57,7 @@ import org.apache.iceberg.RewriteFiles;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.Table;
+import org.apache.iceberg.catalog.TableIdentifier;
 import org.apache.iceberg.data.IcebergGenerics;
 import org.apache.iceberg.data.Record;
 import org.apache.iceberg.data.parquet.GenericParquetWriter;
@@ -595,10 +595,11 @@ class IcebergSinkTest extends IcebergContract {
     PathUtils.copyDirectory(folder.resolve("lake"), copy);
     try (Sink linked =
             new IcebergSink(
-                Files.createSymbolicLink(folder.resolve("link"), folder.resolve("lake")),
-                mode(),
+                Site.config(
+                    Files.createSymbolicLink(folder.resolve("link"), folder.resolve("lake"))),
+                feed(),
                 context("test"));
-        Sink copied = new IcebergSink(copy, mode(), context("test"))) {
+        Sink copied = new IcebergSink(Site.config(copy), feed(), context("test"))) {
       assertThat(linked.stored(TABLE)).isPresent();
       assertThatThrownBy(() -> copied.stored(TABLE)).hasMessageContaining("moved or copied");
       PathUtils.deleteDirectory(folder.resolve("lake"));
@@ -609,10 +610,13 @@ class IcebergSinkTest extends IcebergContract {
 
   @Test
   void namesCannotLeaveTheWarehouseOrShareAFolder() {
-    try (Warehouse warehouse = new Warehouse(Path.of("/lake"))) {
+    try (Warehouse warehouse =
+        new Warehouse(Site.config(Path.of("/lake")).catalogSettings(), folder)) {
       List<String> places =
           Stream.of("..", "../..", "a/b", "a_b", "A_b", "a b")
-              .map(name -> warehouse.location(new TableId(name, name)).toLowerCase(Locale.ROOT))
+              .map(
+                  name ->
+                      warehouse.location(TableIdentifier.of(name, name)).toLowerCase(Locale.ROOT))
               .toList();
       assertThat(places)
           .doesNotHaveDuplicates()

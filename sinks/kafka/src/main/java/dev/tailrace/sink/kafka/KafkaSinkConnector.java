@@ -40,7 +40,7 @@ public final class KafkaSinkConnector implements Connector.OfSink<KafkaSinkConfi
   }
 
   @Override
-  public Duration commitInterval() {
+  public Duration commitInterval(KafkaSinkConfig config) {
     return Duration.ofMillis(200);
   }
 

@@ -156,8 +156,9 @@ final class PostgresSink implements TableStore {
   }
 
   @Override
-  public void prepare(List<Fragment> copy) {
+  public List<Fragment> prepare(List<Fragment> copy) {
     Stages.of(copy).ifPresent(stages::index);
+    return copy;
   }
 
   @Override

@@ -36,7 +36,7 @@ public final class PostgresSinkConnector implements Connector.OfSink<PostgresSin
   }
 
   @Override
-  public Duration commitInterval() {
+  public Duration commitInterval(Config config) {
     return Duration.ofSeconds(1);
   }
 

@@ -34,7 +34,7 @@ public final class StdoutConnector implements Connector.OfSink<StdoutConnector.C
   }
 
   @Override
-  public Duration commitInterval() {
+  public Duration commitInterval(Config config) {
     return Duration.ofMillis(200);
   }
 

@@ -1,9 +1,11 @@
 package dev.tailrace.source.postgres;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.stream.Collectors.toSet;
 
 import dev.tailrace.builder.RowWriter;
 import dev.tailrace.pipeline.contract.Passage;
+import dev.tailrace.pipeline.contract.Past;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Slice;
 import dev.tailrace.pipeline.store.Sql;
@@ -13,6 +15,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -97,6 +100,17 @@ record PostgresPassage(Proof proof, Map<Integer, String> defaults, @Nullable Sli
   @Override
   public Optional<Slice> stale() {
     return Optional.ofNullable(slice);
+  }
+
+  @Override
+  public Set<Past.Cause> removals() {
+    Set<Long> old = proof.before().leaves().stream().map(Definition.Leaf::oid).collect(toSet());
+    Set<Long> now = proof.after().leaves().stream().map(Definition.Leaf::oid).collect(toSet());
+    return proof.changed().stream()
+        .map(Definition.Leaf::oid)
+        .filter(old::contains)
+        .map(oid -> now.contains(oid) ? Past.Cause.TRUNCATE : Past.Cause.DROPPED_PARTITION)
+        .collect(toSet());
   }
 
   @Override

@@ -1,4 +1,4 @@
-package dev.tailrace.sink.duckdb;
+package dev.tailrace.duckdb;
 
 import dev.tailrace.builder.ArrowData;
 import dev.tailrace.builder.Batch;
@@ -22,14 +22,15 @@ import org.duckdb.DuckDBConnection;
 import org.jspecify.annotations.Nullable;
 
 /** Hands batches to DuckDB through Arrow's C interface, with no copy. */
-final class ArrowFeed extends ArrowReader {
+public final class ArrowFeed extends ArrowReader {
   /** What a statement reads the batches from, once. Its columns are c0, c1 and so on. */
-  static final String VIEW = "tailrace_feed";
+  public static final String VIEW = "tailrace_feed";
 
   private final TableSchema schema;
   private final Iterator<Batch> batches;
   // DuckDB's threads call in, and pass on only an error's text.
   private volatile @Nullable RuntimeException error;
+  private final ArrowArrayStream stream;
 
   private ArrowFeed(TableSchema schema, Iterator<Batch> batches, BufferAllocator allocator) {
     super(allocator);
@@ -40,47 +41,78 @@ final class ArrowFeed extends ArrowReader {
                 .toList(),
             List.of());
     this.batches = batches;
+    this.stream = ArrowArrayStream.allocateNew(allocator);
+  }
+
+  /**
+   * Makes a temporary view that can be read once. The caller calls {@link #release} when DuckDB is
+   * done with it.
+   */
+  public static ArrowFeed register(
+      Connection connection,
+      String view,
+      TableSchema schema,
+      Iterator<Batch> batches,
+      BufferAllocator allocator)
+      throws SQLException {
+    ArrowFeed feed = new ArrowFeed(schema, batches, allocator);
+    Data.exportArrayStream(allocator, feed, feed.stream);
+    try {
+      connection.unwrap(DuckDBConnection.class).registerArrowStream(view, feed.stream);
+    } catch (SQLException e) {
+      feed.release();
+      throw e;
+    }
+    return feed;
   }
 
   /** Runs a statement that reads {@link #VIEW}, and releases each batch that it takes. */
-  static void run(
+  public static void run(
       Connection connection,
       TableSchema schema,
       Iterator<Batch> batches,
       BufferAllocator allocator,
       String sql)
       throws SQLException {
-    ArrowFeed feed = new ArrowFeed(schema, batches, allocator);
-    try (ArrowArrayStream stream = ArrowArrayStream.allocateNew(allocator)) {
-      Data.exportArrayStream(allocator, feed, stream);
-      try {
-        connection.unwrap(DuckDBConnection.class).registerArrowStream(VIEW, stream);
-        Sql.execute(connection, sql);
-        Sql.execute(connection, "drop view " + VIEW);
-      } catch (SQLException e) {
-        RuntimeException own = feed.error;
-        if (own != null) {
-          throw own;
-        }
-        throw e;
-      } finally {
-        // Unless DuckDB has taken the stream over.
-        if (stream.snapshot().release != 0) {
-          stream.release();
-        }
-      }
+    ArrowFeed feed = register(connection, VIEW, schema, batches, allocator);
+    try {
+      Sql.execute(connection, sql);
+      Sql.execute(connection, "drop view " + VIEW);
+    } catch (SQLException e) {
+      feed.throwOwnError();
+      throw e;
+    } finally {
+      feed.release();
     }
+  }
+
+  /** If reading the batches has failed. */
+  public void throwOwnError() {
+    RuntimeException own = error;
+    if (own != null) {
+      throw own;
+    }
+  }
+
+  public void release() {
+    // Unless DuckDB has taken the stream over.
+    if (stream.snapshot().release != 0) {
+      stream.release();
+    }
+    stream.close();
   }
 
   @Override
   public boolean loadNextBatch() throws IOException {
-    if (!batches.hasNext()) {
-      return false;
-    }
-    prepareLoadNextBatch();
-    try (Batch batch = batches.next();
-        VectorSchemaRoot rows = ArrowData.export(batch)) {
-      loadRecordBatch(new VectorUnloader(rows).getRecordBatch());
+    try {
+      if (!batches.hasNext()) {
+        return false;
+      }
+      prepareLoadNextBatch();
+      try (Batch batch = batches.next();
+          VectorSchemaRoot rows = ArrowData.export(batch)) {
+        loadRecordBatch(new VectorUnloader(rows).getRecordBatch());
+      }
       return true;
     } catch (RuntimeException e) {
       error = e;

@@ -1,4 +1,4 @@
-package dev.tailrace.sink.duckdb;
+package dev.tailrace.duckdb;
 
 import static java.util.stream.Collectors.joining;
 
@@ -16,11 +16,11 @@ import java.util.List;
 import java.util.Map;
 
 /** Columns in DuckDB's terms. */
-final class DuckTypes {
+public final class DuckTypes {
   private DuckTypes() {}
 
   /** Throws {@link Fault.Unfit} for names that DuckDB cannot hold, at any depth. */
-  static void check(TableSchema schema) {
+  public static void check(TableSchema schema) {
     checkNames(schema.columns(), "its columns", "Give it a `rename`, and restart.");
     schema.columns().forEach(column -> checkFields(column.name(), column));
   }
@@ -42,7 +42,7 @@ final class DuckTypes {
             "one of %s has a name that is empty or holds U+0000, which DuckDB does not allow. %s"
                 .formatted(among, fix));
       }
-      String other = taken.put(Records.fold(name), name);
+      String other = taken.put(fold(name), name);
       if (other != null) {
         throw new Fault.Unfit(
             "among %s, DuckDB cannot tell \"%s\" and \"%s\" apart. %s"
@@ -52,7 +52,7 @@ final class DuckTypes {
   }
 
   /** For a statement. Each field's name is quoted. */
-  static String sql(ColumnSpec column) {
+  public static String sql(ColumnSpec column) {
     DataType type = column.type();
     return switch (type.kind()) {
       case BOOLEAN, DATE, TIME -> type.kind().name();
@@ -83,7 +83,7 @@ final class DuckTypes {
   }
 
   /** As the catalog spells it, which quotes only the names that this release of DuckDB must. */
-  static String described(Connection connection, ColumnSpec column) throws SQLException {
+  public static String described(Connection connection, ColumnSpec column) throws SQLException {
     return has(column, Kind.STRUCT)
         ? Sql.one(
             connection,
@@ -93,8 +93,16 @@ final class DuckTypes {
   }
 
   /** Whether a column is of this kind, or has a part that is. */
-  static boolean has(ColumnSpec column, Kind kind) {
+  public static boolean has(ColumnSpec column, Kind kind) {
     return column.type().kind() == kind
         || column.children().stream().anyMatch(child -> has(child, kind));
+  }
+
+  /** DuckDB takes ASCII letters in any case. */
+  public static String fold(String name) {
+    return name.codePoints()
+        .map(letter -> letter < 128 ? Character.toLowerCase(letter) : letter)
+        .collect(StringBuilder::new, StringBuilder::appendCodePoint, StringBuilder::append)
+        .toString();
   }
 }

@@ -1,0 +1,34 @@
+package dev.tailrace.pipeline.config;
+
+import org.jspecify.annotations.Nullable;
+
+/** A sink's {@code s3} section. What it leaves out is found as the AWS SDK finds it. */
+public record S3Access(
+    @Nullable String endpoint,
+    @Nullable String region,
+    @Nullable String accessKeyId,
+    @Nullable String secretAccessKey,
+    @Nullable String sessionToken,
+    @Nullable Boolean pathStyle) {
+  public static final S3Access DEFAULT = new S3Access(null, null, null, null, null, null);
+
+  public S3Access {
+    if (endpoint != null
+        && !endpoint.matches("https?://([\\w.-]+|\\[[0-9a-fA-F:]+])(:\\d{1,5})?(/[\\w./-]*)?")) {
+      throw new IllegalArgumentException("'endpoint' must be like https://host:9000");
+    }
+    if ((accessKeyId == null) != (secretAccessKey == null)
+        || (sessionToken != null && accessKeyId == null)) {
+      throw new IllegalArgumentException(
+          "give both access_key_id and secret_access_key, or neither");
+    }
+    // Other servers than Amazon's mostly have no regions, and no host name for each bucket.
+    region = (region == null && endpoint != null) ? "us-east-1" : region;
+    pathStyle = (pathStyle == null && endpoint != null) ? Boolean.TRUE : pathStyle;
+  }
+
+  @Override
+  public String toString() {
+    return "(S3 access)";
+  }
+}

@@ -1,0 +1,127 @@
+package dev.tailrace.sink.iceberg;
+
+import dev.tailrace.builder.ColumnSpec;
+import dev.tailrace.builder.TableSchema;
+import dev.tailrace.parquet.ParquetField;
+import dev.tailrace.pipeline.contract.Past;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.iceberg.DataFile;
+import org.apache.iceberg.Schema;
+import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.types.Types;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The columns that files are written and read with, as batches and as Iceberg have them.
+ *
+ * @param source how many of them are the source's. With a past, its two come next, and then those
+ *     that only past rows have
+ */
+record Columns(TableSchema rows, Schema schema, int source, boolean hasPast) {
+  /** A mirror's, as they follow from those that the table has. */
+  static Columns of(TableSchema source, @Nullable Past past, @Nullable TableMetadata table) {
+    if (past == null) {
+      return plain(source, Schemas.forCopy(source, table));
+    }
+    Schema schema = Schemas.forPast(source, past, table);
+    List<ColumnSpec> columns = new ArrayList<>(past.extend(source).columns());
+    schema.columns().stream().skip(columns.size()).map(Columns::spec).forEach(columns::add);
+    return new Columns(new TableSchema(columns, source.key()), schema, source.size(), true);
+  }
+
+  /** All that a table has now. Throws if a mirror's are not those of its stamp. */
+  static Columns stored(LakeTable table, TableMetadata metadata) {
+    if (table.isChangelog()) {
+      return of(metadata.schema());
+    }
+    Columns columns =
+        of(
+            Marks.stamp(metadata).shape().schema(),
+            metadata.properties().containsKey(Marks.PAST) ? table.past : null,
+            metadata);
+    if (!columns.schema.sameSchema(metadata.schema())) {
+      throw Faults.otherColumns();
+    }
+    return columns;
+  }
+
+  static Columns plain(TableSchema rows, Schema schema) {
+    return new Columns(rows, schema, rows.size(), false);
+  }
+
+  /** For rows that are only moved. */
+  static Columns of(Schema schema) {
+    return plain(
+        new TableSchema(schema.columns().stream().map(Columns::spec).toList(), List.of()), schema);
+  }
+
+  private static ColumnSpec spec(Types.NestedField field) {
+    return ColumnSpec.of(field.name(), Schemas.dataType(field.type()));
+  }
+
+  int size() {
+    return rows.size();
+  }
+
+  int id(int column) {
+    return schema.columns().get(column).fieldId();
+  }
+
+  /** A field's place, or -1. */
+  int place(int id) {
+    return IntStream.range(0, size()).filter(column -> id(column) == id).findFirst().orElse(-1);
+  }
+
+  /** Those that tell current rows apart. */
+  int[] identity() {
+    return rows.key().isEmpty() ? IntStream.range(0, source).toArray() : rows.identity();
+  }
+
+  /** With a past, the one that is null in a current row. */
+  int ended() {
+    return source + 1;
+  }
+
+  Columns only(int... chosen) {
+    return plain(
+        new TableSchema(Arrays.stream(chosen).mapToObj(rows::column).toList(), List.of()),
+        new Schema(Arrays.stream(chosen).mapToObj(schema.columns()::get).toList()));
+  }
+
+  /** Those that a writer's batches have. */
+  Columns sent() {
+    return hasPast ? only(IntStream.rangeClosed(0, ended()).toArray()) : this;
+  }
+
+  Columns with(List<Types.NestedField> more) {
+    return new Columns(
+        new TableSchema(
+            Stream.concat(rows.columns().stream(), more.stream().map(Columns::spec)).toList(),
+            rows.key()),
+        new Schema(Stream.concat(schema.columns().stream(), more.stream()).toList()),
+        source,
+        hasPast);
+  }
+
+  List<ParquetField> fields() {
+    return Schemas.parquet(rows, schema);
+  }
+
+  /** Whether a file is known to have no current row. */
+  boolean isPast(DataFile file) {
+    return hasPast && Long.valueOf(0).equals(nullsInEnded(file));
+  }
+
+  /** Whether a file is known to have no other. */
+  boolean isCurrent(DataFile file) {
+    return !hasPast || Long.valueOf(file.recordCount()).equals(nullsInEnded(file));
+  }
+
+  private @Nullable Long nullsInEnded(DataFile file) {
+    return file.nullValueCounts() == null ? null : file.nullValueCounts().get(id(ended()));
+  }
+}

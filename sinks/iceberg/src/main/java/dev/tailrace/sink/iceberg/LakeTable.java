@@ -1,0 +1,277 @@
+package dev.tailrace.sink.iceberg;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.config.TableOptions;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Mode;
+import dev.tailrace.pipeline.contract.Past;
+import dev.tailrace.pipeline.store.LocalFiles;
+import dev.tailrace.pipeline.store.Refusal;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.apache.commons.lang3.StringUtils;
+import org.apache.iceberg.FileScanTask;
+import org.apache.iceberg.Schema;
+import org.apache.iceberg.TableMetadata;
+import org.apache.iceberg.TableProperties;
+import org.apache.iceberg.catalog.TableIdentifier;
+import org.apache.iceberg.exceptions.NoSuchTableException;
+import org.apache.iceberg.exceptions.NotFoundException;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One table in the catalog, as all of a sink's threads share it. Its monitor is held from reading
+ * the metadata to swapping it.
+ */
+final class LakeTable {
+  final TableId id;
+  final TableIdentifier name;
+  final Lake lake;
+  final @Nullable Past past;
+  final TableOptions options;
+  final KeyIndex index;
+  final Deletes deletes = new Deletes();
+  final LogColumns logColumns = new LogColumns();
+
+  /** See {@link TableFolder#pending}. */
+  final Set<String> pending = ConcurrentHashMap.newKeySet();
+
+  final AtomicInteger commitsSinceUpkeep = new AtomicInteger();
+
+  private Warehouse.@Nullable Handle handle;
+  // A snapshot that others have written to, and that a repair makes good.
+  private @Nullable Long trusted;
+  private boolean writing;
+  // The files of commits that may yet land.
+  private final List<String> doubted = new ArrayList<>();
+  private volatile long oldestSnapshotMillis = Long.MAX_VALUE;
+  private volatile @Nullable TableFolder lastFolder;
+  private @Nullable Moves moves;
+
+  LakeTable(TableId id, TableIdentifier name, Lake lake) {
+    this.id = id;
+    this.name = name;
+    this.lake = lake;
+    this.past = lake.feed.past(id);
+    this.options = lake.feed.settings().of(id);
+    this.index =
+        new KeyIndex(
+            lake.context.stateDir().resolve("keys").resolve(LocalFiles.digest(id.toString())));
+  }
+
+  boolean isChangelog() {
+    return lake.feed.mode() == Mode.CHANGELOG;
+  }
+
+  /** Whatever table has the name now. */
+  synchronized @Nullable TableMetadata refresh() {
+    handle = (handle != null && lake.warehouse.isGood(handle)) ? handle : null;
+    if (handle != null && handle.staged() == null) {
+      try {
+        return handle.operations().refresh();
+      } catch (NoSuchTableException
+          | NotFoundException
+          | IllegalStateException droppedOrMadeAgain) {
+        handle = null;
+      }
+    }
+    Optional<Warehouse.Handle> loaded = lake.warehouse.load(name);
+    handle = loaded.orElse(handle);
+    return loaded.map(found -> found.operations().current()).orElse(null);
+  }
+
+  /** Null if it is missing, or not the one that this pipeline keeps of this table. */
+  @Nullable TableMetadata ifOurs() {
+    TableMetadata table = refresh();
+    if (table == null || !id.equals(Marks.source(table, lake.context.pipeline()))) {
+      return null;
+    }
+    oldestSnapshotMillis =
+        table.snapshots().isEmpty() ? Long.MAX_VALUE : table.snapshots().get(0).timestampMillis();
+    return table;
+  }
+
+  /** As of the last {@link #ifOurs}. */
+  long oldestSnapshotMillis() {
+    return oldestSnapshotMillis;
+  }
+
+  /** Null if it is missing. Throws if it is somebody else's. */
+  @Nullable TableMetadata load() {
+    TableMetadata table = refresh();
+    TableId source = table == null ? id : Marks.source(table, lake.context.pipeline());
+    if (source == null) {
+      throw Refusal.foreign(new TableId(name.namespace().toString(), name.name()));
+    }
+    if (!source.equals(id)) {
+      throw new Fault.Unfit(
+          id
+              + " and "
+              + source
+              + " would both be "
+              + name
+              + " in the sink. Put one in the sink's `exclude`, or map them apart with `namespace` or `table_name`.");
+    }
+    return table;
+  }
+
+  /** Throws if it was dropped. */
+  TableMetadata present(@Nullable TableMetadata table) {
+    if (table == null) {
+      throw new Fault.Transient(id + " was dropped from the sink");
+    }
+    return table;
+  }
+
+  /** Throws if another program has changed it. */
+  synchronized TableMetadata unaltered(@Nullable TableMetadata found) {
+    TableMetadata table = present(found);
+    String altered = Marks.altered(table);
+    if (altered != null && !isTrusted(table)) {
+      // Reading a changelog's table again finds the gap.
+      throw isChangelog() ? new Fault.Transient(altered) : new Fault.Stale(altered);
+    }
+    return table;
+  }
+
+  synchronized boolean isTrusted(TableMetadata table) {
+    return table.currentSnapshot() != null
+        && Objects.equals(trusted, table.currentSnapshot().snapshotId());
+  }
+
+  synchronized void trust(long snapshot) {
+    trusted = snapshot;
+  }
+
+  /** What a missing table starts from. A refresh must have found it missing. */
+  synchronized TableMetadata staged(Schema schema) throws IOException {
+    TableMetadata staged = handle == null ? null : handle.staged();
+    if (staged != null && staged.schema().sameSchema(schema)) {
+      return staged;
+    }
+    Warehouse.Handle made =
+        lake.warehouse.stage(
+            name, schema, Marks.firstProperties(lake.context.pipeline(), lake.config.format()));
+    TableMetadata bare = requireNonNull(made.staged());
+    staged = Marks.marked(bare, lake.context.pipeline() + " " + id, folder(made, bare));
+    handle = new Warehouse.Handle(made.operations(), staged, made.from(), made.atNanos());
+    return staged;
+  }
+
+  /** For metadata that this has just given. */
+  synchronized TableFolder folder(TableMetadata table) {
+    if (handle == null) {
+      throw new Fault.Transient(id + " was dropped from the sink, or its catalog was opened anew");
+    }
+    TableFolder folder = folder(handle, table);
+    lastFolder = folder;
+    return folder;
+  }
+
+  /**
+   * Deletes files that were never committed. With no way to them at hand, they are left to the
+   * sweep.
+   */
+  void discard(Collection<String> files) {
+    TableFolder folder = lastFolder;
+    if (folder != null) {
+      folder.delete(files);
+    }
+    files.forEach(file -> pending.remove(FileName.of(file)));
+  }
+
+  /** The outcome of a commit with these files is unknown, so they stay pending. */
+  synchronized void doubt(List<String> files) {
+    doubted.addAll(files);
+  }
+
+  /** The stream has committed, and so no earlier commit can land any more. */
+  synchronized void confirmed() {
+    doubted.forEach(file -> pending.remove(FileName.of(file)));
+    doubted.clear();
+    commitsSinceUpkeep.incrementAndGet();
+  }
+
+  private TableFolder folder(Warehouse.Handle of, TableMetadata table) {
+    return new TableFolder(
+        of.operations(),
+        StringUtils.stripEnd(table.location(), "/"),
+        Marks.mark(table),
+        lake.run,
+        pending);
+  }
+
+  TableFiles files(TableMetadata table, Columns columns) {
+    return new TableFiles(
+        this,
+        folder(table),
+        columns,
+        Arrangement.of(this, columns.schema(), table),
+        table.propertyAsLong(
+            TableProperties.WRITE_TARGET_FILE_SIZE_BYTES, TableFiles.TARGET_BYTES));
+  }
+
+  /** One conditional commit. The base is null for a new table. */
+  synchronized void swap(@Nullable TableMetadata base, TableMetadata next) {
+    Warehouse.Handle used = requireNonNull(handle);
+    // Whatever comes of it, a staged table is good for one try.
+    handle = base == null ? null : used;
+    used.operations().commit(base, next);
+  }
+
+  /**
+   * From now on, the stream may have found rows in this state. Nothing is left that found them in
+   * an earlier one.
+   */
+  synchronized void beginWriting() {
+    writing = true;
+    moves = null;
+  }
+
+  synchronized void endWriting() {
+    writing = false;
+    moves = null;
+  }
+
+  /** A compaction has been committed. */
+  synchronized void moved(Moves rows) {
+    moves = writing ? rows : null;
+  }
+
+  /**
+   * Those since the stream began writing. Without them its changes are only read again, so they are
+   * not kept for a writer that may be gone.
+   */
+  synchronized @Nullable Moves moves() {
+    if (moves != null && System.currentTimeMillis() - moves.atMillis > lake.retention.settled()) {
+      endWriting();
+    }
+    return moves;
+  }
+
+  /** Drops what is cached for other files than these, and than the pending ones. */
+  void keepCaches(List<FileScanTask> live) throws IOException {
+    Set<String> names = new HashSet<>(pending);
+    live.forEach(task -> names.add(FileName.of(task.file().location())));
+    index.keepOnly(names);
+    deletes.keepOnly(names);
+  }
+
+  /** The same, for a table whose stream has no writer to do it. */
+  synchronized void keepCachesIfIdle(TableFiles files) throws IOException {
+    TableMetadata now = writing ? null : ifOurs();
+    if (now != null) {
+      keepCaches(files.plan(now));
+    }
+  }
+}

@@ -1,0 +1,75 @@
+package dev.tailrace.sink.iceberg;
+
+import dev.tailrace.builder.Batch;
+import dev.tailrace.pipeline.contract.Fragment;
+import dev.tailrace.pipeline.contract.Receipt;
+import dev.tailrace.pipeline.contract.TableWriter;
+import java.io.IOException;
+import java.util.List;
+
+/**
+ * The stream's writer. Any number of tables may have one, so it keeps no file open between windows.
+ */
+abstract sealed class WindowWriter implements TableWriter
+    permits WindowWriter.OfChangelog, ChangeWriter, PastWriter {
+  final Workspace workspace;
+  final TableFiles files;
+
+  /** A changelog's rows replace none. */
+  static final class OfChangelog extends WindowWriter {
+    OfChangelog(TableFiles files) {
+      super(new Workspace(files, null));
+    }
+
+    @Override
+    void write(Batch rows) throws IOException {
+      add(rows, rows.rows());
+    }
+  }
+
+  WindowWriter(Workspace workspace) {
+    this.workspace = workspace;
+    this.files = workspace.files;
+  }
+
+  abstract void write(Batch batch) throws IOException;
+
+  /** Does what was put off. */
+  void settle() throws IOException {}
+
+  /** Adds the first rows of a batch as they are. */
+  final void add(Batch batch, int rows) throws IOException {
+    try (Arranger out = new Arranger(files)) {
+      out.write(batch, rows);
+      workspace.add(out.finish());
+    }
+  }
+
+  @Override
+  public final Receipt apply(Batch batch) {
+    try {
+      // What is written must be what is receipted, and a damaged batch has no receipt.
+      batch.check();
+      write(batch);
+    } catch (IOException | RuntimeException e) {
+      throw workspace.fault(e);
+    }
+    return Receipt.of(batch, files.folder().location());
+  }
+
+  @Override
+  public final List<Fragment> finish() {
+    try {
+      settle();
+    } catch (IOException | RuntimeException e) {
+      throw workspace.fault(e);
+    }
+    return workspace.fragments();
+  }
+
+  @Override
+  public final void abort() {
+    workspace.abort(List.of());
+    files.table().endWriting();
+  }
+}

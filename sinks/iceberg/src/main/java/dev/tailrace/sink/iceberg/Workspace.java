@@ -1,0 +1,218 @@
+package dev.tailrace.sink.iceberg;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.toMap;
+
+import dev.tailrace.builder.Batch;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Fragment;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.apache.iceberg.FileScanTask;
+import org.apache.iceberg.TableMetadata;
+import org.jspecify.annotations.Nullable;
+import org.roaringbitmap.RoaringBitmap;
+
+/**
+ * A table's files as one open commit has them: those of a snapshot, those that it adds, and the
+ * rows that it deletes from both. One thread uses it.
+ */
+final class Workspace {
+  final TableFiles files;
+  private final @Nullable TableMetadata base;
+  private final Map<String, LiveFile> staged = new LinkedHashMap<>();
+  private final List<FileChange> others = new ArrayList<>();
+  // Listed only once they are needed.
+  private @Nullable Map<String, LiveFile> committed;
+  private List<FileScanTask> tasks = List.of();
+
+  /** With no base, it starts empty. */
+  Workspace(TableFiles files, @Nullable TableMetadata base) {
+    this.files = files;
+    this.base = base;
+    this.committed = base == null ? Map.of() : null;
+  }
+
+  /** For changes that follow a rewrite, whose files stand for the committed ones. */
+  static Workspace after(TableFiles files, List<Fragment> rewritten) {
+    Workspace workspace = new Workspace(files, null);
+    workspace.committed =
+        byLocation(FileChange.only(FileChange.Added.class, rewritten).map(LiveFile::of));
+    return workspace;
+  }
+
+  private static Map<String, LiveFile> byLocation(Stream<LiveFile> all) {
+    return all.collect(
+        toMap(file -> file.file.location(), file -> file, (one, same) -> one, LinkedHashMap::new));
+  }
+
+  private Map<String, LiveFile> committedByLocation() throws IOException {
+    if (committed == null) {
+      tasks = files.plan(requireNonNull(base));
+      committed = byLocation(tasks.stream().map(files::live));
+    }
+    return committed;
+  }
+
+  /** Oldest first. */
+  List<LiveFile> committed() throws IOException {
+    return List.copyOf(committedByLocation().values());
+  }
+
+  List<LiveFile> staged() {
+    return List.copyOf(staged.values());
+  }
+
+  List<LiveFile> all() throws IOException {
+    return Stream.concat(committed().stream(), staged.values().stream()).toList();
+  }
+
+  /** The committed files that lose rows. */
+  List<LiveFile> touched() {
+    return committed == null
+        ? List.of()
+        : committed.values().stream().filter(LiveFile::touched).toList();
+  }
+
+  List<LiveFile> add(List<FileChange.Added> added) {
+    List<LiveFile> live = added.stream().map(LiveFile::of).toList();
+    live.forEach(file -> staged.put(file.file.location(), file));
+    return live;
+  }
+
+  /** A staged file is not needed after all. */
+  void spend(LiveFile file) {
+    staged.remove(file.file.location());
+    others.add(new FileChange.Spent(files.table().id, file.file.location()));
+  }
+
+  /** Goes on with no rows. It is for the commit to drop the committed files. */
+  void forgetAll() {
+    staged().forEach(this::spend);
+    committed = Map.of();
+  }
+
+  /** Takes in what another workspace gave, which may have started from an earlier snapshot. */
+  void absorb(List<Fragment> fragments) throws IOException {
+    for (Fragment fragment : fragments) {
+      if (fragment instanceof FileChange.Added added) {
+        add(List.of(added));
+      } else if (fragment instanceof FileChange.Spent spent) {
+        others.add(spent);
+      } else if (fragment instanceof FileChange.Deleted deleted) {
+        Optional<LiveFile> file = find(deleted.location());
+        Moves moves = files.table().moves();
+        if (file.isPresent()) {
+          file.get().delete(deleted.rows());
+        } else if (moves != null && moves.has(deleted.location())) {
+          for (Map.Entry<String, RoaringBitmap> moved :
+              moves.follow(deleted.location(), deleted.rows()).entrySet()) {
+            find(moved.getKey()).orElseThrow(Faults::compacted).delete(moved.getValue());
+          }
+        } else {
+          throw Faults.compacted();
+        }
+      }
+    }
+  }
+
+  Optional<LiveFile> find(String location) throws IOException {
+    return Optional.ofNullable(
+        staged.containsKey(location) ? staged.get(location) : committedByLocation().get(location));
+  }
+
+  /**
+   * Deletes the rows that a window removes, looking from the last file to the first: a row that
+   * changes is mostly a recent one.
+   */
+  Probes remove(Batch window) throws IOException {
+    Probes probes = new Probes(window, files.columns().identity());
+    search(staged(), probes);
+    if (probes.missing() > 0) {
+      boolean first = committed == null;
+      List<LiveFile> earlier = committed();
+      if (first && files.table().moves() == null) {
+        files.table().keepCaches(tasks);
+      }
+      search(earlier, probes);
+    }
+    if (probes.lacking() > 0) {
+      throw new Fault.Stale(
+          "the log changes " + probes.lacking() + " rows that the mirror does not have");
+    }
+    return probes;
+  }
+
+  private void search(List<LiveFile> oldestFirst, Probes probes) throws IOException {
+    for (int i = oldestFirst.size() - 1; i >= 0 && probes.missing() > 0; i--) {
+      if (!files.columns().isPast(oldestFirst.get(i).file)) {
+        files.table().index.search(files, oldestFirst.get(i), probes);
+      }
+    }
+  }
+
+  /** Writes what is left of some staged files again, all together and arranged. */
+  void rearrange(List<LiveFile> chosen, TableFiles as) throws IOException {
+    try (Arranger out = new Arranger(as)) {
+      for (LiveFile file : chosen) {
+        as.copy(file.file, file.undeleted(), column -> true, out.rows());
+      }
+      add(out.finish());
+    }
+    chosen.forEach(this::spend);
+  }
+
+  /** Says what a failure to read a file means. */
+  RuntimeException fault(Exception error) {
+    LakeTable table = files.table();
+    if (base == null
+        || !Faults.isDamage(error)
+        || error instanceof IOException
+        || error instanceof UncheckedIOException) {
+      return table.lake.faults.of(error);
+    }
+    TableMetadata now =
+        table.lake.faults.guard(() -> Optional.ofNullable(table.refresh())).orElse(null);
+    return (now != null && !Objects.equals(now.currentSnapshot(), base.currentSnapshot()))
+        ? Faults.compacted()
+        : new Fault.Stale(
+            "a file of the sink's table is missing or damaged: " + error.getMessage());
+  }
+
+  List<Fragment> fragments() {
+    List<Fragment> changes = new ArrayList<>(others);
+    for (LiveFile file : staged.values()) {
+      changes.add(
+          file.isEmptied()
+              ? new FileChange.Spent(files.table().id, file.file.location())
+              : requireNonNull(file.staged));
+    }
+    Stream.concat(
+            staged.values().stream().filter(file -> file.touched() && !file.isEmptied()),
+            touched().stream())
+        .forEach(
+            file ->
+                changes.add(
+                    new FileChange.Deleted(
+                        files.table().id, file.file.location(), file.removed())));
+    return changes;
+  }
+
+  /** Deletes every file that it has, except for those of some fragments. */
+  void abort(List<Fragment> given) {
+    Set<String> written = new HashSet<>(FileChange.written(fragments()));
+    FileChange.written(given).forEach(written::remove);
+    files.folder().delete(written);
+    staged.clear();
+    others.clear();
+  }
+}

@@ -1,0 +1,220 @@
+package dev.tailrace.sink.iceberg;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.tailrace.builder.Batch;
+import dev.tailrace.builder.ColumnSpec;
+import dev.tailrace.builder.TableSchema;
+import dev.tailrace.pipeline.changelog.ChangeRows;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Fragment;
+import dev.tailrace.pipeline.contract.PastStore;
+import dev.tailrace.pipeline.contract.Region;
+import dev.tailrace.pipeline.contract.TableCommit;
+import dev.tailrace.pipeline.contract.TableStore;
+import dev.tailrace.pipeline.contract.TableWriter;
+import java.io.IOException;
+import java.util.HashSet;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.apache.iceberg.Schema;
+import org.apache.iceberg.TableMetadata;
+import org.jspecify.annotations.Nullable;
+
+/** All that is written for one table before its commit. */
+record Writers(LakeTable table) {
+  private Columns columns(TableSchema rows, TableMetadata base) {
+    return table.isChangelog()
+        ? Columns.plain(rows, table.logColumns.forRows(rows, base))
+        : Columns.of(rows, table.past, base);
+  }
+
+  /** The table, or what it will start from. */
+  private TableMetadata existingOrStaged(TableSchema rows) throws IOException {
+    table.lake.sweepScratch();
+    TableMetadata base = table.load();
+    return base != null ? base : table.staged(NextMetadata.firstSchema(table, rows));
+  }
+
+  TableWriter forChanges(TableSchema rows, TableCommit.@Nullable Evolve first) {
+    table.lake.sweepScratch();
+    synchronized (table) {
+      TableMetadata base = table.unaltered(table.load());
+      TableMetadata evolved =
+          first == null ? base : EvolvedTable.of(first.evolution(), base, table);
+      TableFiles files = table.files(evolved, columns(rows, evolved));
+      if (table.isChangelog()) {
+        return new WindowWriter.OfChangelog(files);
+      }
+      table.beginWriting();
+      Workspace workspace =
+          (first == null || first.fragments().isEmpty())
+              ? new Workspace(files, base)
+              : Workspace.after(files, first.fragments());
+      return table.past == null
+          ? new ChangeWriter(workspace)
+          : new PastWriter(workspace, table.past);
+    }
+  }
+
+  TableWriter forCopy(TableSchema rows) throws IOException {
+    synchronized (table) {
+      TableMetadata base = existingOrStaged(rows);
+      return new AppendWriter(table.files(base, columns(rows, base).sent()));
+    }
+  }
+
+  /** As those that a copy's writers had. */
+  private TableFiles filesOf(FileChange.Added added) throws IOException {
+    synchronized (table) {
+      TableMetadata base = table.load();
+      base =
+          base != null
+              ? base
+              : table.staged(
+                  table.isChangelog()
+                      ? NextMetadata.firstSchema(table, ChangeRows.ADDED)
+                      : added.schema());
+      TableFiles files = table.files(base, Columns.of(added.schema()));
+      return new TableFiles(
+          table, files.folder(), files.columns(), added.arrangement(), files.targetBytes());
+    }
+  }
+
+  /** See {@link TableStore#resume}. */
+  void requireAll(List<FileChange.Added> copy) throws IOException {
+    TableFolder folder = filesOf(copy.get(0)).folder();
+    if (!copy.stream()
+        .map(added -> added.file().location())
+        .allMatch(file -> folder.holds(file) && folder.io().newInputFile(file).exists())) {
+      throw new Fault.Stale("the sink has lost a file of its last copy");
+    }
+  }
+
+  /** See {@link TableStore#without}. */
+  TableStore.Staged without(TableSchema rows, List<Fragment> copy, Iterator<Batch> removals)
+      throws IOException {
+    Workspace workspace;
+    synchronized (table) {
+      TableMetadata base = existingOrStaged(rows);
+      workspace = new Workspace(table.files(base, columns(rows, base)), null);
+    }
+    workspace.absorb(copy);
+    while (removals.hasNext()) {
+      try (Batch window = removals.next()) {
+        // A search finds one row for each key, and a row that moved is in several ranges.
+        for (int missing = 0; missing < window.rows(); ) {
+          missing = workspace.remove(window).missing();
+        }
+      }
+    }
+    return new TableStore.Staged(
+        workspace.fragments(),
+        workspace.staged().stream().mapToLong(file -> file.undeleted().getLongCardinality()).sum());
+  }
+
+  /**
+   * Puts the rows of loose files where they belong. The result takes the place of the fragments,
+   * which stay good until it is committed or discarded.
+   */
+  List<Fragment> arranged(List<Fragment> rows) throws IOException {
+    List<FileChange.Added> loose =
+        FileChange.only(FileChange.Added.class, rows).filter(FileChange.Added::loose).toList();
+    if (loose.isEmpty()) {
+      return rows;
+    }
+    Schema schema = loose.get(0).schema();
+    if (!loose.stream().allMatch(added -> added.schema().sameSchema(schema))) {
+      throw Faults.otherColumns();
+    }
+    Workspace workspace = new Workspace(filesOf(loose.get(loose.size() - 1)), null);
+    workspace.absorb(rows);
+    workspace.rearrange(
+        workspace.staged().stream().filter(file -> requireNonNull(file.staged).loose()).toList(),
+        workspace.files);
+    return workspace.fragments();
+  }
+
+  /** See {@link PastStore#reconcile}. */
+  TableStore.Staged reconcile(List<Fragment> changes, PastStore.Reading reading)
+      throws IOException {
+    TableMetadata base;
+    Workspace workspace;
+    synchronized (table) {
+      base = existingOrStaged(reading.schema());
+      workspace = new Workspace(table.files(base, columns(reading.schema(), base)), base);
+      workspace.absorb(changes);
+      table.beginWriting();
+    }
+    TableFiles files = workspace.files;
+    List<Fragment> given = Stream.concat(changes.stream(), reading.rows().stream()).toList();
+    try {
+      List<LiveFile> old = workspace.all();
+      workspace.absorb(reading.rows());
+      Set<LiveFile> known = Set.copyOf(old);
+      NextMetadata.requireFit(files.columns().schema(), given, false);
+      Set<String> ruledOut = outside(reading.region(), files, base);
+      new Reconciliation(
+              workspace, requireNonNull(table.past), reading.cause(), reading.timeMicros())
+          .run(
+              old.stream().filter(file -> !ruledOut.contains(file.file.location())).toList(),
+              reading.region(),
+              workspace.staged().stream().filter(file -> !known.contains(file)).toList(),
+              earlier(base, files.columns()));
+      long rows = 0;
+      for (LiveFile file : workspace.all()) {
+        rows += files.current(file).getLongCardinality();
+      }
+      List<Fragment> fragments = workspace.fragments();
+      Optional.ofNullable(base.currentSnapshot())
+          .ifPresent(
+              snapshot -> fragments.add(new FileChange.Basis(table.id, snapshot.snapshotId())));
+      return new TableStore.Staged(fragments, rows);
+    } catch (IOException | RuntimeException e) {
+      workspace.abort(given);
+      table.endWriting();
+      RuntimeException fault = workspace.fault(e);
+      throw (fault instanceof Fault.Stale
+              && !(e instanceof Fault.Stale && String.valueOf(e.getMessage()).contains("columns")))
+          ? new Fault.Unfit(
+              "its past cannot be read, and a new copy would lose it: "
+                  + fault.getMessage()
+                  + ". Mend that, or rename the table in the catalog; then run `tailrace resume`.")
+          : fault;
+    }
+  }
+
+  /** The committed files that have no row in a region. */
+  private static Set<String> outside(Region region, TableFiles files, TableMetadata base)
+      throws IOException {
+    Set<String> locations = new HashSet<>();
+    if (!region.equals(Region.all())) {
+      files.plan(base).forEach(task -> locations.add(task.file().location()));
+      files
+          .plan(base, IcebergScan.filter(region, files.columns().rows()))
+          .forEach(task -> locations.remove(task.file().location()));
+    }
+    return locations;
+  }
+
+  /** The source's columns as the table has them now, as far as it still does. */
+  private static Columns earlier(TableMetadata base, Columns later) {
+    if (!base.properties().containsKey(Marks.STAMP)) {
+      return later;
+    }
+    TableSchema stamped = Marks.stamp(base).shape().schema();
+    List<ColumnSpec> columns =
+        stamped.columns().stream()
+            .filter(column -> base.schema().asStruct().field(column.name()) != null)
+            .toList();
+    return Columns.plain(
+        new TableSchema(columns, columns.size() == stamped.size() ? stamped.key() : List.of()),
+        new Schema(
+            columns.stream()
+                .map(column -> base.schema().asStruct().field(column.name()))
+                .toList()));
+  }
+}
