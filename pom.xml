@@ -46,6 +46,7 @@
     <jmh.version>1.37</jmh.version>
     <!-- This Debezium uses a class that 4.4 has moved. -->
     <kafka.version>4.3.2</kafka.version>
+    <test.options>--add-opens=java.base/java.nio=ALL-UNNAMED -Xmx2g -XX:+UseSerialGC</test.options>
     <zonky.version>18.1.0</zonky.version>
   </properties>
 
@@ -486,7 +487,7 @@
           <artifactId>maven-surefire-plugin</artifactId>
           <version>3.6.1</version>
           <configuration>
-            <argLine>--add-opens=java.base/java.nio=ALL-UNNAMED -Xmx2g -XX:+UseSerialGC</argLine>
+            <argLine>${test.options}</argLine>
             <!-- Tests give explicit credentials. Should one not, the SDK fails instead of asking a metadata service. -->
             <environmentVariables>
               <AWS_EC2_METADATA_DISABLED>true</AWS_EC2_METADATA_DISABLED>

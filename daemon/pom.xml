@@ -167,8 +167,9 @@
         <configuration>
           <!-- The pipelines' logs go to target/surefire-reports. -->
           <redirectTestOutputToFile>true</redirectTestOutputToFile>
-          <!-- Most of these tests wait for other processes. -->
-          <forkCount>2</forkCount>
+          <!-- Most of these tests wait for other processes, and are too short for the optimizing compiler to pay. -->
+          <forkCount>3</forkCount>
+          <argLine>${test.options} -XX:TieredStopAtLevel=1</argLine>
           <excludedGroups>${without.mariadb},${without.mysql},${without.mongodb}</excludedGroups>
         </configuration>
       </plugin>

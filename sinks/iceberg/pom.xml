@@ -107,6 +107,19 @@
     </dependency>
   </dependencies>
 
+  <build>
+    <plugins>
+      <plugin>
+        <artifactId>maven-surefire-plugin</artifactId>
+        <configuration>
+          <!-- These tests mostly wait for a disk or a server, and are too short for the optimizing compiler to pay. -->
+          <forkCount>3</forkCount>
+          <argLine>${test.options} -XX:TieredStopAtLevel=1</argLine>
+        </configuration>
+      </plugin>
+    </plugins>
+  </build>
+
   <profiles>
     <!-- So that the scripts in bin/, which build no tests, download none of this. -->
     <profile>

@@ -44,6 +44,8 @@ class SqlTest extends RigTest {
     assertThat(rig.sql("from big limit 2")).hasSize(2);
     assertThat(rig.sql("show tables")).containsExactlyInAnyOrder("big", "it's", "other", "t");
     assertThat(rig.sql("describe t")).hasSize(2);
+    assertThat(rig.cli("sql", "select case when id = 199999 then error('late') end from big"))
+        .matches(result -> result.code() == 1 && result.err().contains("late"), "fails");
 
     assertThat(rig.cli("sql", "from t order by id").out())
         .isEqualTo("id  v\n--  --------\n-4  NULL\n1   a\n3   =1+1 [2J\n(3 rows)\n");

@@ -91,6 +91,7 @@ public final class Query implements AutoCloseable {
                       + ") tailrace_row")) {
         reader.read(rows);
       }
+      feeds.forEach(ArrowFeed::throwOwnError);
     } catch (SQLException e) {
       feeds.forEach(ArrowFeed::throwOwnError);
       String message =

@@ -1,6 +1,7 @@
 package dev.tailrace.parquet;
 
 import dev.tailrace.builder.Column;
+import dev.tailrace.builder.Ordering;
 import dev.tailrace.builder.keys.KeyList;
 import dev.tailrace.builder.keys.KeyTable;
 
@@ -11,6 +12,7 @@ import dev.tailrace.builder.keys.KeyTable;
 final class StringDictionary {
   private static final int MAX_BYTES = 256 << 10;
   private static final int FREE_ENTRIES = 512;
+  private static final int LONG_VALUE = 32;
 
   private final KeyTable table = new KeyTable();
   private int entries;
@@ -28,12 +30,23 @@ final class StringDictionary {
   /** Writes a run of cells as numbers of entries, or returns false and writes nothing. */
   boolean encode(Column values, int from, int to, Runs numbers, PageBuffer page) {
     KeyList keys = table.keys();
+    int last = -1;
+    int number = -1;
+    boolean inRun = false;
     for (int row = from; row < to && !closed; row++) {
       if (values.isPresent(row)) {
         closed =
             keys.totalBytes() + (long) values.offset(row + 1) - values.offset(row) > MAX_BYTES
                 || keys.size() > FREE_ENTRIES + cells++ / 4;
-        numbers.add(closed ? 0 : table.numberOfValue(values, row));
+        // Within a run of one long value, such as the path in a file of deletes, comparing beats
+        // hashing.
+        if (!(inRun && Ordering.compare(values, last, values, row) == 0)) {
+          int before = number;
+          number = closed ? 0 : table.numberOfValue(values, row);
+          inRun = number == before && values.offset(row + 1) - values.offset(row) > LONG_VALUE;
+        }
+        numbers.add(number);
+        last = row;
       }
     }
     // With next to no repeats so far, a dictionary page would only add to the file.

@@ -8,9 +8,7 @@ import java.util.regex.Pattern;
 
 /** A folder, on a local disk or in S3. */
 public sealed interface Location {
-  /**
-   * @param typed as the config has it
-   */
+  /** A path, and the text that the config has for it. */
   record Local(Path path, String typed) implements Location {
     public static Local of(Path path) {
       return new Local(path.toAbsolutePath().normalize(), path.toString());
@@ -22,9 +20,7 @@ public sealed interface Location {
     }
   }
 
-  /**
-   * @param prefix with no slash at either end
-   */
+  /** The prefix has no slash at either end. */
   record S3(String bucket, String prefix) implements Location {
     private static final Pattern FORM =
         Pattern.compile("(?i:s3[an]?)://([A-Za-z0-9][\\w.-]*)(?:/+([^?#\\p{Cc}]*?))?/*");

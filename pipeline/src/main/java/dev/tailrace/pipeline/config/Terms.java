@@ -29,9 +29,7 @@ public final class Terms {
   private static final Pattern ORDER =
       Pattern.compile("(?i)" + NAME + "(?:\\s+(asc|desc))?(?:\\s+nulls\\s+(first|last))?");
 
-  /**
-   * @param transform as Iceberg spells it, such as {@code day} or {@code bucket[16]}
-   */
+  /** The transform is as Iceberg spells it, such as {@code day} or {@code bucket[16]} */
   public record Partition(String column, String transform) {}
 
   public record Order(String column, boolean descending, boolean nullsFirst) {}

@@ -1,7 +1,5 @@
 package dev.tailrace.pipeline.contract;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.Builder;
 import dev.tailrace.builder.ColumnSpec;
@@ -47,11 +45,7 @@ public record Past(boolean history, Set<TableOptions.Keep> keep) {
     COPY,
     REPAIR;
 
-    private final byte[] text = name().toLowerCase(Locale.ROOT).getBytes(UTF_8);
-
-    void write(RowWriter out) {
-      out.writeUtf8(text, 0, text.length);
-    }
+    private final String text = name().toLowerCase(Locale.ROOT);
   }
 
   /** Null for a plain mirror, and for a changelog. */
@@ -103,7 +97,7 @@ public record Past(boolean history, Set<TableOptions.Keep> keep) {
     } else if (ended == null) {
       out.writeNull();
     } else {
-      ended.write(out);
+      out.writeString(ended.text);
     }
   }
 

@@ -236,7 +236,7 @@ final class CopyTarget {
   /** The steps that bring the table to this copy, after some changes. */
   OpenTables.Finished after(OpenTables.Finished changes) {
     return past != null
-        ? reconcile(changes, Region.all(), Past.Cause.COPY)
+        ? reconcile(changes, new PastStore.Within(Region.all()), Past.Cause.COPY)
         : new OpenTables.Finished(
             Stream.concat(changes.steps().stream(), Stream.of(step())).toList(),
             changes.rows() + rows(),
@@ -244,10 +244,11 @@ final class CopyTarget {
   }
 
   /**
-   * The same for a mirror with a past, and for the rows of a region. If it throws, the changes are
+   * The same for a mirror with a past, and for some of its rows. If it throws, the changes are
    * discarded.
    */
-  OpenTables.Finished reconcile(OpenTables.Finished changes, Region region, Past.Cause cause) {
+  OpenTables.Finished reconcile(
+      OpenTables.Finished changes, PastStore.Scope scope, Past.Cause cause) {
     long time = requireNonNull(taken).commit().timeMicros();
     try {
       TableStore.Staged all =
@@ -255,7 +256,7 @@ final class CopyTarget {
               .reconcile(
                   mirror.table(),
                   changes.fragments(),
-                  new PastStore.Reading(schema(), step().fragments(), region, cause, time));
+                  new PastStore.Reading(schema(), step().fragments(), scope, cause, time));
       return new OpenTables.Finished(
           List.of(new TableCommit.Reconciled(all.fragments(), cause, time)), all.rows(), null);
     } catch (RuntimeException e) {

@@ -131,8 +131,7 @@ final class OpenTables {
       return finish(table);
     }
     if (patch.added.hasPast()) {
-      patch.done();
-      return patch.added.reconcile(finish(table), patch.region, patch.cause);
+      return patch.reconcile(finish(table));
     }
     long before = changes.rows;
     patch.takeRemovals(window -> changes.add(window, order.shape()));

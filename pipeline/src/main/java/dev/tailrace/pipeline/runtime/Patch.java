@@ -6,6 +6,7 @@ import dev.tailrace.builder.Commit;
 import dev.tailrace.builder.Operation;
 import dev.tailrace.pipeline.buffer.Execution;
 import dev.tailrace.pipeline.contract.Past;
+import dev.tailrace.pipeline.contract.PastStore;
 import dev.tailrace.pipeline.contract.Region;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Snapshot;
@@ -23,30 +24,32 @@ import java.util.function.Function;
 import java.util.function.IntPredicate;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Rows that leave a mirror, and rows of a snapshot that take their place. The crew fills it, and
  * the sink's worker uses it up.
- *
- * <p>A mirror with a past must tell the rows that come back from those that do not. So it is given
- * all rows of the region, and no removals.
  */
 final class Patch {
   final CopyTarget added;
-  final Region region;
-  final Past.Cause cause;
+  private final @Nullable Region region;
+  private final Past.Cause cause;
   private final Reads reads;
   private final Commit commit;
   private final Execution execution;
   private final Queue<Long> states = new ConcurrentLinkedQueue<>();
   private final AtomicLong removed = new AtomicLong();
 
+  /**
+   * With a region, a mirror with a past needs no removals: it finds those rows itself, after its
+   * last changes.
+   */
   Patch(
       Detour detour,
       Mirror mirror,
       Snapshot.Plan plan,
       Commit commit,
-      Region region,
+      @Nullable Region region,
       Past.Cause cause) {
     this.region = region;
     this.cause = cause;
@@ -115,9 +118,16 @@ final class Patch {
     execution.remove();
   }
 
-  /** For one that needs no removals. */
-  void done() {
-    execution.remove();
+  /** For a mirror with a past, in place of the removals and the step. */
+  OpenTables.Finished reconcile(OpenTables.Finished changes) {
+    try {
+      return added.reconcile(
+          changes,
+          region == null ? new PastStore.Keys(this::takeRemovals) : new PastStore.Within(region),
+          cause);
+    } finally {
+      execution.remove();
+    }
   }
 
   TableCommit.Step step() {

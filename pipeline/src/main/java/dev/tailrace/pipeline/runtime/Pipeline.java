@@ -476,7 +476,7 @@ public final class Pipeline implements Step, AutoCloseable {
     } else if (event instanceof Event.SinkFailed failed) {
       links.named(failed.sink()).on(failed, now);
     } else if (event instanceof Event.TableFailed failed) {
-      mirrors.fail(failed.mirror(), failed.error());
+      mirrors.failInSink(failed.mirror(), failed.error());
     } else if (event instanceof Event.OlderRows older) {
       olderRows.compute(older.mirror(), (mirror, earlier) -> older.where());
     } else if (event instanceof Event.Copied copied) {

@@ -235,7 +235,7 @@ final class Redos {
                 }
                 // A past wants the last changes of those partitions too, though it may lack their
                 // rows.
-                if (patch.added.hasPast() && !shape.schema().key().isEmpty()) {
+                if (patch.added.hasPast()) {
                   super.take(batch, shape.withUpserts());
                   return;
                 }

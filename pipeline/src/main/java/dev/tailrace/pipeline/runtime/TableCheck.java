@@ -232,32 +232,28 @@ final class TableCheck {
       return new Finding(verdict, null);
     }
     Patch patch =
-        new Patch(detour, subject.mirror(), plan, snapshot.commit(), region, Past.Cause.REPAIR);
-    Supplier<Rows.Pass> adding = Patch.adding(List.of(patch));
+        new Patch(detour, subject.mirror(), plan, snapshot.commit(), null, Past.Cause.REPAIR);
     try {
       detour
           .crew()
           .runAll(
-              patch.added.hasPast()
-                  ? plan.ranges().stream()
-                      .<Runnable>map(range -> () -> reads.read(shape, range, inSlice(adding)))
-                      .toList()
-                  : Stream.concat(
-                          comparison
-                              .sinkParts()
-                              .<Runnable>mapToObj(
-                                  part ->
-                                      () -> patch.remove(scan, part, comparison::rowsThatDiffer)),
-                          comparison
-                              .sourceParts()
-                              .<Runnable>mapToObj(
-                                  part ->
-                                      () ->
-                                          reads.read(
-                                              shape,
-                                              plan.ranges().get(part),
-                                              reads.filtered(comparison::rowsThatDiffer, adding))))
-                      .toList());
+              Stream.concat(
+                      comparison
+                          .sinkParts()
+                          .<Runnable>mapToObj(
+                              part -> () -> patch.remove(scan, part, comparison::rowsThatDiffer)),
+                      comparison
+                          .sourceParts()
+                          .<Runnable>mapToObj(
+                              part ->
+                                  () ->
+                                      reads.read(
+                                          shape,
+                                          plan.ranges().get(part),
+                                          reads.filtered(
+                                              comparison::rowsThatDiffer,
+                                              Patch.adding(List.of(patch))))))
+                  .toList());
     } catch (RuntimeException e) {
       patch.discard();
       throw e;

@@ -321,6 +321,19 @@ public final class Mirrors {
     }
   }
 
+  /**
+   * The same for one that the sink has met. A table that cannot take these changes cannot take
+   * those up to a new copy either.
+   */
+  public void failInSink(Mirror mirror, RuntimeException error) {
+    fail(mirror, error);
+    if (hasPast.test(mirror)
+        && state(mirror) == TableState.NEEDS_COPY
+        && ErrorPolicy.actionFor(error) == ErrorPolicy.Action.COPY_AGAIN) {
+      letGo(mirror, false);
+    }
+  }
+
   public void pause(Mirror mirror, TableLifecycle.Pause by, String why) {
     note(mirror, lifecycle(mirror).paused(by, why));
     detach(mirror);

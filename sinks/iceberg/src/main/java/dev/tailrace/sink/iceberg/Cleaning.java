@@ -42,8 +42,11 @@ final class Cleaning {
   }
 
   /** Iceberg's sign that other tables may have this one's files. */
-  private static boolean mayDelete(TableMetadata table) {
-    return table.propertyAsBoolean(TableProperties.GC_ENABLED, true);
+  private static void requireMayDelete(TableMetadata table) {
+    if (!table.propertyAsBoolean(TableProperties.GC_ENABLED, true)) {
+      throw new Fault.Transient(
+          "the table has gc.enabled=false, so no snapshot expires and no deleted value is purged. If no other table has its files, give the sink 'table_properties: {gc.enabled: true}'.");
+    }
   }
 
   /** Commits a change to the metadata, if it is one. Returns what the table had before. */
@@ -117,21 +120,20 @@ final class Cleaning {
         change(
                 draft -> {
                   TableMetadata base = draft.current();
-                  if (mayDelete(base)) {
-                    // Not every catalog can remove a partitioning, so that is asked only for one
-                    // which other engines may trip over.
-                    boolean broken =
-                        base.specs().stream()
-                            .flatMap(spec -> spec.fields().stream())
-                            .anyMatch(field -> base.schema().findField(field.sourceId()) == null);
-                    draft
-                        .table()
-                        .expireSnapshots()
-                        .expireOlderThan(System.currentTimeMillis() - retention.snapshots())
-                        .cleanExpiredMetadata(broken)
-                        .cleanupLevel(ExpireSnapshots.CleanupLevel.NONE)
-                        .commit();
-                  }
+                  requireMayDelete(base);
+                  // Not every catalog can remove a partitioning, so that is asked only for one
+                  // which other engines may trip over.
+                  boolean broken =
+                      base.specs().stream()
+                          .flatMap(spec -> spec.fields().stream())
+                          .anyMatch(field -> base.schema().findField(field.sourceId()) == null);
+                  draft
+                      .table()
+                      .expireSnapshots()
+                      .expireOlderThan(System.currentTimeMillis() - retention.snapshots())
+                      .cleanExpiredMetadata(broken)
+                      .cleanupLevel(ExpireSnapshots.CleanupLevel.NONE)
+                      .commit();
                 })
             .orElse(null);
     TableMetadata after = before == null ? null : table.ifOurs();
@@ -150,10 +152,18 @@ final class Cleaning {
         // That one deletes its files.
       }
     }
-    // A snapshot of ours has no older file that its parent lacks.
+    // A file of an expired snapshot was added no later than that one. A later snapshot of ours has
+    // it only if its parent does.
+    long newestExpired =
+        before.current().snapshots().stream()
+            .filter(snapshot -> after.snapshot(snapshot.snapshotId()) == null)
+            .mapToLong(Snapshot::sequenceNumber)
+            .max()
+            .orElse(0);
     Walk kept = new Walk(before.folder, after, file -> unused.remove(FileName.of(file)));
     for (Snapshot snapshot : after.snapshots()) {
-      if (snapshot.parentId() == null
+      if (snapshot.sequenceNumber() <= newestExpired
+          || snapshot.parentId() == null
           || after.snapshot(snapshot.parentId()) == null
           || FileName.parse(snapshot.manifestListLocation()).isEmpty()) {
         kept.visit(snapshot);
@@ -164,17 +174,18 @@ final class Cleaning {
   }
 
   /**
-   * Deletes the files that have this table's mark, that no snapshot has, and that nobody can be
-   * about to commit.
+   * Deletes the files that have this table's mark or that it has adopted, that no snapshot has, and
+   * that nobody can be about to commit.
    */
-  void sweep() throws IOException {
+  void sweep(Adopted adopted) throws IOException {
     TableFolder folder;
     String uuid;
     synchronized (table) {
       TableMetadata found = table.ifOurs();
-      if (found == null || !mayDelete(found)) {
+      if (found == null) {
         return;
       }
+      requireMayDelete(found);
       folder = table.folder(found);
       uuid = found.uuid();
     }
@@ -205,6 +216,7 @@ final class Cleaning {
             name ->
                 folder.pending().contains(name)
                     || activeRuns.contains(FileName.parse(name).orElseThrow().run()));
+    adopted.files().forEach(file -> orphans.put(FileName.of(file), file));
     TableMetadata now = table.ifOurs();
     if (now == null || !Objects.equals(now.uuid(), uuid)) {
       return;
@@ -215,7 +227,9 @@ final class Cleaning {
         kept.visit(snapshot);
       }
     }
-    folder.delete(orphans.values());
+    if (folder.delete(orphans.values())) {
+      adopted.forget(orphans.values());
+    }
   }
 
   /** Tells of each file that some snapshots have, and reads each manifest once. */

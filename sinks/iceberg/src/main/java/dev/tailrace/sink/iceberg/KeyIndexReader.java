@@ -100,8 +100,8 @@ final class KeyIndexReader {
 
   private int compareToFence(int key, ByteBuffer directory) {
     int size = directory.get();
-    int start = directory.position();
-    directory.position(start + size);
+    int start = directory.arrayOffset() + directory.position();
+    directory.position(directory.position() + size);
     return Arrays.compareUnsigned(
         keys.bytes(),
         keys.start(key),

@@ -55,12 +55,12 @@ final class KeyIndexWriter {
 
   /** It rises with the upper half of the hash, taken as unsigned. */
   static int bucket(long hash, int buckets) {
-    return (int) ((hash >>> 32) * buckets >>> 32);
+    return (int) (((hash >>> 32) * buckets) >>> 32);
   }
 
   /** The bit that a key sets in one word of a filter. */
   static long bit(long hash, int word) {
-    return 1L << (hash >>> 6 * word);
+    return 1L << (hash >>> (6 * word));
   }
 
   static int crc(byte[] bytes, int from, int length) {

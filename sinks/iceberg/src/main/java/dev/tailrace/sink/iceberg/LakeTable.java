@@ -155,15 +155,25 @@ final class LakeTable {
 
   /** What a missing table starts from. A refresh must have found it missing. */
   synchronized TableMetadata staged(Schema schema) throws IOException {
-    TableMetadata staged = handle == null ? null : handle.staged();
-    if (staged != null && staged.schema().sameSchema(schema)) {
-      return staged;
+    TableMetadata earlier = handle == null ? null : handle.staged();
+    if (earlier != null
+        && earlier.schema().sameSchema(schema)
+        && !lake.warehouse.isOld(requireNonNull(handle))) {
+      return earlier;
     }
     Warehouse.Handle made =
         lake.warehouse.stage(
-            name, schema, Marks.firstProperties(lake.context.pipeline(), lake.config.format()));
+            name,
+            schema,
+            Marks.firstProperties(lake.context.pipeline(), lake.config.format()),
+            earlier == null ? null : earlier.location());
     TableMetadata bare = requireNonNull(made.staged());
-    staged = Marks.marked(bare, lake.context.pipeline() + " " + id, folder(made, bare));
+    TableMetadata staged =
+        Marks.marked(
+            bare,
+            earlier != null
+                ? Marks.mark(earlier)
+                : Marks.newMark(lake.context.pipeline() + " " + id, folder(made, bare)));
     handle = new Warehouse.Handle(made.operations(), staged, made.from(), made.atNanos());
     return staged;
   }

@@ -34,7 +34,8 @@ final class Maintenance implements Upkeep {
     long last = System.currentTimeMillis();
     long nextCleaning;
     boolean unfinished;
-    volatile @Nullable String trouble;
+    volatile @Nullable String ofCleaning;
+    volatile @Nullable String ofCompaction;
   }
 
   private final Lake lake;
@@ -68,7 +69,7 @@ final class Maintenance implements Upkeep {
                 table -> {
                   Turn turn = turn(table);
                   return now >= turn.nextCleaning
-                      || (turn.trouble == null
+                      || (turn.ofCompaction == null
                           && (turn.unfinished
                               || table.commitsSinceUpkeep.get() >= COMMITS_BETWEEN_LOOKS));
                 })
@@ -101,7 +102,7 @@ final class Maintenance implements Upkeep {
   @Override
   public @Nullable String trouble(TableId table) {
     Turn turn = turns.get(table);
-    return turn == null ? null : turn.trouble;
+    return turn == null ? null : turn.ofCompaction != null ? turn.ofCompaction : turn.ofCleaning;
   }
 
   private void tend(
@@ -112,22 +113,35 @@ final class Maintenance implements Upkeep {
     Turn turn = turn(table);
     turn.unfinished = false;
     table.commitsSinceUpkeep.set(0);
+    turn.ofCompaction =
+        attempt(table, turn.ofCompaction, () -> look(table, turn, cleans, stopping, altered));
+    turn.last = System.currentTimeMillis();
+    turn.nextCleaning = cleans ? turn.last + retention.period() : turn.nextCleaning;
+  }
+
+  @FunctionalInterface
+  private interface Chore {
+    void run() throws IOException;
+  }
+
+  /**
+   * Returns why it failed, if it did. Nothing here is needed for the mirror to be right, so no
+   * error of it may end the stream.
+   */
+  private @Nullable String attempt(LakeTable table, @Nullable String earlier, Chore chore) {
     try {
-      look(table, turn, cleans, stopping, altered);
-      turn.trouble = null;
+      chore.run();
+      return null;
     } catch (CancellationException stopped) {
-      // What it had written is deleted.
+      return earlier;
     } catch (IOException | RuntimeException e) {
-      // Nothing here is needed for the mirror to be right, so no error of it may end the stream.
       String why = e instanceof Fault ? String.valueOf(e.getMessage()) : lake.faults.describe(e);
-      if (turn.trouble == null) {
+      if (earlier == null) {
         LOG.warn("Maintenance of {} failed, and will be tried again: {}", table.name, why);
       }
       LOG.debug("The cause", e);
-      turn.trouble = why;
+      return why;
     }
-    turn.last = System.currentTimeMillis();
-    turn.nextCleaning = cleans ? turn.last + retention.period() : turn.nextCleaning;
   }
 
   private void look(
@@ -151,9 +165,11 @@ final class Maintenance implements Upkeep {
       files = table.files(base, Columns.stored(table, base));
     }
     List<FileScanTask> tasks = files.plan(base);
-    // First, so that a file which cannot be compacted keeps nothing else from being done.
+    Adopted adopted = new Adopted(table, base);
+    adopted.note(files.folder(), tasks);
     if (cleans) {
-      clean(table, files, tasks, stopping);
+      turn.ofCleaning =
+          attempt(table, turn.ofCleaning, () -> clean(table, files, tasks, adopted, stopping));
     }
     List<List<LiveFile>> groups =
         new CompactionPlan(
@@ -166,7 +182,11 @@ final class Maintenance implements Upkeep {
   }
 
   private void clean(
-      LakeTable table, TableFiles files, List<FileScanTask> tasks, BooleanSupplier stopping)
+      LakeTable table,
+      TableFiles files,
+      List<FileScanTask> tasks,
+      Adopted adopted,
+      BooleanSupplier stopping)
       throws IOException {
     Cleaning cleaning = new Cleaning(table, stopping);
     table.keepCachesIfIdle(files);
@@ -175,7 +195,7 @@ final class Maintenance implements Upkeep {
     Path last =
         lake.context.stateDir().resolve("swept").resolve(LocalFiles.digest(table.id.toString()));
     if (last.toFile().lastModified() < System.currentTimeMillis() - retention.orphans()) {
-      cleaning.sweep();
+      cleaning.sweep(adopted);
       touch(last);
     }
   }

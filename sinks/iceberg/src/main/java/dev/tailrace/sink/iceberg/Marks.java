@@ -78,12 +78,14 @@ final class Marks {
    * The first table in a folder gets the same mark at each try, so that what a killed copy leaves
    * is known later. After it, the folder may hold a renamed table's files.
    */
-  static TableMetadata marked(TableMetadata staged, String owner, TableFolder folder) {
+  static String newMark(String owner, TableFolder folder) {
     boolean used =
         folder.list("metadata").anyMatch(file -> file.location().contains(".metadata.json"));
-    return TableMetadata.buildFrom(staged)
-        .setProperties(Map.of(MARK, digest(used ? UUID.randomUUID().toString() : owner)))
-        .build();
+    return digest(used ? UUID.randomUUID().toString() : owner);
+  }
+
+  static TableMetadata marked(TableMetadata staged, String mark) {
+    return TableMetadata.buildFrom(staged).setProperties(Map.of(MARK, mark)).build();
   }
 
   static String mark(TableMetadata table) {

@@ -101,8 +101,7 @@ final class PastWriter extends WindowWriter {
               files.table().lake.feed.refreshes() ? Past.Cause.DELETE : Past.Cause.TRUNCATE,
               open.commit().timeMicros())
           .run(
-              open.before(),
-              Region.all(),
+              files.within(open.before(), Region.all()),
               workspace.staged().stream().filter(file -> !before.contains(file)).toList(),
               files.columns());
     }

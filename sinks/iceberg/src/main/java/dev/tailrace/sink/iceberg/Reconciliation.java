@@ -16,17 +16,18 @@ import dev.tailrace.builder.keys.KeyList;
 import dev.tailrace.pipeline.buffer.Execution;
 import dev.tailrace.pipeline.buffer.Sort;
 import dev.tailrace.pipeline.contract.Past;
-import dev.tailrace.pipeline.contract.Region;
-import dev.tailrace.pipeline.transform.RowTest;
 import it.unimi.dsi.fastutil.longs.LongArrayList;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import net.jpountz.xxhash.XXHash64;
 import net.jpountz.xxhash.XXHashFactory;
+import org.apache.iceberg.types.Conversions;
+import org.apache.iceberg.types.Types;
 import org.roaringbitmap.RoaringBitmap;
 
 /**
@@ -70,16 +71,13 @@ final class Reconciliation {
   }
 
   /**
-   * @param fresh staged files, whose rows are all in the region
+   * @param old current rows, by file
+   * @param fresh staged files, whose rows take their place
    * @param earlier the columns that the old rows were written with
    */
-  void run(List<LiveFile> old, Region region, List<LiveFile> fresh, Columns earlier)
+  void run(Map<LiveFile, RoaringBitmap> old, List<LiveFile> fresh, Columns earlier)
       throws IOException {
-    int[] tested = region.columns().stream().mapToInt(Integer::intValue).sorted().toArray();
-    for (LiveFile file : old) {
-      RoaringBitmap current = files.current(file);
-      add(file, region.equals(Region.all()) ? current : inRegion(file, current, region, tested));
-    }
+    old.forEach(this::add);
     olds = numbered.size();
     for (LiveFile file : fresh) {
       add(file, files.current(file));
@@ -88,29 +86,43 @@ final class Reconciliation {
       match(earlier);
     }
     endOldRows();
-    List<LiveFile> thinned = new ArrayList<>();
-    for (int i = olds; i < numbered.size(); i++) {
-      numbered.get(i).delete(equal.get(i));
-      if (numbered.get(i).touched() || requireNonNull(numbered.get(i).staged).loose()) {
-        thinned.add(numbered.get(i));
-      }
-    }
-    workspace.rearrange(thinned, files);
+    keepNewRows(past.history() && !workspace.committed().isEmpty());
   }
 
-  private RoaringBitmap inRegion(LiveFile file, RoaringBitmap current, Region region, int[] tested)
-      throws IOException {
-    TableFiles narrow = files.with(columns.only(tested.length == 0 ? new int[] {0} : tested));
-    RowTest test =
-        RowTest.of(
-            narrow.columns().rows(),
-            region.<Region>fold(
-                one ->
-                    new Region.Test(
-                        Arrays.binarySearch(tested, one.column()), one.operator(), one.values()),
-                Region.All::new,
-                Region.Any::new));
-    return narrow.choose(file.file, current, batch -> row -> test.passes(batch.columns(), row));
+  /**
+   * A copy's ranges may be of earlier snapshots than its last, and the versions that they follow
+   * end only at that one.
+   */
+  private void keepNewRows(boolean follow) throws IOException {
+    int first = columns.ended() - 1;
+    try (Arranger out = new Arranger(files)) {
+      for (int i = olds; i < numbered.size(); i++) {
+        LiveFile file = numbered.get(i);
+        boolean early =
+            follow
+                && Conversions.<Long>fromByteBuffer(
+                        Types.LongType.get(), file.file.lowerBounds().get(columns.id(first)))
+                    < timeMicros;
+        if (early || !equal.get(i).isEmpty() || requireNonNull(file.staged).loose()) {
+          files.read(
+              file.file,
+              RoaringBitmap.andNot(rows.get(i), equal.get(i)),
+              (batch, positions) -> {
+                for (int row = 0; row < batch.rows(); row++) {
+                  out.rows().writeCells(batch.columns().subList(0, first), row);
+                  past.writeFirst(
+                      (early || !past.history()) ? timeMicros : batch.column(first).getLong(row),
+                      null,
+                      out.rows());
+                  out.rows().writeCells(batch.columns().subList(first + 1, columns.size()), row);
+                  out.rows().endRow();
+                }
+              });
+          workspace.spend(file);
+        }
+      }
+      workspace.add(out.finish());
+    }
   }
 
   private void add(LiveFile file, RoaringBitmap chosen) {

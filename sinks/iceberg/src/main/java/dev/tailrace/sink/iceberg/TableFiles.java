@@ -12,10 +12,15 @@ import dev.tailrace.parquet.ParquetCursor;
 import dev.tailrace.parquet.ParquetField;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Region;
+import dev.tailrace.pipeline.transform.RowTest;
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.util.Arrays;
 import java.util.Comparator;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.function.BiConsumer;
 import java.util.function.Function;
 import java.util.function.IntPredicate;
@@ -223,5 +228,30 @@ record TableFiles(
             throw new UncheckedIOException(e);
           }
         });
+  }
+
+  /** The current rows of some files that are in a region. */
+  Map<LiveFile, RoaringBitmap> within(List<LiveFile> chosen, Region region) throws IOException {
+    int[] tested = region.columns().stream().mapToInt(Integer::intValue).sorted().toArray();
+    TableFiles narrow = with(columns.only(tested.length == 0 ? new int[] {0} : tested));
+    RowTest test =
+        RowTest.of(
+            narrow.columns().rows(),
+            region.<Region>fold(
+                one ->
+                    new Region.Test(
+                        Arrays.binarySearch(tested, one.column()), one.operator(), one.values()),
+                Region.All::new,
+                Region.Any::new));
+    Map<LiveFile, RoaringBitmap> rows = new LinkedHashMap<>();
+    for (LiveFile file : chosen) {
+      rows.put(
+          file,
+          region.equals(Region.all())
+              ? current(file)
+              : narrow.choose(
+                  file.file, current(file), batch -> row -> test.passes(batch.columns(), row)));
+    }
+    return rows;
   }
 }

@@ -2,7 +2,7 @@ package dev.tailrace.sink.iceberg;
 
 import java.util.Collection;
 import java.util.Set;
-import java.util.UUID;
+import java.util.concurrent.ThreadLocalRandom;
 import java.util.stream.Stream;
 import java.util.stream.StreamSupport;
 import org.apache.iceberg.TableOperations;
@@ -36,7 +36,9 @@ record TableFolder(
 
   /** Partitions get no folders, whose names would be users' values. */
   String newDataFile(long millis, String suffix) {
-    return location + "/data/" + name(millis, UUID.randomUUID() + suffix);
+    return location
+        + "/data/"
+        + name(millis, Long.toHexString(ThreadLocalRandom.current().nextLong()) + suffix);
   }
 
   boolean holds(String file) {
@@ -48,22 +50,27 @@ record TableFolder(
     files.forEach(file -> pending.remove(FileName.of(file)));
   }
 
-  /** For files that nothing refers to. The sweep tries again. */
-  void delete(Collection<String> files) {
+  /**
+   * For files that nothing refers to. Says whether they are gone; if not, the sweep tries again.
+   */
+  boolean delete(Collection<String> files) {
     try {
       if (io() instanceof DelegateFileIO bulk) {
         bulk.deleteFiles(files);
       } else {
         files.forEach(io()::deleteFile);
       }
+      return true;
     } catch (RuntimeException e) {
       LOG.warn(
           "Could not delete {} unused files in {}: {}",
           files.size(),
           location,
           e.getClass().getSimpleName());
+      return false;
+    } finally {
+      release(files);
     }
-    release(files);
   }
 
   Stream<FileInfo> list(String folder) {

@@ -15,10 +15,7 @@ import org.apache.iceberg.catalog.Namespace;
 import org.apache.iceberg.catalog.TableIdentifier;
 import org.jspecify.annotations.Nullable;
 
-/**
- * A sink's {@code namespace} and {@code table_name}: what a source's table is called in the
- * catalog.
- */
+/** What a source's table is called in the catalog, by the sink's keys for that. */
 record TableNames(SchemaNames namespaces, Map<TablePattern, String> tables, String others) {
   private static final Pattern PLACEHOLDER = Pattern.compile("\\{([^{}]*)}");
 

@@ -82,10 +82,13 @@ final class Warehouse implements AutoCloseable {
 
   /** Whether the table need not be loaded anew. */
   synchronized boolean isGood(Handle handle) {
-    return handle.from().equals(catalog)
-        && (settings.kind() != CatalogSettings.Kind.REST
-            || handle.staged() != null
-            || System.nanoTime() - handle.atNanos() < LOAN.toNanos());
+    return handle.from().equals(catalog) && (handle.staged() != null || !isOld(handle));
+  }
+
+  /** Whether the credentials that came with it are due for new ones. */
+  boolean isOld(Handle handle) {
+    return settings.kind() == CatalogSettings.Kind.REST
+        && System.nanoTime() - handle.atNanos() > LOAN.toNanos();
   }
 
   /** In an embedded catalog, a table whose metadata file was deleted is as good as dropped. */
@@ -123,8 +126,11 @@ final class Warehouse implements AutoCloseable {
   /**
    * Has the catalog say where a new table goes, and with which credentials. Nobody sees the table
    * before its first commit.
+   *
+   * @param earlier where an earlier call had it, if files may have been written there
    */
-  Handle stage(TableIdentifier name, Schema schema, Map<String, String> properties)
+  Handle stage(
+      TableIdentifier name, Schema schema, Map<String, String> properties, @Nullable String earlier)
       throws IOException {
     if (isEmbedded()) {
       LocalFiles.createFolder(
@@ -136,10 +142,9 @@ final class Warehouse implements AutoCloseable {
       createNamespace((SupportsNamespaces) from, name.namespace());
       forgetIfLost(from, name);
       Catalog.TableBuilder table = from.buildTable(name, schema).withProperties(properties);
+      String place = settings.warehouse() == null ? earlier : location(name);
       BaseTransaction creation =
-          (BaseTransaction)
-              (settings.warehouse() == null ? table : table.withLocation(location(name)))
-                  .createTransaction();
+          (BaseTransaction) (place == null ? table : table.withLocation(place)).createTransaction();
       return new Handle(
           creation.underlyingOps(), creation.currentMetadata(), from, System.nanoTime());
     } catch (ValidationException | IllegalArgumentException | BadRequestException e) {

@@ -160,17 +160,6 @@ final class Workspace {
     }
   }
 
-  /** Writes what is left of some staged files again, all together and arranged. */
-  void rearrange(List<LiveFile> chosen, TableFiles as) throws IOException {
-    try (Arranger out = new Arranger(as)) {
-      for (LiveFile file : chosen) {
-        as.copy(file.file, file.undeleted(), column -> true, out.rows());
-      }
-      add(out.finish());
-    }
-    chosen.forEach(this::spend);
-  }
-
   /** Says what a failure to read a file means. */
   RuntimeException fault(Exception error) {
     LakeTable table = files.table();

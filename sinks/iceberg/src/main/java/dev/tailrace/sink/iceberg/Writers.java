@@ -1,6 +1,7 @@
 package dev.tailrace.sink.iceberg;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.toSet;
 
 import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.ColumnSpec;
@@ -9,20 +10,21 @@ import dev.tailrace.pipeline.changelog.ChangeRows;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Fragment;
 import dev.tailrace.pipeline.contract.PastStore;
-import dev.tailrace.pipeline.contract.Region;
 import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.contract.TableStore;
 import dev.tailrace.pipeline.contract.TableWriter;
 import java.io.IOException;
-import java.util.HashSet;
 import java.util.Iterator;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Stream;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.TableMetadata;
 import org.jspecify.annotations.Nullable;
+import org.roaringbitmap.RoaringBitmap;
 
 /** All that is written for one table before its commit. */
 record Writers(LakeTable table) {
@@ -132,9 +134,15 @@ record Writers(LakeTable table) {
     }
     Workspace workspace = new Workspace(filesOf(loose.get(loose.size() - 1)), null);
     workspace.absorb(rows);
-    workspace.rearrange(
-        workspace.staged().stream().filter(file -> requireNonNull(file.staged).loose()).toList(),
-        workspace.files);
+    List<LiveFile> chosen =
+        workspace.staged().stream().filter(file -> requireNonNull(file.staged).loose()).toList();
+    try (Arranger out = new Arranger(workspace.files)) {
+      for (LiveFile file : chosen) {
+        workspace.files.copy(file.file, file.undeleted(), column -> true, out.rows());
+      }
+      workspace.add(out.finish());
+    }
+    chosen.forEach(workspace::spend);
     return workspace.fragments();
   }
 
@@ -152,16 +160,15 @@ record Writers(LakeTable table) {
     TableFiles files = workspace.files;
     List<Fragment> given = Stream.concat(changes.stream(), reading.rows().stream()).toList();
     try {
-      List<LiveFile> old = workspace.all();
+      Set<LiveFile> known = Set.copyOf(workspace.staged());
+      Map<LiveFile, RoaringBitmap> old = inScope(reading.scope(), workspace, base);
       workspace.absorb(reading.rows());
-      Set<LiveFile> known = Set.copyOf(old);
       NextMetadata.requireFit(files.columns().schema(), given, false);
-      Set<String> ruledOut = outside(reading.region(), files, base);
+
       new Reconciliation(
               workspace, requireNonNull(table.past), reading.cause(), reading.timeMicros())
           .run(
-              old.stream().filter(file -> !ruledOut.contains(file.file.location())).toList(),
-              reading.region(),
+              old,
               workspace.staged().stream().filter(file -> !known.contains(file)).toList(),
               earlier(base, files.columns()));
       long rows = 0;
@@ -187,17 +194,30 @@ record Writers(LakeTable table) {
     }
   }
 
-  /** The committed files that have no row in a region. */
-  private static Set<String> outside(Region region, TableFiles files, TableMetadata base)
-      throws IOException {
-    Set<String> locations = new HashSet<>();
-    if (!region.equals(Region.all())) {
-      files.plan(base).forEach(task -> locations.add(task.file().location()));
-      files
-          .plan(base, IcebergScan.filter(region, files.columns().rows()))
-          .forEach(task -> locations.remove(task.file().location()));
+  private static Map<LiveFile, RoaringBitmap> inScope(
+      PastStore.Scope scope, Workspace workspace, TableMetadata base) throws IOException {
+    TableFiles files = workspace.files;
+    if (scope instanceof PastStore.Within within) {
+      Set<String> maybe =
+          files.plan(base, IcebergScan.filter(within.region(), files.columns().rows())).stream()
+              .map(task -> task.file().location())
+              .collect(toSet());
+      return files.within(
+          workspace.all().stream()
+              .filter(file -> file.staged != null || maybe.contains(file.file.location()))
+              .toList(),
+          within.region());
     }
-    return locations;
+    // A workspace of its own finds them, since only some are to go.
+    Workspace finder = new Workspace(files, base);
+    ((PastStore.Keys) scope)
+        .windows()
+        .accept(window -> files.table().lake.faults.guard(() -> finder.remove(window)));
+    Map<LiveFile, RoaringBitmap> rows = new LinkedHashMap<>();
+    for (LiveFile found : finder.touched()) {
+      rows.put(workspace.find(found.file.location()).orElseThrow(), found.removed());
+    }
+    return rows;
   }
 
   /** The source's columns as the table has them now, as far as it still does. */

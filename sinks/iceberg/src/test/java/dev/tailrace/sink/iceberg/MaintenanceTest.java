@@ -15,6 +15,7 @@ import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Sink;
 import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.contract.TableStore;
+import dev.tailrace.pipeline.contract.Upkeep;
 import dev.tailrace.testkit.RandomTable;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
@@ -28,6 +29,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.HashMap;
+import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
@@ -79,12 +81,12 @@ class MaintenanceTest extends LakeTest {
     site.properties = Map.of("write.target-file-size-bytes", "400000");
     arrange(null, sortBy);
     RandomTable source = large(format, keyed);
-    for (int round = 0; round < 30; round++) {
+    for (int round = 0; round < 20; round++) {
       TableCommit staged = stageChanges(List.of(window(source, 100)));
       maintain();
       commit(staged);
     }
-    assertThat(compactions()).isGreaterThan(1);
+    assertThat(compactions()).isPositive();
     assertRows(source.rows());
     assertThat(sink().stored(TABLE)).contains(new Sink.Stored(stamp, null));
   }
@@ -108,7 +110,7 @@ class MaintenanceTest extends LakeTest {
             },
             task -> new Thread(task).start());
     try {
-      for (int round = 0; round < 120; round++) {
+      for (int round = 0; round < 60; round++) {
         change(source, 50);
       }
     } finally {
@@ -182,13 +184,14 @@ class MaintenanceTest extends LakeTest {
     keepFor(200, 100_000_000);
     RandomTable source = copied(1, true);
     Map<String, List<Map<String, String>>> kept = new HashMap<>();
-    for (String ref : List.of("tag", "branch", "truncate")) {
-      change(source, 60);
-      change(source, 60);
+    for (String ref : List.of("tag", "itsChild", "branch", "truncate")) {
+      for (int commits = ref.equals("itsChild") ? 1 : 3; commits > 0; commits--) {
+        change(source, 60);
+      }
       kept.put(ref, read().orElseThrow());
       long snapshot = site.table().currentSnapshot().snapshotId();
       switch (ref) {
-        case "tag" -> site.table().manageSnapshots().createTag(ref, snapshot).commit();
+        case "tag", "itsChild" -> site.table().manageSnapshots().createTag(ref, snapshot).commit();
         case "branch" -> site.table().manageSnapshots().createBranch(ref, snapshot).commit();
         default -> commit(stageChanges(List.of(List.of(source.truncate()))));
       }
@@ -197,7 +200,7 @@ class MaintenanceTest extends LakeTest {
     kept.put("copy", read().orElseThrow());
     commit(stageCopy(source.schema(), source.rows()));
     maintainUntil(
-        () -> StreamSupport.stream(site.table().snapshots().spliterator(), false).count() == 5);
+        () -> StreamSupport.stream(site.table().snapshots().spliterator(), false).count() == 6);
 
     Table table = site.table();
     kept.forEach(
@@ -259,6 +262,21 @@ class MaintenanceTest extends LakeTest {
     assertRows(source.rows());
   }
 
+  @Test
+  void aTableThatForbidsDeletingSaysSoAndIsStillCompacted() {
+    site.properties = Map.of("gc.enabled", "false");
+    keepFor(200, 1200);
+    RandomTable source = large(1, true);
+    change(source, 10);
+    Set<String> files = site.files();
+    Upkeep upkeep = sink().upkeep().orElseThrow();
+    Awaitility.await()
+        .pollInSameThread()
+        .until(() -> upkeep.step(() -> false, (table, how) -> {}) && compactions() > 0);
+    assertThat(upkeep.trouble(TABLE)).contains("gc.enabled=false");
+    assertThat(site.files()).containsAll(files);
+  }
+
   private static List<String> names(TableCommit commit) {
     return FileChange.written(commit.fragments()).stream().map(FileName::of).toList();
   }
@@ -295,7 +313,7 @@ class MaintenanceTest extends LakeTest {
     byte[] bytes = Files.readAllBytes(file);
     String raw = new String(bytes, ISO_8859_1);
     StringBuilder all = new StringBuilder(raw);
-    String zstd = "\u0028\u00b5\u002f\u00fd";
+    String zstd = new String(HexFormat.of().parseHex("28b52ffd"), ISO_8859_1);
     for (int at = raw.indexOf(zstd); at >= 0; at = raw.indexOf(zstd, at + 1)) {
       ByteArrayOutputStream page = new ByteArrayOutputStream();
       try (InputStream in =

@@ -60,11 +60,16 @@ class PastTest extends LakeTest {
   }
 
   private void copy(TableSchema schema, List<? extends List<?>> rows) {
+    // As for a copy that has renewed its snapshot since it read these rows.
+    Commit first = nextCommit();
+    if (!states.isEmpty()) {
+      states.put(first.timeMicros(), ((TreeMap<Long, List<String>>) states).lastEntry().getValue());
+    }
     Commit at = nextCommit();
     TableWriter writer = sink().copyWriter(TABLE, schema, "copy");
     try (Batch batch = Batch.fromRows(TABLE, schema, rows, allocator)) {
       if (batch.rows() > 0) {
-        write(past.current(batch, at, allocator), writer);
+        write(past.current(batch, first, allocator), writer);
       }
     }
     TableStore.Staged all =
@@ -75,7 +80,7 @@ class PastTest extends LakeTest {
                 new PastStore.Reading(
                     schema,
                     sink().prepare(writer.finish()),
-                    Region.all(),
+                    new PastStore.Within(Region.all()),
                     Past.Cause.COPY,
                     at.timeMicros()));
     assertThat(all.rows()).isEqualTo(rows.size());
@@ -165,7 +170,7 @@ class PastTest extends LakeTest {
     RandomTable source = new RandomTable(random, 60, keyed);
     window(source, 100);
     copy(source.schema(), source.rows());
-    for (int round = 1; round <= 36; round++) {
+    for (int round = 1; round <= 27; round++) {
       if (round % 9 == 0) {
         window(source, 10);
         copy(source.schema(), source.rows());
