@@ -180,6 +180,11 @@ class CommandsTest extends RigTest {
   void theDemoEndsByItselfWithBothSidesAgreeing(@TempDir Path demo) throws Exception {
     StringWriter out = new StringWriter();
     assertThat(Demo.run(demo, new PrintWriter(out))).as("%s", out).isTrue();
-    assertThat(out.toString()).contains("they agree", "iceberg_scan");
+    assertThat(out.toString()).contains("they agree", "tailrace sql " + demo.resolve("demo.yaml"));
+    assertThat(
+            Rig.command(
+                    "sql", demo.resolve("demo.yaml").toString(), "select count(*) from customers")
+                .out())
+        .contains("1000");
   }
 }

@@ -23,7 +23,6 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.stream.IntStream;
-import org.apache.iceberg.HasTableOperations;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.data.IcebergGenerics;
 
@@ -63,7 +62,7 @@ public final class Demo {
           name: demo
           source:
             type: postgres
-            url: ${DEMO_URL}
+            url: ${DEMO_URL:-postgresql://localhost/thrown_away}
           sinks:
             lake: {type: iceberg, warehouse: ./lake}
           commit_interval: 1s
@@ -74,7 +73,7 @@ public final class Demo {
       try (Lake lake = new Lake(folder.resolve("lake"))) {
         List<Boolean> agreed =
             List.of(compare(sql, lake, "customers", out), compare(sql, lake, "orders", out));
-        explain(folder.resolve("lake"), lake, out);
+        explain(file, out);
         return !agreed.contains(false);
       }
     }
@@ -139,24 +138,16 @@ public final class Demo {
     return equal;
   }
 
-  private static void explain(Path warehouse, Lake lake, PrintWriter out) {
+  private static void explain(Path file, PrintWriter out) {
     out.printf(
         """
 
-        The database is thrown away, and the lake stays in %1$s. To query it:
+        The database is thrown away, and the lake stays. To query it:
 
-          DuckDB     INSTALL iceberg; LOAD iceberg;
-                     SELECT status, count(*) FROM iceberg_scan('%2$s') GROUP BY 1;
-
-          PyIceberg  from pyiceberg.catalog.sql import SqlCatalog
-                     SqlCatalog("tailrace", uri="sqlite:///%1$s/catalog.db").load_table("public.orders").scan().to_arrow()
+          bin/tailrace sql %s 'select status, count(*) from orders group by 1'
 
         To mirror your own database, start from config/minimal.yaml.
         """,
-        warehouse,
-        ((HasTableOperations) lake.table("public", "orders"))
-            .operations()
-            .current()
-            .metadataFileLocation());
+        file);
   }
 }
