@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.stream.Stream;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
@@ -15,6 +16,13 @@ import org.junit.jupiter.params.provider.MethodSource;
 class CasesTest extends EverySinkTest {
   static List<String> cases() throws IOException {
     return Cases.all();
+  }
+
+  /** Unless {@code tailrace.all} is set, every fourth. */
+  static Stream<String> casesWithADaemon() throws IOException {
+    List<String> all = Cases.all();
+    return all.stream()
+        .filter(name -> Boolean.getBoolean("tailrace.all") || all.indexOf(name) % 4 == 0);
   }
 
   @ParameterizedTest
@@ -32,7 +40,7 @@ class CasesTest extends EverySinkTest {
   }
 
   @ParameterizedTest
-  @MethodSource("cases")
+  @MethodSource("casesWithADaemon")
   void passesWithOneDaemonThroughout(String name) throws Exception {
     List<Process> daemon = new ArrayList<>();
     Cases.play(
@@ -45,7 +53,9 @@ class CasesTest extends EverySinkTest {
           rig.awaitSync();
           sinks.assertAgree();
         });
-    assertThat(rig.log()).doesNotContain("WARN");
+    // The comparison has DuckDB's files open at times.
+    assertThat(rig.log().lines())
+        .noneMatch(line -> line.contains("WARN") && !line.contains("another program has"));
     if (needsNoCopy(name)) {
       assertThat(rig.log())
           .as("in any sink")

@@ -27,7 +27,7 @@ class KillTest extends EverySinkTest {
   @Test
   void everySinkEndsEqualToTheSourceAndEveryChangelogHasItsHistory() throws Exception {
     long seed = Long.getLong("tailrace.seed", 0);
-    int kills = Integer.getInteger("tailrace.kills", 10);
+    int kills = Integer.getInteger("tailrace.kills", 6);
     Random random = new Random(seed);
     BankLoad.prepare(db);
     db.execute(

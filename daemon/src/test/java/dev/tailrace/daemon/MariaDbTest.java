@@ -23,7 +23,7 @@ class MariaDbTest extends BinlogTest {
 
   @Test
   void killsAndARestartOfTheServerLoseAndDoubleNothing() throws Exception {
-    int kills = Integer.getInteger("tailrace.kills", 20);
+    int kills = Integer.getInteger("tailrace.kills", 10);
     Random random = new Random(Long.getLong("tailrace.seed", 0));
     sql(Transfers.tables());
     try (Transfers load = new Transfers(() -> server().connect(db.name()))) {

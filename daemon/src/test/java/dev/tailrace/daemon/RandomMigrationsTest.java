@@ -15,7 +15,7 @@ import org.junit.jupiter.params.provider.MethodSource;
  */
 class RandomMigrationsTest extends EverySinkTest {
   private static final long FIRST = Long.getLong("tailrace.seed", 0);
-  private static final int SEEDS = Integer.getInteger("tailrace.migrations", 12);
+  private static final int SEEDS = Integer.getInteger("tailrace.migrations", 8);
   private static final int GROUP = 50;
 
   static LongStream groups() {

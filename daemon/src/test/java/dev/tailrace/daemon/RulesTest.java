@@ -299,6 +299,10 @@ class RulesTest extends EverySinkTest {
     try (Lake lake = rig.lake()) {
       Table table = lake.table("public", "people");
       assertThat(rig.status("people").olderData()).contains(table.location());
+      table.refs().keySet().stream()
+          .filter(name -> !name.equals("main"))
+          .toList()
+          .forEach(tag -> table.manageSnapshots().removeTag(tag).commit());
       table.expireSnapshots().expireOlderThan(Long.MAX_VALUE).commit();
     }
     assertThat(rig.status("people").olderData()).isNull();

@@ -93,6 +93,7 @@ class VerifyTest extends EverySinkTest {
 
     Report report = rig.verify();
     assertThat(report.tables())
+        .filteredOn(table -> !table.sink().equals("versions"))
         .hasSize(6)
         .allSatisfy(
             table ->
@@ -116,7 +117,12 @@ class VerifyTest extends EverySinkTest {
         sinks.replica.value("select min(xmin::text) from t where id > 9")
             + sinks.replica.value(others);
     assertThat(rig.verify("--repair").tables())
-        .allMatch(table -> table.outcome() == Verdict.Outcome.REPAIRED);
+        .allMatch(
+            table ->
+                table.outcome()
+                    == (table.sink().equals("versions")
+                        ? Verdict.Outcome.EQUAL
+                        : Verdict.Outcome.REPAIRED));
     assertThat(
             sinks.replica.value("select min(xmin::text) from t where id > 9")
                 + sinks.replica.value(others))

@@ -179,15 +179,19 @@ class ParquetFuzzTest extends FuzzTarget {
 
   @Override
   protected Stream<byte[]> sound() {
-    return IntStream.range(0, SAMPLES.size()).mapToObj(type -> bytes(type, type, 0, type % 2));
+    // The last is a column that was widened since.
+    return Stream.concat(
+        IntStream.range(0, SAMPLES.size()).mapToObj(type -> bytes(type, type, 0, type % 2)),
+        Stream.of(bytes(0, 2, 0, 0)));
   }
 
   @Override
   protected Stream<byte[]> damaged() {
     return Stream.of(
-        // Too wide for 16 bits; another width; a date as a number; too many digits; another scale.
+        // Too wide for 16 bits; too wide for 32; a date as a number; too many digits; another
+        // scale.
         bytes(0, 1, 0, 0),
-        bytes(0, 2, 0, 0),
+        bytes(2, 0, 0, 0),
         bytes(3, 0, 0, 0),
         bytes(5, 4, 0, 0),
         bytes(4, 6, 0, 0),

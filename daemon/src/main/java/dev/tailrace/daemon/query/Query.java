@@ -81,14 +81,20 @@ public final class Query implements AutoCloseable {
             .toList();
     try {
       expose(needs, known);
+      String select =
+          "select "
+              + (json ? "to_json(tailrace_row)" : "columns(*)")
+              + "::varchar from query("
+              + Sql.literal(sql)
+              + ") tailrace_row";
+      // While a result is streamed, the driver can lose the text of an error. A list of tables
+      // would show this one.
+      if (!needs.listsTables()) {
+        Sql.execute(duck, "create temporary table tailrace_result as " + select);
+        select = "from tailrace_result";
+      }
       try (Statement statement = duck.createStatement();
-          ResultSet rows =
-              statement.executeQuery(
-                  "select "
-                      + (json ? "to_json(tailrace_row)" : "columns(*)")
-                      + "::varchar from query("
-                      + Sql.literal(sql)
-                      + ") tailrace_row")) {
+          ResultSet rows = statement.executeQuery(select)) {
         reader.read(rows);
       }
       feeds.forEach(ArrowFeed::throwOwnError);
