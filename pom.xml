@@ -33,6 +33,8 @@
     <module>sinks/stdout</module>
     <module>sinks/discard</module>
     <module>daemon</module>
+    <module>examples</module>
+    <module>dist</module>
     <module>bench</module>
     <module>fuzz</module>
   </modules>
@@ -210,6 +212,16 @@
       <dependency>
         <groupId>dev.tailrace</groupId>
         <artifactId>tailrace-spark</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.tailrace</groupId>
+        <artifactId>tailrace-examples</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.tailrace</groupId>
+        <artifactId>tailrace-dist</artifactId>
         <version>${project.version}</version>
       </dependency>
       <dependency>
@@ -446,6 +458,33 @@
         <groupId>org.apache.iceberg</groupId>
         <artifactId>iceberg-aws</artifactId>
         <version>${iceberg.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>io.micrometer</groupId>
+        <artifactId>micrometer-bom</artifactId>
+        <version>1.18.0</version>
+        <type>pom</type>
+        <scope>import</scope>
+      </dependency>
+      <dependency>
+        <groupId>ch.qos.logback</groupId>
+        <artifactId>logback-classic</artifactId>
+        <version>1.6.8</version>
+      </dependency>
+      <dependency>
+        <groupId>org.webjars.npm</groupId>
+        <artifactId>uplot</artifactId>
+        <version>1.6.30</version>
+      </dependency>
+      <dependency>
+        <groupId>com.networknt</groupId>
+        <artifactId>json-schema-validator</artifactId>
+        <version>1.5.9</version>
+      </dependency>
+      <dependency>
+        <groupId>org.seleniumhq.selenium</groupId>
+        <artifactId>selenium-chrome-driver</artifactId>
+        <version>4.53.0</version>
       </dependency>
     </dependencies>
   </dependencyManagement>

@@ -1,7 +1,8 @@
-# Shared by the scripts in this folder, which set $home to the checkout.
+# Shared by the scripts in this folder, which set $home to the checkout or the unpacked tarball.
 
 # Builds a module and all that it needs, unless it is newer than every source file.
 build() {
+  if [[ -d $home/lib ]]; then return; fi
   local classpath=$home/$1/target/classpath
   if [[ -f $classpath && -z $(find "$home" \( -name target -o -name '.*' ! -path "$home" \) -prune -o \
     \( -name pom.xml -o -path '*/src/main/*' \) -newer "$classpath" -print -quit) ]]; then
@@ -21,9 +22,14 @@ build() {
 
 # launch MODULE JVM_OPTION... MAIN_CLASS ARGUMENT...
 launch() {
-  local target=$home/$1/target
+  local java=${JAVA_HOME:+$JAVA_HOME/bin/}java classpath=$home/lib/*
+  if [[ ! -d $home/lib ]]; then classpath=$home/$1/target/classes:$(<"$home/$1/target/classpath"); fi
   shift
+  if ! command -v "$java" >/dev/null; then
+    echo "Tailrace needs Java 17 or later. Install it, or point JAVA_HOME at it." >&2
+    exit 1
+  fi
   # Java takes the encoding of paths and arguments from the locale.
   case ${LC_ALL:-${LC_CTYPE:-${LANG:-C}}} in C | POSIX) export LC_ALL=C.UTF-8 ;; esac
-  exec "${JAVA_HOME:+$JAVA_HOME/bin/}java" -cp "$target/classes:$(<"$target/classpath")" "$@"
+  exec "$java" -cp "$classpath" "$@"
 }

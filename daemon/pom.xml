@@ -8,13 +8,14 @@
     <relativePath>../pom.xml</relativePath>
   </parent>
   <artifactId>tailrace-daemon</artifactId>
-  <description>The command line, config loading and the admin endpoint.</description>
+  <description>The command line, config loading, the admin API, the web page and embedding.</description>
 
   <!-- Suites whose servers must be installed. The profile of each name turns its own on. -->
   <properties>
     <without.mariadb>mariadb</without.mariadb>
     <without.mysql>mysql</without.mysql>
     <without.mongodb>mongodb</without.mongodb>
+    <without.tools>tools</without.tools>
   </properties>
 
   <dependencies>
@@ -78,9 +79,10 @@
       <artifactId>progressbar</artifactId>
     </dependency>
     <dependency>
-      <groupId>org.slf4j</groupId>
-      <artifactId>slf4j-simple</artifactId>
-      <scope>runtime</scope>
+      <!-- A program that embeds Tailrace brings a logger of its own. -->
+      <groupId>ch.qos.logback</groupId>
+      <artifactId>logback-classic</artifactId>
+      <optional>true</optional>
     </dependency>
     <dependency>
       <groupId>org.apache.commons</groupId>
@@ -155,6 +157,24 @@
       <groupId>dev.tailrace</groupId>
       <artifactId>tailrace-duckdb</artifactId>
     </dependency>
+    <dependency>
+      <groupId>io.micrometer</groupId>
+      <artifactId>micrometer-registry-prometheus</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>io.micrometer</groupId>
+      <artifactId>micrometer-registry-otlp</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>org.webjars.npm</groupId>
+      <artifactId>uplot</artifactId>
+      <scope>runtime</scope>
+    </dependency>
+    <dependency>
+      <groupId>com.networknt</groupId>
+      <artifactId>json-schema-validator</artifactId>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 
   <build>
@@ -170,7 +190,7 @@
           <!-- Most of these tests wait for other processes, and are too short for the optimizing compiler to pay. -->
           <forkCount>3</forkCount>
           <argLine>${test.options} -XX:TieredStopAtLevel=1</argLine>
-          <excludedGroups>${without.mariadb},${without.mysql},${without.mongodb}</excludedGroups>
+          <excludedGroups>${without.mariadb},${without.mysql},${without.mongodb},${without.tools}</excludedGroups>
         </configuration>
       </plugin>
     </plugins>
@@ -214,6 +234,12 @@
       <id>mongodb</id>
       <properties>
         <without.mongodb>nothing</without.mongodb>
+      </properties>
+    </profile>
+    <profile>
+      <id>tools</id>
+      <properties>
+        <without.tools>nothing</without.tools>
       </properties>
     </profile>
   </profiles>

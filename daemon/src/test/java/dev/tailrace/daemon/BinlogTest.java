@@ -14,6 +14,8 @@ import java.nio.file.Path;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import java.util.stream.StreamSupport;
@@ -285,6 +287,7 @@ abstract class BinlogTest extends RigTest {
           sql("purge binary logs to '" + files.get(files.size() - 1).get(0) + "'");
           assertThat(files).hasSize(1);
         });
+    assertThat(rig.cli("check").out()).contains("no longer has its changes");
     assertThat(rig.tryOnce().code()).isEqualTo(1);
     MysqlComparison.assertMirrored(server(), rig);
     assertThat(rig.status().tables())
@@ -465,5 +468,30 @@ abstract class BinlogTest extends RigTest {
           sql("replace into t values (3, uuid())");
           assertThat(rig.output("tail.out")).contains("\"id\":3");
         });
+  }
+
+  @Test
+  void checkWarnsOfAShortRetentionAndAPasswordMayComeFromACommand() throws IOException {
+    sql(TWO);
+    Matcher url = Pattern.compile("(.*//\\w+):(.*)(@.*)").matcher(server().url(db.name()));
+    assertThat(url.matches()).isTrue();
+    rig.configureSource(
+        "{type: %s, url: '%s', password_command: 'echo %s'}"
+            .formatted(server().type(), url.group(1) + url.group(3), url.group(2)),
+        "");
+    sql("set global binlog_expire_logs_seconds = 86400");
+    try {
+      assertThat(rig.ok(rig.cli("check")).out())
+          .contains("kept for only 1 day", "604800", db.name() + ".other");
+    } finally {
+      sql("set global binlog_expire_logs_seconds = default");
+    }
+    rig.ok(rig.tryOnce());
+    rig.assertVerified();
+    assertThat(
+            rig.ok(Rig.command("init", url.group(), "-o", folder.resolve("new.yaml").toString()))
+                .out())
+        .contains("2 tables");
+    assertThat(folder.resolve("new.yaml")).content().doesNotContain(url.group(2));
   }
 }

@@ -100,8 +100,10 @@ abstract class SourceContract extends RigTest {
 
   @Test
   void aPausedTableCatchesUpFromItsOwnPositionAndALaterSinkGetsItsOwnCopy() throws Exception {
+    assertThat(rig.ok(rig.cli("check")).out()).contains("it is new");
     sync();
     assertMirrored("t");
+    assertThat(rig.ok(rig.cli("check")).out()).contains("nothing to copy");
     rig.ok(rig.cli("pause", "t"));
     write("t", 1, "changed");
     write("t", 2, null);

@@ -12,7 +12,6 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
 import java.net.HttpURLConnection;
-import java.net.InetAddress;
 import java.net.Proxy;
 import java.net.SocketTimeoutException;
 import java.net.URL;
@@ -64,6 +63,15 @@ public final class AdminClient {
     return call("/status", null, timeout);
   }
 
+  /** A browser sends the part after the # to no server. */
+  public String page() {
+    return endpoint.url() + "/#" + endpoint.token();
+  }
+
+  public void reload(Duration timeout) {
+    exchange("/reload", "", timeout);
+  }
+
   public Status drain(Duration timeout) {
     return call("/drain", "", timeout);
   }
@@ -83,8 +91,7 @@ public final class AdminClient {
 
   private String exchange(String path, @Nullable String body, Duration timeout) {
     try {
-      URL url =
-          new URL("http", InetAddress.getLoopbackAddress().getHostAddress(), endpoint.port(), path);
+      URL url = java.net.URI.create(endpoint.url() + path).toURL();
       HttpURLConnection http = (HttpURLConnection) url.openConnection(Proxy.NO_PROXY);
       http.setRequestProperty("Authorization", "Bearer " + endpoint.token());
       http.setReadTimeout((int) Math.min(timeout.toMillis(), Integer.MAX_VALUE));

@@ -1,88 +1,103 @@
 package dev.tailrace.daemon.admin;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNullElse;
 
 import com.fasterxml.jackson.core.JsonProcessingException;
 import com.sun.net.httpserver.HttpExchange;
-import com.sun.net.httpserver.HttpServer;
+import dev.tailrace.daemon.config.Serving;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Json;
 import dev.tailrace.pipeline.runtime.Command;
 import dev.tailrace.pipeline.runtime.Pipeline;
 import java.io.IOException;
-import java.net.InetAddress;
-import java.net.InetSocketAddress;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
-import java.security.MessageDigest;
-import java.util.Objects;
+import java.util.List;
+import java.util.Optional;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.Phaser;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
-import java.util.function.Function;
 
-/**
- * Serves {@code GET /status}, {@code POST /drain} and {@code POST /tables}, which answer with a
- * status, and {@code POST /verify}.
- */
+/** Serves the admin API and the web page. See docs/api.md. */
 public final class AdminServer implements AutoCloseable {
   private static final int MAX_BODY_BYTES = 1 << 20;
 
-  private final Pipeline pipeline;
+  private final Controls controls;
   private final Path file;
-  private final HttpServer server;
-  private final byte[] authorization;
+  private final Http server;
+  private final Monitoring monitoring;
+  private final Guard guard;
   // Has one party for the server, and one for each answer that is owed.
   private final Phaser answers = new Phaser(1);
 
   /** The caller holds the state folder's lock. */
-  public AdminServer(Pipeline pipeline, Path stateDir) throws IOException {
-    this.pipeline = pipeline;
+  public AdminServer(Controls controls, Serving serving, Path stateDir) throws IOException {
+    this.controls = controls;
     this.file = Endpoint.file(stateDir);
-    String token = UUID.randomUUID().toString();
-    this.authorization = ("Bearer " + token).getBytes(UTF_8);
-    this.server = HttpServer.create(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0), 0);
-    server.createContext("/", this::handle);
+    this.server = new Http(serving.admin().address(), "admin.listen");
+    Endpoint endpoint =
+        Endpoint.of(
+            server.address(),
+            requireNonNullElse(serving.admin().token(), UUID.randomUUID().toString()));
+    this.guard = new Guard(endpoint, requireNonNullElse(serving.admin().hosts(), List.of()));
+    try {
+      this.monitoring = new Monitoring(serving.metrics(), () -> controls.pipeline().status());
+    } catch (Fault e) {
+      server.close();
+      throw e;
+    }
+    server.start(this::handle);
     // A temporary file has mode 0600.
     Path draft =
-        Files.writeString(
-            Files.createTempFile(stateDir, "admin", ".new"),
-            Json.write(new Endpoint(Endpoint.VERSION, server.getAddress().getPort(), token)));
+        Files.writeString(Files.createTempFile(stateDir, "admin", ".new"), Json.write(endpoint));
     Files.move(draft, file, StandardCopyOption.ATOMIC_MOVE);
-    server.start();
   }
 
   private void handle(HttpExchange exchange) throws IOException {
-    String given =
-        Objects.requireNonNullElse(exchange.getRequestHeaders().getFirst("Authorization"), "");
-    if (!MessageDigest.isEqual(given.getBytes(UTF_8), authorization)) {
-      refuse(exchange, 401, "The token is missing or wrong.");
+    Optional<String> refusal = guard.refusal(exchange);
+    if (refusal.isPresent()) {
+      Http.refuse(exchange, 403, refusal.get());
+    } else if (Page.serve(exchange)) {
       return;
-    }
-    switch (exchange.getRequestMethod() + " " + exchange.getRequestURI().getPath()) {
-      case "GET /status" -> send(exchange, 200, pipeline.status());
-      case "POST /drain" -> answer(exchange, pipeline.submit(new Command.Drain()));
-      case "POST /tables" -> answer(exchange, Command.OnTables.class, pipeline::submit);
-      case "POST /verify" -> answer(exchange, Command.Verify.class, pipeline::verify);
-      default -> refuse(exchange, 404, "There is no such request.");
+    } else if (!guard.hasToken(exchange)) {
+      Http.refuse(exchange, 401, "The token is missing or wrong.");
+    } else if (!monitoring.serve(exchange)) {
+      control(exchange, controls.pipeline());
     }
   }
 
-  private <C> void answer(
-      HttpExchange exchange, Class<C> type, Function<C, CompletableFuture<?>> command)
-      throws IOException {
-    try {
-      answer(
-          exchange,
-          command.apply(
-              Json.MAPPER.readValue(exchange.getRequestBody().readNBytes(MAX_BODY_BYTES), type)));
-    } catch (JsonProcessingException e) {
-      refuse(exchange, 400, "The request is not a command: " + e.getOriginalMessage());
+  private void control(HttpExchange exchange, Pipeline pipeline) throws IOException {
+    // Until a request is read to its end, the server counts the wait for its answer against it.
+    byte[] body = exchange.getRequestBody().readNBytes(MAX_BODY_BYTES + 1);
+    if (body.length > MAX_BODY_BYTES) {
+      Http.refuse(exchange, 413, "A request may have 1 MB. Name tables by patterns.");
+      return;
     }
+    try {
+      switch (Http.request(exchange)) {
+        case "GET /status" -> Http.sendJson(exchange, 200, pipeline.status());
+        case "POST /drain" -> answer(exchange, controls.drain());
+        case "POST /reload" -> answer(exchange, controls.reload());
+        case "POST /tables" ->
+            answer(exchange, pipeline.submit(read(body, Command.OnTables.class)));
+        case "POST /verify" -> answer(exchange, pipeline.verify(read(body, Command.Verify.class)));
+        default -> Http.refuse(exchange, 404, "There is no such request.");
+      }
+    } catch (JsonProcessingException e) {
+      Http.refuse(exchange, 400, "The request is not a command: " + e.getOriginalMessage());
+    }
+  }
+
+  private static <C> C read(byte[] body, Class<C> type) throws IOException {
+    C command = Json.MAPPER.readerFor(type).readValue(body);
+    if (command == null) {
+      throw new com.fasterxml.jackson.core.JsonParseException("it is null");
+    }
+    return command;
   }
 
   private void answer(HttpExchange exchange, CompletableFuture<?> reply) {
@@ -94,9 +109,9 @@ public final class AdminServer implements AutoCloseable {
                   failure instanceof CompletionException ? failure.getCause() : failure;
               try {
                 if (error == null) {
-                  send(exchange, 200, status);
+                  Http.sendJson(exchange, 200, status);
                 } else {
-                  refuse(
+                  Http.refuse(
                       exchange,
                       error instanceof Fault.Usage ? 400 : 500,
                       String.valueOf(error.getMessage()));
@@ -109,19 +124,6 @@ public final class AdminServer implements AutoCloseable {
             });
   }
 
-  private static void refuse(HttpExchange exchange, int code, String message) throws IOException {
-    send(exchange, code, new Endpoint.Refusal(Endpoint.VERSION, message));
-  }
-
-  private static void send(HttpExchange exchange, int code, Object body) throws IOException {
-    byte[] bytes = Json.write(body).getBytes(UTF_8);
-    try (exchange) {
-      exchange.getResponseHeaders().set("Content-Type", "application/json");
-      exchange.sendResponseHeaders(code, bytes.length);
-      exchange.getResponseBody().write(bytes);
-    }
-  }
-
   @Override
   public void close() throws IOException {
     Files.deleteIfExists(file);
@@ -132,6 +134,7 @@ public final class AdminServer implements AutoCloseable {
     } catch (TimeoutException unanswerable) {
       // Its client sees the connection close.
     }
-    server.stop(0);
+    server.close();
+    monitoring.close();
   }
 }

@@ -10,7 +10,12 @@ import picocli.CommandLine;
 
 @CommandLine.Command(
     name = "accept",
-    description = "Let new tables and columns that are held back reach the sinks as they are.")
+    description = "Let new tables and columns that are held back reach the sinks as they are.",
+    footer = {
+      "%nExamples:",
+      "  tailrace accept shop.yaml customers --column nickname",
+      "  tailrace accept shop.yaml --all"
+    })
 final class AcceptCommand extends OnTablesCommand {
 
   @CommandLine.Option(

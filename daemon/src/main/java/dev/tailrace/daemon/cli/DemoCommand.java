@@ -12,7 +12,8 @@ import picocli.CommandLine;
 
 @CommandLine.Command(
     name = "demo",
-    description = "Mirror a throwaway Postgres under load, and show that both sides agree.")
+    description = "Mirror a throwaway Postgres under load, and show that both sides agree.",
+    footer = {"%nExample:", "  tailrace demo"})
 final class DemoCommand implements Callable<Integer> {
   @CommandLine.Spec CommandLine.Model.@Nullable CommandSpec spec;
 

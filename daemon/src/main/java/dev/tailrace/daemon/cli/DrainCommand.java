@@ -10,7 +10,8 @@ import picocli.CommandLine;
 
 @CommandLine.Command(
     name = "drain",
-    description = "Have the daemon catch up to this moment, commit and stop, and wait for that.")
+    description = "Have the daemon catch up to this moment, commit and stop, and wait for that.",
+    footer = {"%nExample:", "  tailrace drain shop.yaml --timeout 10m"})
 final class DrainCommand extends PipelineCommand {
   @CommandLine.Option(
       names = "--timeout",
@@ -20,15 +21,7 @@ final class DrainCommand extends PipelineCommand {
 
   @Override
   int run(Config config) {
-    AdminClient daemon =
-        AdminClient.find(config.stateDir())
-            .orElseThrow(
-                () ->
-                    new Fault.Fatal(
-                        "The pipeline "
-                            + config.name()
-                            + " is not running. To catch up, run: "
-                            + commandLine("run --once")));
+    AdminClient daemon = daemon(config, "run --once");
     err().println("Waiting for " + config.name() + " to catch up to this moment, commit and stop.");
     Status status = daemon.drain(timeout);
     if (!StateLock.isFree(config.stateDir(), Duration.ofSeconds(30))) {

@@ -8,7 +8,6 @@ import java.io.UncheckedIOException;
 import java.time.Duration;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.ExecutionException;
-import java.util.logging.LogManager;
 import picocli.CommandLine;
 
 /** Exit 0: done. 1: failed, a table is paused, or contents differ. 2: bad usage or config. */
@@ -17,8 +16,12 @@ import picocli.CommandLine;
     description = "Keeps exact, live copies of database tables.",
     subcommands = {
       DemoCommand.class,
+      InitCommand.class,
+      CheckCommand.class,
       RunCommand.class,
       StatusCommand.class,
+      PageCommand.class,
+      ReloadCommand.class,
       DrainCommand.class,
       VerifyCommand.class,
       TailCommand.class,
@@ -28,10 +31,17 @@ import picocli.CommandLine;
       TablesCommand.Resync.class,
       AcceptCommand.class,
       ReattachCommand.class,
-      RemoveCommand.class
+      RemoveCommand.class,
+      PrintCommand.Completion.class,
+      PrintCommand.JsonSchema.class
     },
-    footer =
-        "%nExit codes: 0 done; 1 failed, a table is paused, or contents differ; 2 bad usage or config.")
+    footer = {
+      "%nExamples:",
+      "  tailrace demo",
+      "  tailrace init \"$DATABASE_URL\"",
+      "  tailrace run shop.yaml",
+      "%nExit codes: 0 done; 1 failed, a table is paused, or contents differ; 2 bad usage or config."
+    })
 public final class Main {
   /** The launcher sets this when standard error is a terminal. */
   static final boolean TERMINAL = Boolean.getBoolean("tailrace.terminal");
@@ -46,12 +56,7 @@ public final class Main {
   private Main() {}
 
   public static void main(String[] arguments) {
-    // Drivers log there what they also throw, or what only they care about.
-    LogManager.getLogManager().reset();
-    if (TERMINAL) {
-      // Each log line first wipes the progress bar from its row.
-      System.setProperty("org.slf4j.simpleLogger.dateTimeFormat", "'\r\033[K'HH:mm:ss");
-    }
+    Logging.start(Logging.Format.TEXT);
     System.exit(commandLine().execute(arguments));
   }
 
@@ -68,19 +73,42 @@ public final class Main {
                 throw new CommandLine.TypeConversionException(e.getMessage());
               }
             })
+        .setParameterExceptionHandler(
+            (error, arguments) -> {
+              CommandLine line = error.getCommandLine();
+              // A URL in the wrong place may hold a password.
+              line.getErr()
+                  .println(String.valueOf(error.getMessage()).replaceAll("(?s)://.*", "://..."));
+              if (!CommandLine.UnmatchedArgumentException.printSuggestions(error, line.getErr())) {
+                line.usage(line.getErr());
+              }
+              return 2;
+            })
         .setExecutionExceptionHandler(
             (thrown, line, parsed) -> {
-              Throwable error =
-                  (thrown instanceof CompletionException || thrown instanceof ExecutionException)
-                      ? requireNonNull(thrown.getCause())
-                      : thrown;
-              if (error instanceof Fault || error instanceof UncheckedIOException) {
+              Throwable error = cause(thrown);
+              if (isForeseen(error)) {
                 line.getErr().println(error.getMessage());
               } else {
                 error.printStackTrace(line.getErr());
               }
               line.getErr().flush();
-              return error instanceof Fault.Usage ? 2 : 1;
+              return exitCode(error);
             });
+  }
+
+  static Throwable cause(Throwable thrown) {
+    return (thrown instanceof CompletionException || thrown instanceof ExecutionException)
+        ? requireNonNull(thrown.getCause())
+        : thrown;
+  }
+
+  /** Whether its message says all, so that a stack trace would add nothing. */
+  static boolean isForeseen(Throwable error) {
+    return error instanceof Fault || error instanceof UncheckedIOException;
+  }
+
+  static int exitCode(Throwable error) {
+    return error instanceof Fault.Usage ? 2 : 1;
   }
 }

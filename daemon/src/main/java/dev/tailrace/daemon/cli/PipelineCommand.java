@@ -30,7 +30,11 @@ abstract class PipelineCommand implements Callable<Integer> {
   abstract int run(Config config) throws Exception;
 
   @Override
-  public final Integer call() throws Exception {
+  public Integer call() throws Exception {
+    if (file.toString().matches("(?s)[\\w:+]+:/.*[@?].*")) {
+      throw new Fault.Usage(
+          "This command takes a pipeline's file, not a URL. To write one, run: tailrace init URL");
+    }
     return run(ConfigLoader.load(file, System.getenv()));
   }
 
@@ -60,11 +64,34 @@ abstract class PipelineCommand implements Callable<Integer> {
 
   /** A command on this file, quoted so that it can be pasted into a shell. */
   String commandLine(String command) {
-    String path = file.toString();
-    return "tailrace "
-        + command
-        + " "
-        + (path.matches("[\\w./-]+") ? path : "'" + path.replace("'", "'\\''") + "'");
+    return commandLine(command, file);
+  }
+
+  static String commandLine(String command, Path file) {
+    return "tailrace " + command + " " + quoted(file.toString());
+  }
+
+  static String quoted(String word) {
+    return word.matches("[\\w./-]+") ? word : "'" + word.replace("'", "'\\''") + "'";
+  }
+
+  /**
+   * @param otherwise the command to advise if there is none
+   */
+  AdminClient daemon(Config config, String otherwise) {
+    return AdminClient.find(config.stateDir())
+        .orElseThrow(
+            () ->
+                new Fault.Fatal(
+                    "The pipeline "
+                        + config.name()
+                        + " is not running. Run: "
+                        + commandLine(otherwise)));
+  }
+
+  /** Says something beside the command's result. */
+  void remark(String text) {
+    err().println(text);
   }
 
   /** Prints the status, and gives the exit code for it. */
@@ -75,12 +102,11 @@ abstract class PipelineCommand implements Callable<Integer> {
 
   void sayWhatStays(Status status) {
     if (status.log() != null) {
-      err()
-          .println(
-              "The "
-                  + status.log()
-                  + " stays at the source, which keeps its log for the next run. If there will be none, remove it: "
-                  + commandLine("remove"));
+      remark(
+          "The "
+              + status.log()
+              + " stays at the source, which keeps its log for the next run. If there will be none, remove it: "
+              + commandLine("remove"));
     }
   }
 }

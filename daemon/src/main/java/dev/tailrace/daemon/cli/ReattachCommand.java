@@ -11,7 +11,8 @@ import picocli.CommandLine;
     description = {
       "Bind the sinks to a new server that has the same rows, with no copy.",
       "Stop all writes, run drain, point source.url at the new server, and run this before writes start there."
-    })
+    },
+    footer = {"%nExample:", "  tailrace reattach shop.yaml"})
 final class ReattachCommand extends PipelineCommand {
   @Override
   int run(Config config) throws IOException {

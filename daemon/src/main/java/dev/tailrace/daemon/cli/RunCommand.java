@@ -2,30 +2,37 @@ package dev.tailrace.daemon.cli;
 
 import dev.tailrace.daemon.admin.AdminServer;
 import dev.tailrace.daemon.config.Config;
-import dev.tailrace.daemon.run.Assembly;
 import dev.tailrace.daemon.run.CopyProgress;
-import dev.tailrace.daemon.run.Runner;
 import dev.tailrace.daemon.run.StateLock;
+import dev.tailrace.daemon.serve.Daemon;
 import dev.tailrace.pipeline.contract.Fault;
-import dev.tailrace.pipeline.runtime.Command;
-import dev.tailrace.pipeline.runtime.Pipeline;
 import dev.tailrace.pipeline.runtime.Status;
 import java.io.IOException;
+import java.io.PrintWriter;
 import java.time.Duration;
-import java.util.concurrent.CompletableFuture;
+import java.util.Optional;
 import java.util.concurrent.ExecutionException;
-import java.util.concurrent.TimeUnit;
-import java.util.concurrent.TimeoutException;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 import picocli.CommandLine;
 
 @CommandLine.Command(
     name = "run",
-    description = "Copy the tables, and keep their mirrors up to date until stopped.")
+    description = "Copy the tables, and keep their mirrors up to date until stopped.",
+    footer = {
+      "%nExamples:",
+      "  tailrace run shop.yaml",
+      "  tailrace run shop.yaml --once --timeout 1h",
+      "  tailrace run shop.yaml --log-format json"
+    })
 final class RunCommand extends PipelineCommand {
   /** With --once, an activity is given up after about half a minute of failures. */
   static final int BOUNDED_TRIES = 8;
+
+  private static final Logger LOG = LoggerFactory.getLogger(RunCommand.class);
+  private static final Duration LOOK = Duration.ofMillis(200);
 
   @CommandLine.Option(
       names = "--once",
@@ -38,38 +45,79 @@ final class RunCommand extends PipelineCommand {
       description = "With --once: stop and fail after this long, such as 10m.")
   @Nullable Duration timeout;
 
+  @CommandLine.Option(
+      names = "--log-format",
+      paramLabel = "FORMAT",
+      description = "text (the default), or json: one object a line, on standard error.")
+  Logging.Format format = Logging.Format.TEXT;
+
+  @Override
+  public Integer call() throws Exception {
+    if (format == Logging.Format.TEXT) {
+      return super.call();
+    }
+    Logging.start(format);
+    try {
+      return super.call();
+    } catch (Exception e) {
+      Throwable error = Main.cause(e);
+      LOG.error("{}", error.getMessage(), Main.isForeseen(error) ? null : error);
+      return Main.exitCode(error);
+    }
+  }
+
+  @Override
+  void remark(String text) {
+    if (format == Logging.Format.JSON) {
+      LOG.info("{}", text);
+    } else {
+      super.remark(text);
+    }
+  }
+
   @Override
   int run(Config config) throws IOException, InterruptedException, ExecutionException {
     if (timeout != null && !once) {
       throw new Fault.Usage("--timeout goes with --once.");
     }
     try (StateLock lock = lock(config)) {
-      Assembly assembly = new Assembly(config, once ? BOUNDED_TRIES : Integer.MAX_VALUE);
-      Pipeline pipeline = assembly.pipeline();
-      CompletableFuture<Status> ended = pipeline.ended();
-      if (once) {
-        submit(pipeline, new Command.Drain());
-      }
-      try (Termination termination = new Termination(() -> submit(pipeline, new Command.Stop()))) {
+      Daemon daemon = new Daemon(config, once ? BOUNDED_TRIES : Integer.MAX_VALUE, !once);
+      try (Termination termination = new Termination(daemon::stop)) {
+        if (!once) {
+          termination.onHangUp(
+              () -> {
+                var unused = daemon.reload();
+              });
+        }
         boolean timedOut;
-        try (Runner runner = new Runner(assembly);
-            AdminServer admin = new AdminServer(pipeline, config.stateDir())) {
+        try (daemon;
+            AdminServer admin = new AdminServer(daemon, config.serving(), config.stateDir())) {
           long start = System.nanoTime();
           BooleanSupplier late =
               () -> timeout != null && System.nanoTime() - start > timeout.toNanos();
+          daemon.start();
           if (!once) {
-            runner.startUpkeep();
+            LOG.info(
+                "{} has started. For the address of its web page, run: {}",
+                config.name(),
+                commandLine("page"));
           }
-          timedOut = follow(pipeline, ended, late);
+          timedOut = follow(daemon, late);
           if (once) {
-            assembly.catchUpOnUpkeep(() -> termination.signalled() || late.getAsBoolean());
+            daemon.catchUpOnUpkeep(() -> termination.signalled() || late.getAsBoolean());
           }
         } catch (ExecutionException e) {
-          sayWhatStays(pipeline.status());
+          sayWhatStays(daemon.pipeline().status());
           throw e;
         }
-        int code = report(ended.get(), config.prints() ? err() : out());
-        sayWhatStays(ended.get());
+        Status last = daemon.pipeline().status();
+        int code =
+            report(
+                last,
+                format == Logging.Format.JSON
+                    ? new PrintWriter(java.io.Writer.nullWriter())
+                    : daemon.config().prints() ? err() : out());
+        sayWhatStays(last);
         if (timedOut) {
           throw new Fault.Transient(
               "The run did not catch up within --timeout. What it committed stands.");
@@ -80,27 +128,21 @@ final class RunCommand extends PipelineCommand {
   }
 
   /** Shows the copy's progress until the end, and returns whether the timeout brought that. */
-  private boolean follow(Pipeline pipeline, CompletableFuture<Status> ended, BooleanSupplier late)
+  private boolean follow(Daemon daemon, BooleanSupplier late)
       throws InterruptedException, ExecutionException {
     boolean timedOut = false;
-    try (CopyProgress progress = new CopyProgress(Main.TERMINAL)) {
+    try (CopyProgress progress = new CopyProgress(Main.TERMINAL && format == Logging.Format.TEXT)) {
       while (true) {
-        try {
-          progress.show(ended.get(200, TimeUnit.MILLISECONDS));
+        Optional<Status> last = daemon.await(LOOK);
+        progress.show(daemon.pipeline().status());
+        if (last.isPresent()) {
           return timedOut;
-        } catch (TimeoutException running) {
-          progress.show(pipeline.status());
         }
         if (!timedOut && late.getAsBoolean()) {
           timedOut = true;
-          submit(pipeline, new Command.Stop());
+          daemon.stop();
         }
       }
     }
-  }
-
-  /** The end of the pipeline is the answer. */
-  private static void submit(Pipeline pipeline, Command command) {
-    var unused = pipeline.submit(command);
   }
 }

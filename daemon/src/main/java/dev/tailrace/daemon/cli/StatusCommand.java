@@ -3,18 +3,36 @@ package dev.tailrace.daemon.cli;
 import dev.tailrace.daemon.admin.AdminClient;
 import dev.tailrace.daemon.config.Config;
 import dev.tailrace.daemon.run.Assembly;
+import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Json;
 import dev.tailrace.pipeline.runtime.Status;
+import java.io.PrintWriter;
+import java.io.StringWriter;
 import java.time.Duration;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.TimeUnit;
 import picocli.CommandLine;
 
 @CommandLine.Command(
     name = "status",
     description =
-        "Show each table's state, rows, lag and last error, and the log held at the source.")
+        "Show whether the pipeline is healthy, each table's state, rows and lag, and what to do about any trouble.",
+    footer = {
+      "%nExamples:",
+      "  tailrace status shop.yaml",
+      "  tailrace status shop.yaml --watch",
+      "  tailrace status shop.yaml --json | jq .healthy"
+    })
 final class StatusCommand extends PipelineCommand {
+  private static final Duration REFRESH = Duration.ofSeconds(2);
+
   @CommandLine.Option(names = "--json", description = "Print JSON.")
   boolean json;
+
+  @CommandLine.Option(
+      names = "--watch",
+      description = "Show it anew every two seconds, until Ctrl-C.")
+  boolean watch;
 
   @CommandLine.Option(
       names = "--timeout",
@@ -23,17 +41,45 @@ final class StatusCommand extends PipelineCommand {
   Duration timeout = Duration.ofSeconds(30);
 
   @Override
-  int run(Config config) {
+  int run(Config config) throws InterruptedException {
+    if (!watch) {
+      return show(config, out()) ? 0 : 1;
+    }
+    CountDownLatch stopped = new CountDownLatch(1);
+    try (Termination termination = new Termination(stopped::countDown)) {
+      do {
+        StringWriter frame = new StringWriter();
+        try {
+          show(config, new PrintWriter(frame));
+        } catch (Fault.Transient e) {
+          // As while the daemon starts or ends.
+          (json ? err() : new PrintWriter(frame)).println(e.getMessage());
+        }
+        // The launcher sets the property.
+        out()
+            .print(
+                (json ? "" : Boolean.getBoolean("tailrace.terminal.out") ? "\033[H\033[2J" : "\n")
+                    + frame);
+        // System.out keeps to itself that its reader has left.
+      } while (!out().checkError()
+          && !System.out.checkError()
+          && !stopped.await(REFRESH.toMillis(), TimeUnit.MILLISECONDS));
+    }
+    return 0;
+  }
+
+  private boolean show(Config config, PrintWriter out) {
     Status status =
         AdminClient.find(config.stateDir())
             .map(daemon -> daemon.status(timeout))
             .orElseGet(() -> stored(config));
     if (json) {
-      out().println(Json.write(status));
+      out.println(Json.write(status));
     } else {
-      StatusText.print(status, out());
+      StatusText.print(status, out);
+      Advice.of(status, this::commandLine).forEach(advice -> out.println(StatusText.plain(advice)));
     }
-    return (status.anyPaused() || status.anyError() || status.anyDiffers()) ? 1 : 0;
+    return status.healthy();
   }
 
   private static Status stored(Config config) {

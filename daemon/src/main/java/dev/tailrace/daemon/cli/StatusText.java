@@ -9,7 +9,6 @@ import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
-import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -22,7 +21,17 @@ final class StatusText {
         status.logHeldBytes() == null
             ? ""
             : "; the " + status.log() + " holds " + new ByteSize(status.logHeldBytes()) + " of log";
-    out.println(status.name() + " is " + (status.running() ? "running" : "not running") + log);
+    out.println(
+        status.name()
+            + " is "
+            + (status.running() ? "running" : "not running")
+            + (!status.healthy()
+                ? ", and needs attention"
+                : status.running() ? ", and healthy" : "")
+            + log);
+    if (status.copySecondsLeft() != null) {
+      out.println("The copy has about " + time(status.copySecondsLeft()) + " to go");
+    }
     if (status.spoolBytes() > 0) {
       out.println(
           "The spool holds "
@@ -92,8 +101,9 @@ final class StatusText {
                     "STATE",
                     "ROWS",
                     "LAG",
+                    "BEHIND",
                     status.tables().stream().anyMatch(table -> table.verified() != null)
-                        ? "  VERIFIED"
+                        ? "VERIFIED"
                         : "")));
     status
         .tables()
@@ -106,16 +116,9 @@ final class StatusText {
                         table.state().toString(),
                         rows(table),
                         table.lagBytes() == null ? "-" : new ByteSize(table.lagBytes()).toString(),
+                        table.lagSeconds() == null ? "-" : time(table.lagSeconds()),
                         verified(table.verified()))));
-    Object[] widths =
-        IntStream.range(0, 5)
-            .mapToObj(
-                column ->
-                    rows.stream().mapToInt(row -> row.get(column).length()).max().orElseThrow())
-            .toArray();
-    String format =
-        String.format(Locale.ROOT, "%%-%ds  %%-%ds  %%-%ds  %%%ds  %%%ds%%s%%n", widths);
-    rows.forEach(row -> out.printf(format, row.toArray()));
+    Columns.print("<<<>>><", rows, out);
     status.tables().stream()
         .filter(table -> table.reason() != null)
         .forEach(
@@ -130,11 +133,18 @@ final class StatusText {
                             + (table.overLimit() == null ? "" : ". " + table.overLimit()))));
   }
 
+  private static String time(long seconds) {
+    return seconds < 120
+        ? seconds + " s"
+        : seconds < 7200
+            ? seconds / 60 + " min"
+            : String.format(Locale.ROOT, "%.1f h", seconds / 3600.0);
+  }
+
   private static String verified(@Nullable Verified last) {
     return last == null
         ? ""
-        : "  "
-            + last.outcome()
+        : last.outcome()
             + (last.outcome() == Verified.Outcome.UNVERIFIED ? " since " : " at ")
             + Instant.ofEpochMilli(last.atMillis()).truncatedTo(ChronoUnit.SECONDS);
   }

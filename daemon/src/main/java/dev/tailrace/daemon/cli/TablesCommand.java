@@ -27,14 +27,26 @@ abstract class TablesCommand extends OnTablesCommand {
 
   @CommandLine.Command(
       name = "pause",
-      description = "Hold tables where they are. Near log_budget, their changes go to the spool.")
+      description = "Hold tables where they are. Near log_budget, their changes go to the spool.",
+      footer = {
+        "%nExamples:",
+        "  tailrace pause shop.yaml orders",
+        "  tailrace pause shop.yaml 'sales.*' --sink lake"
+      })
   static final class Pause extends TablesCommand {
     Pause() {
       super(Command.Verb.PAUSE);
     }
   }
 
-  @CommandLine.Command(name = "resume", description = "Let paused tables go on.")
+  @CommandLine.Command(
+      name = "resume",
+      description = "Let paused tables go on.",
+      footer = {
+        "%nExamples:",
+        "  tailrace resume shop.yaml orders",
+        "  tailrace resume shop.yaml 'sales.*' --sink lake"
+      })
   static final class Resume extends TablesCommand {
     Resume() {
       super(Command.Verb.RESUME);
@@ -43,7 +55,12 @@ abstract class TablesCommand extends OnTablesCommand {
 
   @CommandLine.Command(
       name = "resync",
-      description = "Copy tables again. Each mirror stays readable until its copy replaces it.")
+      description = "Copy tables again. Each mirror stays readable until its copy replaces it.",
+      footer = {
+        "%nExamples:",
+        "  tailrace resync shop.yaml orders",
+        "  tailrace resync shop.yaml 'sales.*' --sink lake"
+      })
   static final class Resync extends TablesCommand {
     Resync() {
       super(Command.Verb.RESYNC);

@@ -14,7 +14,12 @@ import picocli.CommandLine;
 @CommandLine.Command(
     name = "tail",
     description =
-        "Print changes as they happen, with the config's rules applied: for people on a terminal, and as JSON Lines in a pipe.")
+        "Print changes as they happen, with the config's rules applied: for people on a terminal, and as JSON Lines in a pipe.",
+    footer = {
+      "%nExamples:",
+      "  tailrace tail shop.yaml",
+      "  tailrace tail shop.yaml orders | jq ."
+    })
 final class TailCommand extends PipelineCommand {
   private static final Duration IDLE = Duration.ofMillis(20);
 

@@ -35,6 +35,10 @@ final class Termination implements AutoCloseable {
     }
   }
 
+  void onHangUp(Runnable action) {
+    earlierHandlers.put("HUP", Signals.register("HUP", action));
+  }
+
   boolean signalled() {
     return signalled;
   }

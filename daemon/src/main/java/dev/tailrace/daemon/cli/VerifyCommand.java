@@ -4,7 +4,9 @@ import static java.util.stream.Collectors.joining;
 
 import dev.tailrace.daemon.admin.AdminClient;
 import dev.tailrace.daemon.admin.AdminServer;
+import dev.tailrace.daemon.admin.Controls;
 import dev.tailrace.daemon.config.Config;
+import dev.tailrace.daemon.config.Serving;
 import dev.tailrace.daemon.run.Assembly;
 import dev.tailrace.daemon.run.Runner;
 import dev.tailrace.daemon.run.StateLock;
@@ -31,7 +33,12 @@ import picocli.CommandLine;
 @CommandLine.Command(
     name = "verify",
     description =
-        "Compare every value of the mirrors with the source, at one position, while writes go on.")
+        "Compare every value of the mirrors with the source, at one position, while writes go on.",
+    footer = {
+      "%nExamples:",
+      "  tailrace verify shop.yaml",
+      "  tailrace verify shop.yaml orders --from 1000 --to 2000 --repair"
+    })
 final class VerifyCommand extends PipelineCommand {
   @CommandLine.Parameters(
       index = "1..*",
@@ -105,7 +112,8 @@ final class VerifyCommand extends PipelineCommand {
       Assembly assembly = new Assembly(config, RunCommand.BOUNDED_TRIES, true);
       Pipeline pipeline = assembly.pipeline();
       try (Runner runner = new Runner(assembly);
-          AdminServer admin = new AdminServer(pipeline, config.stateDir())) {
+          AdminServer admin =
+              new AdminServer(Controls.of(pipeline), Serving.DEFAULT, config.stateDir())) {
         Report report =
             pipeline
                 .verify(command)

@@ -36,7 +36,8 @@ public record Config(
     long memory,
     long spoolBytes,
     CopyLimits copy,
-    Settings.@Nullable Schedule schedule) {
+    Settings.@Nullable Schedule schedule,
+    Serving serving) {
   public record SourceSpec<C>(Connector.OfSource<C> connector, C config) {
     public Source create(Planner planner, Connector.Context context) {
       return connector.create(config, planner, context);
@@ -78,6 +79,11 @@ public record Config(
       return place().isPresent();
     }
 
+    /** See {@link Connector.OfSink#folder}. */
+    public Optional<Path> folder() {
+      return connector.folder(config);
+    }
+
     Optional<Object> place() {
       return connector.place(config, mode);
     }
@@ -96,7 +102,8 @@ public record Config(
         memory,
         spoolBytes,
         copy,
-        schedule);
+        schedule,
+        serving);
   }
 
   /** Whether a sink writes to standard output. */

@@ -1,5 +1,7 @@
 package dev.tailrace.daemon.config;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import com.fasterxml.jackson.annotation.JsonCreator;
 import dev.tailrace.builder.BatchLimits;
 import dev.tailrace.pipeline.config.ByteSize;
@@ -48,7 +50,7 @@ public final class ConfigLoader {
   record Root(
       Name name,
       Node source,
-      Map<Name, Node> sinks,
+      @Nullable Map<Name, Node> sinks,
       @Nullable Map<TablePattern, Node> tables,
       Rules.@Nullable Secret maskSecret,
       Rules.@Nullable Admission newColumns,
@@ -61,7 +63,9 @@ public final class ConfigLoader {
       @Nullable CopyKeys copy,
       @Nullable SpoolKeys spool,
       @Nullable Duration verifyInterval,
-      @Nullable ByteSize verifyBudget) {
+      @Nullable ByteSize verifyBudget,
+      Serving.@Nullable Admin admin,
+      Serving.@Nullable Metrics metrics) {
     Root {
       if (verifyBudget != null && (verifyInterval == null || verifyBudget.bytes() == 0)) {
         throw new IllegalArgumentException(
@@ -122,6 +126,9 @@ public final class ConfigLoader {
     NEVER
   }
 
+  /** Those that every source has. */
+  record SourceKeys(String type) {}
+
   /** Those that every sink has. */
   record SinkKeys(
       String type,
@@ -153,8 +160,32 @@ public final class ConfigLoader {
 
   /** Throws {@link Fault.Usage}, with the file and the line, for any mistake. */
   public static Config load(Path file, Map<String, String> environment) {
+    return load(file, environment, Map.of());
+  }
+
+  /** The same with more sinks, beside which the file needs none. */
+  public static Config load(
+      Path file, Map<String, String> environment, Map<String, Config.SinkSpec<?>> more) {
     YamlFile yaml = new YamlFile(file, environment);
-    Root root = yaml.bind(yaml.root(), "the file", Root.class, Set.of());
+    return bind(file, yaml, yaml.root(), more);
+  }
+
+  /** The same for text that is yet to be written to the file. */
+  public static Config parse(String text, Path file, Map<String, String> environment) {
+    YamlFile yaml = new YamlFile(file, environment);
+    return bind(
+        file,
+        yaml,
+        yaml.root(() -> new java.io.ByteArrayInputStream(text.getBytes(UTF_8))),
+        Map.of());
+  }
+
+  private static Config bind(
+      Path file, YamlFile yaml, Node top, Map<String, Config.SinkSpec<?>> more) {
+    Root root = yaml.bind(top, "the file", Root.class, Set.of());
+    if (root.sinks() == null && more.isEmpty()) {
+      throw yaml.mistake(top, "the file needs the key 'sinks'.");
+    }
     String name = root.name().text().toLowerCase(Locale.ROOT);
     List<Rules.OfTables> rules = new ArrayList<>();
     LakeKeys lakes = new LakeKeys(yaml);
@@ -169,6 +200,13 @@ public final class ConfigLoader {
     Connector.OfSource<?> source =
         connector(yaml, root.source(), "source", Connector.OfSource.class);
     Map<String, Config.SinkSpec<?>> sinks = sinks(yaml, root, lakes);
+    more.forEach(
+        (own, sink) -> {
+          if (sinks.put(own, sink) != null) {
+            throw yaml.mistake(
+                top, "sinks." + own + " has the name of the program's own sink. Rename it.");
+          }
+        });
     lakes.requireTakers(sinks);
     return new Config(
         file,
@@ -187,7 +225,10 @@ public final class ConfigLoader {
             ? null
             : new Settings.Schedule(
                 root.verifyInterval(),
-                Objects.requireNonNullElse(root.verifyBudget(), DEFAULT_VERIFY_BUDGET)));
+                Objects.requireNonNullElse(root.verifyBudget(), DEFAULT_VERIFY_BUDGET)),
+        new Serving(
+            Objects.requireNonNullElse(root.admin(), Serving.DEFAULT.admin()),
+            Objects.requireNonNullElse(root.metrics(), Serving.DEFAULT.metrics())));
   }
 
   private static <C> Config.SourceSpec<C> source(
@@ -195,7 +236,8 @@ public final class ConfigLoader {
       Node node,
       Connector.OfSource<C> connector,
       Collection<Config.SinkSpec<?>> sinks) {
-    C config = yaml.bind(node, "source", connector.configType(), Set.of("type"));
+    C config =
+        yaml.bind(node, "source", connector.configType(), YamlFile.keys(SourceKeys.class).keySet());
     if (connector.takesOver(config)
         && sinks.stream().noneMatch(sink -> sink.intake().copies() == Intake.Copies.NEVER)) {
       throw yaml.mistake(
@@ -260,7 +302,7 @@ public final class ConfigLoader {
 
   private static Map<String, Config.SinkSpec<?>> sinks(YamlFile yaml, Root root, LakeKeys lakes) {
     Map<String, Config.SinkSpec<?>> sinks = new LinkedHashMap<>();
-    root.sinks()
+    Objects.requireNonNullElse(root.sinks(), Map.<Name, Node>of())
         .forEach(
             (name, node) -> {
               String where = "sinks." + name.text();

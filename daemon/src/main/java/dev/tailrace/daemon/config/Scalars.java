@@ -53,11 +53,15 @@ public final class Scalars {
     return Json.MAPPER.convertValue(text, type);
   }
 
+  /** Of an enum's constants, as they are typed. */
+  static List<String> names(Object[] choices) {
+    return Arrays.stream(choices)
+        .map(choice -> ((Enum<?>) choice).name().toLowerCase(Locale.ROOT).replace('_', '-'))
+        .toList();
+  }
+
   private static Object choice(String text, Object[] choices) {
-    List<String> names =
-        Arrays.stream(choices)
-            .map(choice -> ((Enum<?>) choice).name().toLowerCase(Locale.ROOT).replace('_', '-'))
-            .toList();
+    List<String> names = names(choices);
     int index = names.indexOf(text.strip().toLowerCase(Locale.ROOT).replace('_', '-'));
     if (index < 0) {
       throw new IllegalArgumentException(

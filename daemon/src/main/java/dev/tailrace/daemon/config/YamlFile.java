@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import com.fasterxml.jackson.annotation.JsonCreator;
 import dev.tailrace.pipeline.config.Nearest;
+import dev.tailrace.pipeline.config.PasswordCommand;
 import dev.tailrace.pipeline.contract.Fault;
 import java.io.IOException;
 import java.io.InputStream;
@@ -27,8 +28,11 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Stream;
+import org.apache.commons.io.IOUtils;
+import org.apache.commons.lang3.StringUtils;
 import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.apache.commons.text.StringSubstitutor;
+import org.apache.commons.text.lookup.StringLookup;
 import org.jspecify.annotations.Nullable;
 import org.snakeyaml.engine.v2.api.LoadSettings;
 import org.snakeyaml.engine.v2.api.lowlevel.Compose;
@@ -49,6 +53,8 @@ import org.snakeyaml.engine.v2.schema.CoreSchema;
  * line of the file, which may hold a password.
  */
 final class YamlFile {
+  private static final int MOST_SECRET_BYTES = 1 << 20;
+
   private final Path file;
   private final Map<String, String> environment;
 
@@ -62,7 +68,11 @@ final class YamlFile {
   }
 
   Node root() {
-    try (InputStream in = Files.newInputStream(file)) {
+    return root(() -> Files.newInputStream(file));
+  }
+
+  Node root(org.apache.commons.io.function.IOSupplier<InputStream> content) {
+    try (InputStream in = content.get()) {
       return new Compose(LoadSettings.builder().setSchema(new CoreSchema()).build())
           .composeInputStream(in)
           .orElseThrow(
@@ -116,7 +126,7 @@ final class YamlFile {
     components.forEach(
         (key, component) -> {
           Node value = given.get(key);
-          if (value == null && !component.getAnnotatedType().isAnnotationPresent(Nullable.class)) {
+          if (value == null && isRequired(component)) {
             throw mistake(node, where + " needs the key '" + key + "'.");
           }
           values.add(
@@ -148,6 +158,15 @@ final class YamlFile {
           component.getName().replaceAll("([A-Z])", "_$1").toLowerCase(Locale.ROOT), component);
     }
     return components;
+  }
+
+  static boolean isRequired(RecordComponent component) {
+    return !component.getAnnotatedType().isAnnotationPresent(Nullable.class);
+  }
+
+  /** Whether it is written as keys, and not as one value. */
+  static boolean isSection(Class<?> type) {
+    return type.isRecord() && type != PasswordCommand.class && !isReadFromText(type);
   }
 
   private static String unknown(String key, Node value, List<String> valid) {
@@ -187,7 +206,11 @@ final class YamlFile {
     if (plain == Node.class) {
       return node;
     }
-    if (plain.isRecord() && !isReadFromText(plain)) {
+    // The shell fills in its variables, so that their values are never read as commands.
+    if (plain == PasswordCommand.class) {
+      return new PasswordCommand(typed(node, where), folder());
+    }
+    if (isSection(plain)) {
       return bind(node, where, plain, Set.of());
     }
     return scalar(text(node, where), node, where, plain);
@@ -245,14 +268,16 @@ final class YamlFile {
    * YAML.
    */
   String text(Node node, String where) {
-    if (!(node instanceof ScalarNode scalar)) {
-      throw mistake(node, where + " must be a single value.");
-    }
     try {
-      return new StringSubstitutor(environment)
+      return new StringSubstitutor(
+              (StringLookup)
+                  name ->
+                      name.startsWith("file:")
+                          ? secret(name.substring("file:".length()), node, where)
+                          : environment.get(name))
           .setDisableSubstitutionInValues(true)
           .setEnableUndefinedVariableException(true)
-          .replace(scalar.getValue());
+          .replace(typed(node, where));
     } catch (IllegalArgumentException e) {
       throw mistake(
           node,
@@ -262,6 +287,37 @@ final class YamlFile {
                   .replaceFirst(
                       "Cannot resolve variable ('.*').*", "the environment variable $1 is not set")
               + ". Set it, or write $${ for a plain ${.");
+    }
+  }
+
+  private String typed(Node node, String where) {
+    if (node instanceof ScalarNode scalar) {
+      return scalar.getValue();
+    }
+    throw mistake(node, where + " must be a single value.");
+  }
+
+  /** A file's text, without what editors put before and after it. */
+  private String secret(String name, Node at, String where) {
+    Path path = scalar(name, at, where, Path.class);
+    try (InputStream in = Files.newInputStream(path)) {
+      byte[] bytes = in.readNBytes(MOST_SECRET_BYTES + 1);
+      if (bytes.length > MOST_SECRET_BYTES) {
+        throw mistake(at, where + ": " + path + " has over 1 MB, which is too much for a value.");
+      }
+      return StringUtils.stripEnd(
+          IOUtils.toString(
+              new org.snakeyaml.engine.v2.api.YamlUnicodeReader(
+                  new java.io.ByteArrayInputStream(bytes))),
+          "\r\n");
+    } catch (IOException e) {
+      throw mistake(
+          at,
+          where
+              + ": the file "
+              + path
+              + (e instanceof NoSuchFileException ? " does not exist." : " cannot be read.")
+              + " Correct the path, or the file's rights.");
     }
   }
 

@@ -146,7 +146,7 @@ public final class Demo {
 
           bin/tailrace sql %s 'select status, count(*) from orders group by 1'
 
-        To mirror your own database, start from config/minimal.yaml.
+        To mirror your own database: bin/tailrace init URL
         """,
         file);
   }

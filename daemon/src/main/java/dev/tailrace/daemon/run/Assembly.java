@@ -8,6 +8,7 @@ import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.contract.TableStore;
 import dev.tailrace.pipeline.contract.Upkeep;
 import dev.tailrace.pipeline.runtime.Budget;
+import dev.tailrace.pipeline.runtime.Checkup;
 import dev.tailrace.pipeline.runtime.Destination;
 import dev.tailrace.pipeline.runtime.Pipeline;
 import dev.tailrace.pipeline.runtime.Reattachment;
@@ -115,6 +116,11 @@ public final class Assembly implements AutoCloseable {
   public Tail tail(List<TablePattern> tables) {
     pipeline.readLineage();
     return new Tail(source, planner, budget, tables, ChangePrinter.standardOutput());
+  }
+
+  /** In place of running the pipeline. */
+  public Checkup.Result checkup(boolean running) {
+    return new Checkup(source, planner, sinks, running).run();
   }
 
   /** In place of running the pipeline. See {@link Reattachment#run}. */

@@ -12,7 +12,7 @@ import java.util.List;
 public final class Runner implements AutoCloseable {
   private static final Duration SHORTEST_IDLE = Duration.ofMillis(1);
   private static final Duration LONGEST_IDLE = Duration.ofMillis(50);
-  private static final long JOIN_MILLIS = 2000;
+  private static final Duration JOIN_PATIENCE = Duration.ofSeconds(2);
 
   private final Assembly assembly;
   private final List<Thread> threads = new ArrayList<>();
@@ -61,11 +61,20 @@ public final class Runner implements AutoCloseable {
   /** A thread that is stuck is left to the end of the process, which is as safe as a kill. */
   @Override
   public void close() {
+    if (!closing) {
+      var unused = stop(JOIN_PATIENCE);
+    }
+  }
+
+  /**
+   * In place of {@link #close}. Returns whether every thread has ended, and the assembly is closed.
+   */
+  public boolean stop(Duration patience) {
     closing = true;
     caretakers.forEach(Caretaker::stop);
     // This breaks off the reads that the copy's threads may be in.
     assembly.source().close();
-    long deadline = System.currentTimeMillis() + JOIN_MILLIS;
+    long deadline = System.currentTimeMillis() + patience.toMillis();
     try {
       for (Thread thread : threads) {
         thread.join(Math.max(1, deadline - System.currentTimeMillis()));
@@ -73,8 +82,10 @@ public final class Runner implements AutoCloseable {
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
     }
-    if (threads.stream().noneMatch(Thread::isAlive)) {
+    boolean ended = threads.stream().noneMatch(Thread::isAlive);
+    if (ended) {
       assembly.close();
     }
+    return ended;
   }
 }

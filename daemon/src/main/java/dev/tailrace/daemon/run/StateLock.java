@@ -4,6 +4,7 @@ import dev.tailrace.pipeline.contract.Fault;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.channels.FileChannel;
+import java.nio.file.AccessDeniedException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
@@ -47,15 +48,20 @@ public final class StateLock implements AutoCloseable {
           "Cannot use the state folder "
               + stateDir
               + " ("
-              + e
-              + "). Make it writable, or set state_dir.",
+              + (e instanceof AccessDeniedException ? "permission denied" : e.getMessage())
+              + "). Run this as the daemon's user, make it writable, or set state_dir.",
           e);
     }
   }
 
+  /** Throws for another user's folder, where that cannot be told. */
+  public static boolean isHeld(Path stateDir) {
+    return Files.isDirectory(stateDir) && !isFree(stateDir, Duration.ZERO);
+  }
+
   /** Whether nobody holds the lock, at the latest after {@code patience}. */
   public static boolean isFree(Path stateDir, Duration patience) {
-    if (!Files.exists(stateDir)) {
+    if (Files.notExists(stateDir.resolve("lock"))) {
       return true;
     }
     Optional<StateLock> lock = take(stateDir, patience);

@@ -2,16 +2,23 @@ package dev.tailrace.pgwire;
 
 import com.zaxxer.hikari.HikariConfig;
 import com.zaxxer.hikari.HikariDataSource;
+import com.zaxxer.hikari.util.Credentials;
 import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.config.PasswordCommand;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.store.Sql;
+import java.net.UnknownHostException;
 import java.sql.Connection;
 import java.sql.DriverManager;
 import java.sql.SQLException;
 import java.sql.SQLTransientConnectionException;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.Properties;
+import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.jspecify.annotations.Nullable;
 import org.postgresql.PGProperty;
 
@@ -97,6 +104,11 @@ public final class Connections implements AutoCloseable {
       config.setDriverClassName(org.postgresql.Driver.class.getName());
       config.setJdbcUrl(url.jdbc());
       config.setDataSourceProperties(properties());
+      PasswordCommand password = url.passwordCommand();
+      if (password != null) {
+        config.setCredentialsProvider(
+            () -> Credentials.of(url.properties().getProperty("user"), password.run()));
+      }
       config.setConnectionInitSql(side.session);
       config.setMaximumPoolSize(poolSize);
       config.setMinimumIdle(0);
@@ -114,12 +126,48 @@ public final class Connections implements AutoCloseable {
    * shuts down waits for the stream, which nobody answers meanwhile.
    */
   private void requireReachable() throws SQLException {
-    DriverManager.getConnection(url.jdbc(), properties()).close();
+    connect(properties()).close();
+  }
+
+  private Connection connect(Properties properties) throws SQLException {
+    Optional.ofNullable(url.passwordCommand())
+        .ifPresent(password -> PGProperty.PASSWORD.set(properties, password.run()));
+    return DriverManager.getConnection(url.jdbc(), properties);
+  }
+
+  /**
+   * Throws if a pooler shares sessions out, which would lose their settings. Behind one, two
+   * connections that take turns meet one process, or one connection several. A proxy that only
+   * passes bytes on does no harm.
+   */
+  public void requireDirect() {
+    try (Connection one = borrow();
+        Connection other = borrow()) {
+      List<Integer> processes = new ArrayList<>();
+      for (Connection turn : List.of(one, other, one, other)) {
+        processes.add(Sql.one(turn, "select pg_backend_pid()", row -> row.getInt(1)));
+      }
+      if (processes.get(0).equals(processes.get(1))
+          || !processes.subList(0, 2).equals(processes.subList(2, 4))) {
+        throw new Fault.Fatal("Postgres at " + url + " is behind a connection pooler." + direct());
+      }
+    } catch (SQLException e) {
+      throw fault(e);
+    }
+  }
+
+  private String direct() {
+    return " Point " + side.urlKey + " at the server's own host and port.";
   }
 
   /** A session from the pool, to be closed. */
   public Connection borrow() throws SQLException {
-    long deadline = System.nanoTime() + BORROW_PATIENCE.toNanos();
+    long deadline =
+        System.nanoTime()
+            + BORROW_PATIENCE
+                .plusSeconds(
+                    url.passwordCommand() == null ? 0 : 2 * PasswordCommand.PATIENCE_SECONDS)
+                .toNanos();
     while (true) {
       try {
         return pool().getConnection();
@@ -159,7 +207,7 @@ public final class Connections implements AutoCloseable {
     PGProperty.REPLICATION.set(properties, "database");
     PGProperty.PREFER_QUERY_MODE.set(properties, "simple");
     PGProperty.ALLOW_ENCODING_CHANGES.set(properties, true);
-    Connection connection = DriverManager.getConnection(url.jdbc(), properties);
+    Connection connection = connect(properties);
     try {
       Sql.execute(connection, side.session);
       // Making a slot waits on the locks of open transactions, and holds up nobody while it does.
@@ -230,6 +278,35 @@ public final class Connections implements AutoCloseable {
                 .replaceAll("\\s*\\R\\s*", " ")
                 .replaceFirst("\\.$", "")
             + ".";
+    if (message.contains("unsupported startup parameter")) {
+      return new Fault.Fatal(message + " That is a connection pooler." + direct(), error);
+    }
+    if (state.equals("08004") && message.contains("password")) {
+      return new Fault.Fatal(
+          message + " Give one in " + side.urlKey + ", in ~/.pgpass or by password_command.",
+          error);
+    }
+    if (state.equals("08001") || state.equals("08004")) {
+      return new Fault.Transient(
+          message
+              + (ExceptionUtils.getRootCause(cause) instanceof UnknownHostException
+                  ? " No host has that name."
+                  : "")
+              + " Check the host, the port and sslmode in "
+              + side.urlKey
+              + ", and that the server is up.",
+          error);
+    }
+    if (state.equals("42501") && message.contains("CONNECT")) {
+      return new Fault.Transient(
+          message
+              + " Run: GRANT CONNECT ON DATABASE "
+              + Sql.name(url.database())
+              + " TO "
+              + Sql.name(url.properties().getProperty("user"))
+              + ";",
+          error);
+    }
     return switch (state.substring(0, 2)) {
       case "28" ->
           new Fault.Fatal(

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 
 import com.fasterxml.jackson.annotation.JsonCreator;
 import dev.tailrace.pipeline.config.Nearest;
+import dev.tailrace.pipeline.config.PasswordCommand;
 import dev.tailrace.pipeline.config.UrlText;
 import java.net.URLEncoder;
 import java.util.Arrays;
@@ -61,9 +62,11 @@ public final class PostgresUrl {
   private final Properties properties = new Properties();
   private final String hosts;
   private final String database;
+  private final @Nullable PasswordCommand password;
 
   @JsonCreator(mode = JsonCreator.Mode.DELEGATING)
   public PostgresUrl(String text) {
+    password = null;
     Matcher scheme = SCHEME.matcher(text.strip());
     if (!scheme.matches()) {
       throw malformed();
@@ -127,6 +130,26 @@ public final class PostgresUrl {
     if (org.postgresql.Driver.parseURL(jdbc(), null) == null) {
       throw malformed();
     }
+  }
+
+  private PostgresUrl(PostgresUrl url, PasswordCommand password) {
+    this.hosts = url.hosts;
+    this.database = url.database;
+    this.password = password;
+    properties.putAll(url.properties);
+  }
+
+  /** Throws {@link IllegalArgumentException} if the URL has a password of its own. */
+  public PostgresUrl with(@Nullable PasswordCommand command) {
+    if (command != null && properties.containsKey("password")) {
+      throw new IllegalArgumentException(
+          "give a password in the URL or a password_command, but not both");
+    }
+    return command == null ? this : new PostgresUrl(this, command);
+  }
+
+  @Nullable PasswordCommand passwordCommand() {
+    return password;
   }
 
   private void set(String key, String value) {

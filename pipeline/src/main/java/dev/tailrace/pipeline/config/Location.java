@@ -3,6 +3,7 @@ package dev.tailrace.pipeline.config;
 import static java.util.Objects.requireNonNullElse;
 
 import java.nio.file.Path;
+import java.util.Optional;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
@@ -40,5 +41,9 @@ public sealed interface Location {
     public String toString() {
       return "s3://" + bucket + (prefix.isEmpty() ? "" : "/" + prefix);
     }
+  }
+
+  default Optional<Path> onDisk() {
+    return this instanceof Local local ? Optional.of(local.path()) : Optional.empty();
   }
 }

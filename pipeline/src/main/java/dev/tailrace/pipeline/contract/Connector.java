@@ -65,6 +65,11 @@ public sealed interface Connector<C> {
      */
     Optional<Object> place(C config, Mode mode);
 
+    /** The folder on a local disk that it writes into, if it does. */
+    default Optional<Path> folder(C config) {
+      return Optional.empty();
+    }
+
     /** Whether it writes to standard output, which commands must then leave to it. */
     default boolean prints() {
       return false;

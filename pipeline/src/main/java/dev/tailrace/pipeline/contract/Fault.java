@@ -9,13 +9,20 @@ public abstract sealed class Fault extends RuntimeException {
   }
 
   /** Trying again may work: a lost connection, a lost race, a full disk. */
-  public static final class Transient extends Fault {
+  public static sealed class Transient extends Fault {
     public Transient(String message, @Nullable Throwable cause) {
       super(message, cause);
     }
 
     public Transient(String message) {
       this(message, null);
+    }
+  }
+
+  /** Nothing is wrong, but another program has the sink for now. */
+  public static final class Busy extends Transient {
+    public Busy(String message) {
+      super(message);
     }
   }
 

@@ -19,6 +19,13 @@ public interface Sink extends AutoCloseable {
    */
   Optional<String> open();
 
+  /**
+   * In place of {@link #open}, for one who only reads stamps from then on, and must change nothing.
+   */
+  default Optional<String> look() {
+    return open();
+  }
+
   /** What is stored for a table; none if it is missing, or is not this pipeline's. */
   Optional<Stored> stored(TableId table);
 
@@ -82,6 +89,14 @@ public interface Sink extends AutoCloseable {
    * @param until that copy's {@code _position}
    */
   Optional<String> olderRows(TableId table, String until);
+
+  /**
+   * After {@link #open}: what would keep it from being written, as far as that shows without
+   * writing.
+   */
+  default List<Finding> check() {
+    return List.of();
+  }
 
   default Optional<Upkeep> upkeep() {
     return Optional.empty();

@@ -21,6 +21,17 @@ public interface Source extends AutoCloseable {
   /** Throws unless the server is ready to be followed. Changes nothing. */
   void prepare();
 
+  /**
+   * All that is wrong with the server, or unwise. Throws if it cannot be looked at. Changes
+   * nothing.
+   *
+   * @param running whether a daemon has this pipeline
+   */
+  default List<Finding> check(boolean running) {
+    prepare();
+    return List.of();
+  }
+
   /** Reads {@link Position#bytes}, without connecting. */
   Position position(byte[] stored);
 
@@ -291,6 +302,11 @@ public interface Source extends AutoCloseable {
 
     /** The earliest position that a stream can start from; none if the log was lost. */
     Optional<Position> oldest();
+
+    /** The latest position that a stream can reach, if the source can tell. */
+    default Optional<Position> latest() {
+      return Optional.empty();
+    }
 
     default Optional<Hold> hold() {
       return Optional.empty();

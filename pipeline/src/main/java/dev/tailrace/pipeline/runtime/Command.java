@@ -27,7 +27,7 @@ public sealed interface Command {
       @Nullable String from,
       @Nullable String to) {
     public Verify {
-      tables = List.copyOf(tables);
+      tables = tables == null ? List.of() : List.copyOf(tables);
     }
 
     boolean isPartial() {
@@ -54,7 +54,7 @@ public sealed interface Command {
     public OnTables {
       requireNonNull(verb);
       tables = List.copyOf(tables);
-      columns = List.copyOf(columns);
+      columns = columns == null ? List.of() : List.copyOf(columns);
     }
   }
 }

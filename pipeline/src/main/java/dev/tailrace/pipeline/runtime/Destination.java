@@ -9,7 +9,10 @@ import dev.tailrace.pipeline.contract.Past;
 import dev.tailrace.pipeline.contract.Sink;
 import dev.tailrace.pipeline.contract.TableStore;
 import java.time.Duration;
+import java.util.List;
 import java.util.Optional;
+import java.util.Set;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** A sink, and what it gets. */
@@ -30,5 +33,27 @@ public record Destination(
     return (mode == Mode.MIRROR && sink instanceof TableStore store)
         ? Optional.of(store)
         : Optional.empty();
+  }
+
+  /**
+   * A message for each name in the sink's part of the config that no known table has.
+   *
+   * @param hasRun if so, an excluded table may have been dropped since
+   */
+  List<String> misspelt(Set<TableId> known, String defaultSchema, boolean hasRun) {
+    return Stream.concat(
+            settings.unmatched(List.copyOf(known)).stream()
+                .map(
+                    table ->
+                        "tables: among those that the source selects: " + table.noMatch(known)),
+            tables.unmatched(known, defaultSchema).stream()
+                .filter(table -> !hasRun || !tables.exclude().contains(table))
+                .map(
+                    table ->
+                        "sinks."
+                            + name
+                            + ": among the tables that the source selects: "
+                            + table.noMatch(known)))
+        .toList();
   }
 }

@@ -49,6 +49,7 @@ public final class Pipeline implements Step, AutoCloseable {
   private final Planner planner;
   private final Map<Mirror, String> olderRows = new HashMap<>();
   private final SinkLinks links = new SinkLinks();
+  private final CopyForecast forecast = new CopyForecast();
   private final SourceWatch watch;
   private final StreamReader reader;
   private final Crew crew;
@@ -214,6 +215,9 @@ public final class Pipeline implements Step, AutoCloseable {
             : command instanceof Command.Drain ? drainReply : new CompletableFuture<>();
     boolean taken = requests.offer(new Request(command, reply));
     events.wake();
+    if (command instanceof Command.OnTables && ended.isDone()) {
+      reply.completeExceptionally(endedFirst());
+    }
     return taken
         ? reply
         : CompletableFuture.failedFuture(
@@ -430,6 +434,15 @@ public final class Pipeline implements Step, AutoCloseable {
     reader.close();
     mirrors.all().forEach(this::cancel);
     ended.complete(status);
+    commands.abandon(endedFirst());
+    requests.stream()
+        .filter(request -> request.command() instanceof Command.OnTables)
+        .forEach(request -> request.reply().completeExceptionally(endedFirst()));
+  }
+
+  private static Fault endedFirst() {
+    return new Fault.Transient(
+        "The daemon was stopped or reloaded before it had stored the command. Try again.");
   }
 
   private void sourceFailed(RuntimeException error, long now) {
@@ -526,19 +539,10 @@ public final class Pipeline implements Step, AutoCloseable {
 
     links.all().forEach(link -> errors.compute(link.name, (key, none) -> link.lastError()));
     Optional<Source.Hold> hold = Optional.ofNullable(log).flatMap(Source.Log::hold);
-    return new Status(
-        Status.VERSION,
-        settings.name(),
-        running,
-        hold.map(Source.Hold::name).orElse(null),
-        hold.map(Source.Hold::bytes).orElse(null),
-        spool.bytes(),
-        keeper.alarm(),
-        (running && lacksLineage() && !links.anyLoading())
-            ? "every sink to be read once, since one may know what the rules have kept back"
-            : watch.waitingFor(),
-        sourceError,
-        errors,
+    Map<String, Long> changes = new LinkedHashMap<>();
+    links.all().forEach(link -> changes.put(link.name, link.changes()));
+    long now = clockMillis.getAsLong();
+    List<Status.Table> tables =
         chosen.stream()
             .map(
                 mirror ->
@@ -546,6 +550,7 @@ public final class Pipeline implements Step, AutoCloseable {
                         mirror,
                         mirrors,
                         log,
+                        complete -> watch.times.secondsBehind(complete, now),
                         copies.running(mirror),
                         olderRows.get(mirror),
                         links
@@ -556,7 +561,27 @@ public final class Pipeline implements Step, AutoCloseable {
                             .map(upkeep -> upkeep.trouble(mirror.table()))
                             .orElse(null),
                         stored -> planner.wouldHide(stored, source.defaultSchema())))
-            .toList(),
+            .toList();
+    return new Status(
+        Status.VERSION,
+        settings.name(),
+        running,
+        source.engine().name(),
+        hold.map(Source.Hold::name).orElse(null),
+        hold.map(Source.Hold::bytes).orElse(null),
+        spool.bytes(),
+        keeper.alarm(),
+        (running && lacksLineage() && !links.anyLoading())
+            ? "every sink to be read once, since one may know what the rules have kept back"
+            : watch.waitingFor(),
+        sourceError,
+        errors,
+        changes,
+        reads.rows(),
+        (running && tables.size() == mirrors.all().size())
+            ? forecast.secondsLeft(tables, now)
+            : null,
+        tables,
         planner.held().stream().map(Status.Held::of).toList());
   }
 

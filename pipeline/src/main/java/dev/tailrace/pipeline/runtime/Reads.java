@@ -24,6 +24,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.atomic.LongAdder;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.IntPredicate;
@@ -50,6 +51,7 @@ final class Reads {
   private final @Nullable Throttle throttle;
   private final Path buffers;
   private final List<Execution> executions = new ArrayList<>();
+  private final LongAdder rowsRead = new LongAdder();
   private boolean swept;
 
   Reads(Source source, Settings settings, Budget budget, Planner planner) {
@@ -60,6 +62,10 @@ final class Reads {
     this.throttle =
         settings.copy().maxRate() == null ? null : new Throttle(settings.copy().maxRate());
     this.buffers = settings.stateDir().resolve("buffers");
+  }
+
+  long rows() {
+    return rowsRead.sum();
   }
 
   BufferAllocator allocator() {
@@ -139,6 +145,7 @@ final class Reads {
           pass.take(transformed);
         }
         rows.addAndGet(batch.rows());
+        rowsRead.add(batch.rows());
       }
       batch.close();
     };

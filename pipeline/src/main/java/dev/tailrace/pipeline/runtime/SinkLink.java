@@ -47,6 +47,7 @@ final class SinkLink {
   private boolean hasChanges;
   private boolean drained;
   private long obeyed;
+  private long changes;
   private long movedAt;
   private boolean stalled;
   private long lastLag;
@@ -75,6 +76,11 @@ final class SinkLink {
     this.worker = worker;
     this.mirrors = mirrors;
     this.errors = errors;
+  }
+
+  /** How many it has been sent. One that is sent again counts again. */
+  long changes() {
+    return changes;
   }
 
   boolean up() {
@@ -219,6 +225,7 @@ final class SinkLink {
   void write(Batch batch, Shape shape) {
     hasChanges = true;
     drained = false;
+    changes += batch.signal() == null ? batch.rows() : 0;
     windows.send(new Order.Write(batch, shape));
   }
 

@@ -4,7 +4,6 @@ import static java.util.Objects.requireNonNull;
 
 import dev.tailrace.builder.Position;
 import dev.tailrace.builder.TableId;
-import dev.tailrace.pipeline.config.TablePattern;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Source;
@@ -35,6 +34,8 @@ final class SourceWatch {
   // it.
   private static final long SHORTEST_CHECK_MILLIS = 100;
   private static final long BUSY_BYTES_PER_MILLI = 100_000;
+
+  final LogTimes times = new LogTimes();
 
   private final Source source;
   private final Mirrors mirrors;
@@ -302,24 +303,11 @@ final class SourceWatch {
     }
     refuseMisspelledNames(found);
     for (SinkLink link : links.all()) {
-      for (TablePattern name :
-          link.destination
-              .settings()
-              .unmatched(
-                  Stream.concat(known.stream(), mirrors.all().stream().map(Mirror::table))
-                      .toList())) {
-        throw new Fault.Usage(
-            "tables: among those that the source selects: " + name.noMatch(known));
-      }
-      for (TablePattern name : link.destination.tables().unmatched(known, source.defaultSchema())) {
-        if (mirrors.in(link.name).isEmpty()
-            || !link.destination.tables().exclude().contains(name)) {
-          throw new Fault.Usage(
-              "sinks."
-                  + link.name
-                  + ": among the tables that the source selects: "
-                  + name.noMatch(known));
-        }
+      List<String> misspelt =
+          link.destination.misspelt(
+              known, source.defaultSchema(), !mirrors.in(link.name).isEmpty());
+      if (!misspelt.isEmpty()) {
+        throw new Fault.Usage(String.join("\n", misspelt));
       }
     }
     found
@@ -352,6 +340,7 @@ final class SourceWatch {
   private void readLog(long now) {
     Source.Log found = source.log().orElse(null);
     log = found;
+    Optional.ofNullable(found).flatMap(Source.Log::latest).ifPresent(end -> times.saw(end, now));
     long budget =
         Optional.ofNullable(found)
             .flatMap(Source.Log::hold)

@@ -2,6 +2,7 @@ package dev.tailrace.pipeline.runtime;
 
 import static java.util.stream.Collectors.joining;
 
+import com.fasterxml.jackson.annotation.JsonProperty;
 import dev.tailrace.builder.Position;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Source;
@@ -25,16 +26,21 @@ import org.jspecify.annotations.Nullable;
  * A pipeline at one moment. This is what {@code status --json} prints.
  *
  * @param running false if this was read from the sinks, with no daemon at work
+ * @param source its kind
  * @param log what holds the source's log, if anything does yet
  * @param alarm why the log is held whatever its budget
  * @param sourceError the last one, while the source is being retried
  * @param sinkErrors the same, by sink
+ * @param changes how many each sink has been sent since the start or the last reload
+ * @param rowsRead from the source's tables since then, by copies and by verify
+ * @param copySecondsLeft at the rate that the copy has had
  * @param held what is new at the source, and reaches no sink until it is accepted
  */
 public record Status(
     int version,
     String name,
     boolean running,
+    String source,
     @Nullable String log,
     @Nullable Long logHeldBytes,
     long spoolBytes,
@@ -42,6 +48,9 @@ public record Status(
     @Nullable String waitingFor,
     @Nullable String sourceError,
     Map<String, String> sinkErrors,
+    Map<String, Long> changes,
+    long rowsRead,
+    @Nullable Long copySecondsLeft,
     List<Table> tables,
     List<Held> held) {
   public static final int VERSION = 1;
@@ -52,6 +61,7 @@ public record Status(
    * @param rows as of its last commit; absent for a mirror that takes upserts
    * @param position how far it is complete
    * @param lagBytes the log that the source has written since; absent if it will be copied instead
+   * @param lagSeconds how long that log has been seen to be there
    * @param reason why it is paused, gone or being copied
    * @param olderData what the rules now hide and the sink still has, and where
    * @param leftOut what a changelog was not sent
@@ -66,6 +76,7 @@ public record Status(
       @Nullable Long rows,
       @Nullable String position,
       @Nullable Long lagBytes,
+      @Nullable Long lagSeconds,
       @Nullable Long copiedRows,
       @Nullable Long estimatedRows,
       @Nullable String reason,
@@ -86,6 +97,12 @@ public record Status(
     public String toString() {
       return column == null ? "Table " + table : "Column \"" + column + "\" of " + table;
     }
+  }
+
+  /** Whether nothing fails, differs or waits for a person. */
+  @JsonProperty(access = JsonProperty.Access.READ_ONLY)
+  public boolean healthy() {
+    return !anyError() && !anyPaused() && !anyDiffers();
   }
 
   public boolean anyError() {
@@ -109,6 +126,7 @@ public record Status(
       Mirror mirror,
       Mirrors mirrors,
       Source.@Nullable Log log,
+      Function<Position, @Nullable Long> secondsBehind,
       @Nullable CopyTarget copy,
       @Nullable String olderRows,
       @Nullable String maintenanceError,
@@ -127,6 +145,7 @@ public record Status(
         rows == Stamp.UNCOUNTED ? null : rows,
         complete == null ? null : complete.toString(),
         lag.isPresent() ? lag.getAsLong() : null,
+        (lag.isPresent() && complete != null) ? secondsBehind.apply(complete) : null,
         copy == null ? null : copy.rows(),
         copy == null ? null : copy.estimatedRows(),
         mirrors.lifecycle(mirror).reason(),

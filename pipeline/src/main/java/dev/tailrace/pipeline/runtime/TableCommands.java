@@ -133,4 +133,9 @@ final class TableCommands {
       }
     }
   }
+
+  /** For the commands that no sink will store any more. */
+  void abandon(Fault why) {
+    unanswered.forEach(command -> command.reply().completeExceptionally(why));
+  }
 }

@@ -45,4 +45,9 @@ public final class DuckDbConnector implements Connector.OfSink<DuckDbConnector.C
   public Optional<Object> place(Config config, Mode mode) {
     return Optional.of(config.path());
   }
+
+  @Override
+  public Optional<Path> folder(Config config) {
+    return Optional.ofNullable(config.path().getParent());
+  }
 }

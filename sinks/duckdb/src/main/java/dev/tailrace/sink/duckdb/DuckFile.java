@@ -158,7 +158,7 @@ final class DuckFile implements AutoCloseable {
         !(torn.mend() && tryAttach(writes));
         LockSupport.parkNanos(Duration.ofMillis(20).toNanos())) {
       if (System.nanoTime() - deadline > 0) {
-        throw new Fault.Transient(
+        throw new Fault.Busy(
             "another program has " + path + " open. This sink catches up once that has closed it.");
       }
     }

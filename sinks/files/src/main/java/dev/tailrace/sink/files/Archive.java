@@ -26,6 +26,7 @@ final class Archive {
   final Storage storage;
   private final String own;
   private boolean swept;
+  private boolean finishes = true;
 
   Archive(Storage storage, String pipeline) {
     this.storage = storage;
@@ -38,6 +39,11 @@ final class Archive {
     } catch (IOException e) {
       throw new Fault.Transient(e.getMessage() + " (" + e.getClass().getSimpleName() + ")", e);
     }
+  }
+
+  /** From now on, a commit that was cut short, or that a daemon is at, stays as it is. */
+  void leaveUnfinished() {
+    finishes = false;
   }
 
   boolean mayExist() {
@@ -103,7 +109,7 @@ final class Archive {
             .map(
                 text ->
                     new Last(Json.read(text.content(), Manifest.VERSION, Manifest.class), text));
-    if (last.isPresent()) {
+    if (finishes && last.isPresent()) {
       finish(last.get().manifest());
     }
     return last;

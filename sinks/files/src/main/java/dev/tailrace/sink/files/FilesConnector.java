@@ -10,6 +10,7 @@ import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Sink;
 import java.nio.file.Files;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
@@ -103,5 +104,10 @@ public final class FilesConnector implements Connector.OfSink<FilesConnector.Con
         List.of(
             config.path().toString(),
             String.valueOf(requireNonNullElse(config.s3(), S3Access.DEFAULT).endpoint())));
+  }
+
+  @Override
+  public Optional<Path> folder(Config config) {
+    return config.path().onDisk();
   }
 }

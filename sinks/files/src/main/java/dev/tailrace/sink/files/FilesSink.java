@@ -50,6 +50,12 @@ final class FilesSink implements Sink {
   }
 
   @Override
+  public Optional<String> look() {
+    archive.leaveUnfinished();
+    return open();
+  }
+
+  @Override
   public Optional<Stored> stored(TableId table) {
     return !archive.mayExist()
         ? Optional.empty()

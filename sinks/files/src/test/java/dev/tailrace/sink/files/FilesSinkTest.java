@@ -250,7 +250,11 @@ class FilesSinkTest {
       List<List<Object>> committed = table.rows();
       stageChanges(List.of(window(table, 50)));
       Files.delete(obstacle);
-
+      try (Sink looker = create("test")) {
+        looker.look();
+        assertThat(looker.stored(TABLE).orElseThrow().stamp()).isEqualTo(stamp);
+        assertThat(obstacle).as("looking moves no file").doesNotExist();
+      }
       restart();
       assertRows(committed);
       assertThat(sink().stored(TABLE).orElseThrow().stamp()).isEqualTo(stamp);

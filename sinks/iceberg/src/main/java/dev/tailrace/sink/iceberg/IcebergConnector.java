@@ -4,6 +4,7 @@ import dev.tailrace.pipeline.config.Location;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Sink;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
@@ -42,5 +43,10 @@ public final class IcebergConnector implements Connector.OfSink<IcebergConfig> {
   public Optional<Object> place(IcebergConfig config, Mode mode) {
     return Optional.of(
         List.of(config.catalogSettings().identity(), config.names().progress("any")));
+  }
+
+  @Override
+  public Optional<Path> folder(IcebergConfig config) {
+    return Optional.ofNullable(config.warehouse()).flatMap(Location::onDisk);
   }
 }

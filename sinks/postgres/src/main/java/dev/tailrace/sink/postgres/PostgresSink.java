@@ -10,6 +10,7 @@ import dev.tailrace.pgwire.PostgresUrl;
 import dev.tailrace.pipeline.config.SchemaNames;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Finding;
 import dev.tailrace.pipeline.contract.Fragment;
 import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Outcome;
@@ -78,6 +79,31 @@ final class PostgresSink implements TableStore {
           mayBeReplica = mayBeReplica(connection);
           return records.open(connection);
         });
+  }
+
+  @Override
+  public List<Finding> check() {
+    return with(
+        connection ->
+            Sql.one(
+                connection,
+                "select pg_is_in_recovery(), has_database_privilege(current_database(), 'create') or to_regnamespace('"
+                    + SchemaNames.OWN
+                    + "') is not null, current_database(), current_user",
+                row ->
+                    row.getBoolean(1)
+                        ? List.of(
+                            Finding.problem(
+                                "It is a standby, and cannot be written. Point the sink's url at a primary."))
+                        : row.getBoolean(2)
+                            ? List.<Finding>of()
+                            : List.of(
+                                Finding.problem(
+                                    "The role may not create schemas. Run this as the database's owner:\n  GRANT CREATE ON DATABASE "
+                                        + Sql.name(row.getString(3))
+                                        + " TO "
+                                        + Sql.name(row.getString(4))
+                                        + ";"))));
   }
 
   private static boolean mayBeReplica(Connection connection) throws SQLException {

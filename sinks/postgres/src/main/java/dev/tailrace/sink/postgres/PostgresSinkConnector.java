@@ -1,6 +1,7 @@
 package dev.tailrace.sink.postgres;
 
 import dev.tailrace.pgwire.PostgresUrl;
+import dev.tailrace.pipeline.config.PasswordCommand;
 import dev.tailrace.pipeline.config.SchemaNames;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Mode;
@@ -14,9 +15,13 @@ import org.jspecify.annotations.Nullable;
 /** {@code type: postgres}, under {@code sinks}. */
 public final class PostgresSinkConnector implements Connector.OfSink<PostgresSinkConnector.Config> {
   /** The sink's section of the config. */
-  public record Config(PostgresUrl url, @Nullable Map<String, String> schema) {
+  public record Config(
+      PostgresUrl url,
+      @Nullable PasswordCommand passwordCommand,
+      @Nullable Map<String, String> schema) {
     public Config {
       var unused = SchemaNames.of(schema);
+      url = url.with(passwordCommand);
     }
   }
 

@@ -62,7 +62,8 @@ class PostgresSinkTest {
     @Override
     protected Sink create(Connector.Feed feed, Connector.Context context) {
       return new PostgresSinkConnector()
-          .create(new PostgresSinkConnector.Config(new PostgresUrl(url), schemas), feed, context);
+          .create(
+              new PostgresSinkConnector.Config(new PostgresUrl(url), null, schemas), feed, context);
     }
 
     @Override

@@ -28,6 +28,11 @@ final class Binlog {
     }
 
     @Override
+    public Optional<Position> latest() {
+      return Optional.of(ends.get(ends.size() - 1));
+    }
+
+    @Override
     public OptionalLong bytesAfter(Position position) {
       BinlogPosition from = (BinlogPosition) position;
       return OptionalLong.of(

@@ -67,7 +67,7 @@ final class BinlogConnection implements AutoCloseable {
   private BinlogConnection(Sessions sessions, Consumer<BinaryLogClient> start) {
     MysqlUrl url = sessions.url();
     this.sessions = sessions;
-    client = new BinaryLogClient(url.host, url.port, url.user, url.password);
+    client = new BinaryLogClient(url.host, url.port, url.user, sessions.password());
     // The server cuts off an earlier replica with the same id.
     client.setServerId(ThreadLocalRandom.current().nextLong(1L << 30, 1L << 31));
     client.setKeepAlive(false);

@@ -1,5 +1,6 @@
 package dev.tailrace.source.mysql;
 
+import dev.tailrace.pipeline.config.PasswordCommand;
 import dev.tailrace.pipeline.config.TablePattern;
 import dev.tailrace.pipeline.config.TableSelection;
 import java.util.List;
@@ -13,6 +14,7 @@ import org.jspecify.annotations.Nullable;
  */
 public record MysqlConfig(
     MysqlUrl url,
+    @Nullable PasswordCommand passwordCommand,
     @Nullable List<TablePattern> tables,
     @Nullable List<TablePattern> exclude,
     @Nullable ZeroDates zeroDates,
@@ -25,6 +27,10 @@ public record MysqlConfig(
 
   public MysqlConfig {
     var unused = TableSelection.of(tables, exclude);
+    if (passwordCommand != null && !url.password.isEmpty()) {
+      throw new IllegalArgumentException(
+          "give a password in the URL or a password_command, but not both");
+    }
     if (startFrom != null && !StartingPoint.isValid(startFrom)) {
       throw new IllegalArgumentException(
           "start_from takes a GTID set, like 0-1-42, or a file and an offset, like binlog.000007:1234");

@@ -8,6 +8,7 @@ import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.contract.ChangeStream;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Finding;
 import dev.tailrace.pipeline.contract.Passage;
 import dev.tailrace.pipeline.contract.Range;
 import dev.tailrace.pipeline.contract.Shape;
@@ -23,6 +24,7 @@ import java.util.Collection;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** One MySQL or MariaDB server. Tailrace makes nothing there. */
@@ -43,7 +45,7 @@ final class MysqlSource implements Source {
     this.config = config;
     this.parallelism = context.parallelism();
     // One session for each range, one that holds the lock, and three for the catalog and locks.
-    this.sessions = new Sessions(config.url(), parallelism + 4);
+    this.sessions = new Sessions(config.url(), config.passwordCommand(), parallelism + 4);
     this.binlog = new Binlog(sessions);
     this.named = new NamedTables(config.selection(), config.url().database(), planner);
     this.catalog =
@@ -60,6 +62,20 @@ final class MysqlSource implements Source {
     }
     binlog.forget();
     catalog.forget();
+  }
+
+  @Override
+  public List<Finding> check(boolean running) {
+    List<String> problems =
+        sessions.with(session -> Readiness.problems(session, config.url().database()));
+    if (problems.isEmpty()) {
+      // Only reading the log shows that the user may.
+      binlog.now();
+    }
+    return Stream.concat(
+            problems.stream().map(Finding::problem),
+            sessions.with(Readiness::warnings).stream().map(Finding::warning))
+        .toList();
   }
 
   @Override

@@ -3,13 +3,17 @@ package dev.tailrace.source.mysql;
 import dev.tailrace.pipeline.store.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import org.apache.commons.lang3.time.DurationFormatUtils;
 
 /** The server's settings that decide whether its log has every change. */
 final class Readiness {
+  private static final Duration SHORTEST_RETENTION = Duration.ofDays(3);
+
   private Readiness() {}
 
   /** Each with its fix. */
@@ -22,7 +26,7 @@ final class Readiness {
     List<String> problems = new ArrayList<>();
     if (!"ON".equals(settings.get("log_bin")) || "0".equals(settings.get("server_id"))) {
       problems.add(
-          "It keeps no binary log. Add these under [mysqld] in its option file, and restart it:\n  log_bin\n  server_id = 1");
+          "It keeps no binary log. Add these under [mysqld] in its option file, and restart it:\n  log_bin\n  server_id = 1\nOn RDS, turn automated backups on; on Cloud SQL, point-in-time recovery.");
     }
     for (String[] wanted :
         new String[][] {
@@ -35,7 +39,7 @@ final class Readiness {
       String found = settings.getOrDefault(wanted[0], wanted[1]);
       if (!found.equals(wanted[1])) {
         problems.add(
-            "%s is %s, so %s. Set it in the option file too, run this, and have the application connect again:\n  SET GLOBAL %1$s = '%s';"
+            "%s is %s, so %s. Set it in the option file too, run this, and have the application connect again:\n  SET GLOBAL %1$s = '%s';\nOn RDS it is in the parameter group, on Cloud SQL a database flag, and on Azure a server parameter."
                 .formatted(wanted[0], found, wanted[2], wanted[1]));
       }
     }
@@ -47,5 +51,32 @@ final class Readiness {
               + " that this user may see. Check the name in source.url, and GRANT SELECT on it.");
     }
     return problems;
+  }
+
+  static List<String> warnings(Connection session) throws SQLException {
+    Map<String, String> settings = new HashMap<>();
+    Sql.each(
+        session,
+        "show global variables where variable_name in ('binlog_expire_logs_seconds', 'basedir')",
+        row -> settings.put(row.getString(1), row.getString(2)));
+    String cost =
+        " A longer stop than that costs a new copy of every table, and leaves a gap in a changelog. ";
+    if (settings.getOrDefault("basedir", "").startsWith("/rdsdbbin")) {
+      return List.of(
+          "RDS deletes the binary log within minutes, unless it was told otherwise."
+              + cost
+              + "Run:\n  CALL mysql.rds_set_configuration('binlog retention hours', 168);");
+    }
+    Duration kept =
+        Duration.ofSeconds(
+            Long.parseLong(settings.getOrDefault("binlog_expire_logs_seconds", "0")));
+    return (kept.isZero() || kept.compareTo(SHORTEST_RETENTION) >= 0)
+        ? List.of()
+        : List.of(
+            "The binary log is kept for only "
+                + DurationFormatUtils.formatDurationWords(kept.toMillis(), true, true)
+                + "."
+                + cost
+                + "Set this in the option file too (on Cloud SQL a database flag, on Azure a server parameter), and run:\n  SET GLOBAL binlog_expire_logs_seconds = 604800;");
   }
 }

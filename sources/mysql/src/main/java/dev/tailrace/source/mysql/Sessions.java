@@ -2,7 +2,9 @@ package dev.tailrace.source.mysql;
 
 import com.zaxxer.hikari.HikariConfig;
 import com.zaxxer.hikari.HikariDataSource;
+import com.zaxxer.hikari.util.Credentials;
 import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.config.PasswordCommand;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.store.Sql;
 import java.sql.Connection;
@@ -26,12 +28,14 @@ final class Sessions implements AutoCloseable {
       "set names utf8mb4, time_zone = '+00:00', sql_mode = '', sql_select_limit = default, lock_wait_timeout = 1, innodb_lock_wait_timeout = 1, net_write_timeout = 86400, wait_timeout = 2000000 /*M! , max_statement_time = 0, idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0 */ /*!80000 , max_execution_time = 0, information_schema_stats_expiry = 0 */";
 
   private final MysqlUrl url;
+  private final @Nullable PasswordCommand password;
   private final int size;
   private @Nullable HikariDataSource pool;
   private MysqlUrl.Tls tls;
   private boolean mariaDb;
 
-  Sessions(MysqlUrl url, int size) {
+  Sessions(MysqlUrl url, @Nullable PasswordCommand password, int size) {
+    this.password = password;
     this.url = url;
     this.size = size;
     this.tls = url.tls;
@@ -39,6 +43,11 @@ final class Sessions implements AutoCloseable {
 
   MysqlUrl url() {
     return url;
+  }
+
+  /** For one new connection. */
+  String password() {
+    return password == null ? url.password : password.run();
   }
 
   private String jdbc() {
@@ -51,8 +60,6 @@ final class Sessions implements AutoCloseable {
         Map.of(
             "user",
             url.user,
-            "password",
-            url.password,
             "allowPublicKeyRetrieval",
             "true",
             "allowLocalInfile",
@@ -83,12 +90,15 @@ final class Sessions implements AutoCloseable {
       config.setDriverClassName(org.mariadb.jdbc.Driver.class.getName());
       config.setJdbcUrl(jdbc());
       config.setDataSourceProperties(properties(tls));
+      config.setCredentialsProvider(() -> Credentials.of(url.user, password()));
       config.setConnectionInitSql(SESSION);
       config.setTransactionIsolation("TRANSACTION_REPEATABLE_READ");
       config.setMaximumPoolSize(size);
       config.setMinimumIdle(0);
       config.setIdleTimeout(Duration.ofMinutes(1).toMillis());
-      config.setConnectionTimeout(Duration.ofSeconds(10).toMillis());
+      config.setConnectionTimeout(
+          Duration.ofSeconds(10 + (password == null ? 0 : PasswordCommand.PATIENCE_SECONDS))
+              .toMillis());
       config.setInitializationFailTimeout(-1);
       pool = new HikariDataSource(config);
     }
@@ -98,7 +108,9 @@ final class Sessions implements AutoCloseable {
   /** The driver has no mode that only prefers TLS, as the server's own client does. */
   private Connection first() throws SQLException {
     try {
-      return DriverManager.getConnection(jdbc(), properties(tls));
+      Properties properties = properties(tls);
+      properties.put("password", password());
+      return DriverManager.getConnection(jdbc(), properties);
     } catch (SQLException e) {
       if (tls != MysqlUrl.Tls.PREFERRED
           || !String.valueOf(e.getMessage()).contains("ssl not enabled")) {
@@ -171,7 +183,13 @@ final class Sessions implements AutoCloseable {
                   + Sql.literal(url.user)
                   + ";",
               error);
-      default -> new Fault.Transient(message, error);
+      default ->
+          new Fault.Transient(
+              message
+                  + (message.contains("Socket fail to connect")
+                      ? " Check the host and the port in source.url, and that the server is up."
+                      : ""),
+              error);
     };
   }
 

@@ -2,6 +2,7 @@ package dev.tailrace.source.postgres;
 
 import dev.tailrace.pgwire.PostgresUrl;
 import dev.tailrace.pipeline.config.ByteSize;
+import dev.tailrace.pipeline.config.PasswordCommand;
 import dev.tailrace.pipeline.config.TablePattern;
 import dev.tailrace.pipeline.config.TableSelection;
 import java.util.List;
@@ -16,6 +17,7 @@ import org.jspecify.annotations.Nullable;
  */
 public record PostgresConfig(
     PostgresUrl url,
+    @Nullable PasswordCommand passwordCommand,
     @Nullable List<TablePattern> tables,
     @Nullable List<TablePattern> exclude,
     @Nullable ByteSize logBudget,
@@ -25,6 +27,7 @@ public record PostgresConfig(
 
   public PostgresConfig {
     var unused = TableSelection.of(tables, exclude);
+    url = url.with(passwordCommand);
     if (startFrom != null && publication == null) {
       throw new IllegalArgumentException(
           "the log before now can be read only through a publication that was there then. Beside 'start_from', give the connector's, as in 'publication: dbz_publication'");

@@ -9,6 +9,7 @@ import dev.tailrace.pgwire.Connections;
 import dev.tailrace.pipeline.contract.ChangeStream;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Finding;
 import dev.tailrace.pipeline.contract.Passage;
 import dev.tailrace.pipeline.contract.Range;
 import dev.tailrace.pipeline.contract.Shape;
@@ -62,8 +63,8 @@ final class PostgresSource implements Source {
 
   @Override
   public void prepare() {
-    List<String> problems =
-        connections.with(connection -> Readiness.problems(connection, slot.name(), publication));
+    connections.requireDirect();
+    List<String> problems = problems();
     if (!problems.isEmpty()) {
       throw new Fault.Fatal("The server is not ready.\n\n" + String.join("\n\n", problems));
     }
@@ -72,6 +73,33 @@ final class PostgresSource implements Source {
       slot.awaitFree();
     }
     witnesses.doubt();
+  }
+
+  private List<String> problems() {
+    return connections.with(connection -> Readiness.problems(connection, slot.name(), publication));
+  }
+
+  @Override
+  public List<Finding> check(boolean running) {
+    connections.requireDirect();
+    List<String> problems = new ArrayList<>(problems());
+    if (problems.isEmpty() && !running) {
+      try {
+        slot.awaitFree();
+        connections.replication().close();
+      } catch (Fault | SQLException e) {
+        problems.add(
+            String.valueOf(
+                (e instanceof SQLException refusal ? connections.fault(refusal) : e).getMessage()));
+      }
+    }
+    return Stream.concat(
+            problems.stream().map(Finding::problem),
+            connections
+                .with(connection -> Readiness.warnings(connection, config.logBudgetBytes()))
+                .stream()
+                .map(Finding::warning))
+        .toList();
   }
 
   @Override

@@ -40,12 +40,17 @@ final class Readiness {
       return List.of(
           "It runs Postgres " + version + ", and Tailrace needs " + OLDEST_VERSION + " or later.");
     }
+    Hosting hosting = Hosting.of(connection);
     return Sql.one(
-        connection, FACTS, facts -> problems(facts, slot, publication), slot, publication.name());
+        connection,
+        FACTS,
+        facts -> problems(facts, hosting, slot, publication),
+        slot,
+        publication.name());
   }
 
-  private static List<String> problems(ResultSet facts, String slot, Publication publication)
-      throws SQLException {
+  private static List<String> problems(
+      ResultSet facts, Hosting hosting, String slot, Publication publication) throws SQLException {
     List<String> problems = new ArrayList<>();
     String role = Sql.name(facts.getString("current_user"));
     String database = facts.getString("current_database");
@@ -54,25 +59,19 @@ final class Readiness {
     }
     if (!facts.getString("wal_level").equals("logical")) {
       problems.add(
-          "wal_level is "
-              + facts.getString("wal_level")
-              + ". Run this as a superuser, then restart the server:\n  ALTER SYSTEM SET wal_level = logical;");
+          "wal_level is " + facts.getString("wal_level") + ". " + hosting.enableDecoding());
     }
     if (!facts.getBoolean("may_replicate") && !facts.getBoolean("rds_member")) {
-      String grant =
-          facts.getObject("rds_member") == null
-              ? "ALTER ROLE " + role + " REPLICATION;"
-              : "GRANT rds_replication TO " + role + ";";
-      problems.add("The role may not replicate. Run this as a superuser:\n  " + grant);
+      problems.add("The role may not replicate. " + hosting.allowReplication(role));
     }
     if (!facts.getBoolean("has_slot") && facts.getInt("slots") >= facts.getInt("max_slots")) {
-      problems.add(noFreeSlot(facts.getInt("max_slots")));
+      problems.add(noFreeSlot(hosting, facts.getInt("max_slots")));
     }
     if (facts.getInt("senders") >= facts.getInt("max_senders")) {
       problems.add(
-          "No WAL sender is free. Run this as a superuser, then restart the server:\n  ALTER SYSTEM SET max_wal_senders = "
-              + (facts.getInt("max_senders") + 4)
-              + ";");
+          "No WAL sender is free. "
+              + hosting.set(
+                  "max_wal_senders", String.valueOf(facts.getInt("max_senders") + 4), true));
     }
     if (facts.getBoolean("has_slot")
         && !(database.equals(facts.getString("slot_database"))
@@ -111,9 +110,23 @@ final class Readiness {
         .anyMatch(name -> name.equals("*") || name.equalsIgnoreCase(applicationName));
   }
 
-  static String noFreeSlot(int maxSlots) {
-    return "No replication slot is free. Drop one that is unused, or run this as a superuser, then restart the server:\n  ALTER SYSTEM SET max_replication_slots = "
-        + (maxSlots + 4)
-        + ";";
+  static String noFreeSlot(Hosting hosting, int maxSlots) {
+    return "No replication slot is free. Drop one that is unused, or allow more. "
+        + hosting.set("max_replication_slots", String.valueOf(maxSlots + 4), true);
+  }
+
+  static List<String> warnings(Connection connection, long budget) throws SQLException {
+    if (connection.getMetaData().getDatabaseMajorVersion() < OLDEST_VERSION
+        || Sql.one(
+            connection,
+            "select current_setting('max_slot_wal_keep_size') <> '-1'",
+            row -> row.getBoolean(1))) {
+      return List.of();
+    }
+    return List.of(
+        "max_slot_wal_keep_size is unlimited, so while Tailrace is stopped its slot can fill the server's disk. Give it a limit, in MB, that the disk can spare. "
+            + Hosting.of(connection)
+                .set(
+                    "max_slot_wal_keep_size", String.valueOf(Math.max(1024, budget >> 18)), false));
   }
 }

@@ -24,6 +24,7 @@ final class Slot {
   record State(
       String slot,
       PostgresPosition end,
+      long flushed,
       long confirmed,
       long restart,
       long budget,
@@ -42,6 +43,11 @@ final class Slot {
     @Override
     public Optional<Position> oldest() {
       return (lost || confirmed == 0) ? Optional.empty() : Optional.of(end.at(confirmed));
+    }
+
+    @Override
+    public Optional<Position> latest() {
+      return Optional.of(end.at(flushed));
     }
 
     @Override
@@ -83,12 +89,13 @@ final class Slot {
                   connection,
                   """
           select coalesce(confirmed_flush_lsn, '0/0'), coalesce(restart_lsn, '0/0'), wal_status = 'lost', active_pid, current_setting('synchronous_standby_names'),
-                    pg_size_bytes(current_setting('max_slot_wal_keep_size'))
+                    pg_size_bytes(current_setting('max_slot_wal_keep_size')), pg_current_wal_flush_lsn()
           from pg_replication_slots where slot_name = ? and database = current_database()""",
                   row ->
                       new State(
                           name,
                           end,
+                          PostgresPosition.parse(row.getString(7)),
                           PostgresPosition.parse(row.getString(1)),
                           PostgresPosition.parse(row.getString(2)),
                           budget(row.getLong(6)),

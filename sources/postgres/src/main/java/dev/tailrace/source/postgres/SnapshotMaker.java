@@ -73,6 +73,7 @@ final class SnapshotMaker {
         throw new Fault.Transient(
             "A copy needs a slot of its own for a moment. "
                 + Readiness.noFreeSlot(
+                    connections.with(Hosting::of),
                     connections.with(
                         connection ->
                             Sql.one(

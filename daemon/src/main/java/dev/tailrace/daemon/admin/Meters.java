@@ -1,0 +1,115 @@
+package dev.tailrace.daemon.admin;
+
+import dev.tailrace.pipeline.runtime.Status;
+import dev.tailrace.pipeline.state.Verified;
+import io.micrometer.core.instrument.FunctionCounter;
+import io.micrometer.core.instrument.Gauge;
+import io.micrometer.core.instrument.Meter;
+import io.micrometer.core.instrument.MeterRegistry;
+import io.micrometer.core.instrument.Tags;
+import io.micrometer.core.instrument.binder.jvm.JvmMemoryMetrics;
+import io.micrometer.core.instrument.binder.system.ProcessorMetrics;
+import io.micrometer.core.instrument.binder.system.UptimeMetrics;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.function.ToDoubleFunction;
+import org.apache.commons.lang3.StringUtils;
+import org.jspecify.annotations.Nullable;
+
+/** A status as metrics. docs/operations.md lists them. */
+final class Meters {
+  private record Key(String name, Tags tags) {}
+
+  private final MeterRegistry registry;
+  private final Map<Key, Meter> meters = new HashMap<>();
+  private volatile Map<Key, Double> values = Map.of();
+
+  Meters(MeterRegistry registry, String pipeline) {
+    this.registry = registry;
+    registry.config().commonTags("pipeline", pipeline);
+    new JvmMemoryMetrics().bindTo(registry);
+    new ProcessorMetrics().bindTo(registry);
+    new UptimeMetrics().bindTo(registry);
+  }
+
+  MeterRegistry registry() {
+    return registry;
+  }
+
+  /** What the status no longer has is dropped. */
+  synchronized void update(Status status) {
+    Map<Key, Double> latest = new HashMap<>();
+    values = read(status, latest);
+    meters
+        .entrySet()
+        .removeIf(
+            entry -> {
+              boolean gone = !latest.containsKey(entry.getKey());
+              if (gone) {
+                registry.remove(entry.getValue());
+              }
+              return gone;
+            });
+    latest.keySet().forEach(key -> meters.computeIfAbsent(key, this::register));
+  }
+
+  private Meter register(Key key) {
+    ToDoubleFunction<Meters> value = self -> self.values.getOrDefault(key, 0.0);
+    return key.name().endsWith(".total")
+        ? FunctionCounter.builder(StringUtils.substringBeforeLast(key.name(), "."), this, value)
+            .tags(key.tags())
+            .register(registry)
+        : Gauge.builder(key.name(), this, value).tags(key.tags()).register(registry);
+  }
+
+  private static Map<Key, Double> read(Status status, Map<Key, Double> into) {
+    put(into, "healthy", Tags.empty(), flag(status.healthy()));
+    put(into, "source.up", Tags.empty(), flag(status.sourceError() == null));
+    put(into, "alarm", Tags.empty(), flag(status.alarm() != null));
+    put(into, "log.held.bytes", Tags.empty(), status.logHeldBytes());
+    put(into, "spool.bytes", Tags.empty(), status.spoolBytes());
+    put(into, "held", Tags.empty(), status.held().size());
+    put(into, "rows.read.total", Tags.empty(), status.rowsRead());
+    put(into, "copy.left.seconds", Tags.empty(), status.copySecondsLeft());
+    status
+        .changes()
+        .forEach(
+            (sink, changes) -> {
+              put(into, "changes.total", Tags.of("sink", sink), changes);
+              put(
+                  into,
+                  "sink.up",
+                  Tags.of("sink", sink),
+                  flag(!status.sinkErrors().containsKey(sink)));
+            });
+    for (Status.Table table : status.tables()) {
+      Tags tags = Tags.of("sink", table.sink(), "table", table.table());
+      put(into, "table.state", tags.and("state", table.state().toString()), 1);
+      put(into, "table.rows", tags, table.rows());
+      put(into, "table.lag.bytes", tags, table.lagBytes());
+      put(into, "table.lag.seconds", tags, table.lagSeconds());
+      put(into, "table.copied.rows", tags, table.copiedRows());
+      put(into, "table.over.limit", tags, table.overLimit() == null ? null : 1);
+      put(into, "table.maintenance.failed", tags, table.maintenanceError() == null ? null : 1);
+      if (table.verified() != null && table.verified().outcome() != Verified.Outcome.UNVERIFIED) {
+        put(
+            into,
+            "table.differs",
+            tags,
+            flag(table.verified().outcome() == Verified.Outcome.DIFFERS));
+        put(into, "table.verified.timestamp.seconds", tags, table.verified().atMillis() / 1000);
+      }
+    }
+    return into;
+  }
+
+  private static int flag(boolean set) {
+    return set ? 1 : 0;
+  }
+
+  private static void put(Map<Key, Double> into, String name, Tags tags, @Nullable Number value) {
+    if (value != null) {
+      into.put(new Key("tailrace." + name, tags), value.doubleValue());
+    }
+  }
+}

@@ -1,0 +1,68 @@
+package dev.tailrace.daemon.cli;
+
+import ch.qos.logback.classic.Level;
+import ch.qos.logback.classic.LoggerContext;
+import ch.qos.logback.classic.encoder.JsonEncoder;
+import ch.qos.logback.classic.encoder.PatternLayoutEncoder;
+import ch.qos.logback.classic.spi.ILoggingEvent;
+import ch.qos.logback.core.ConsoleAppender;
+import ch.qos.logback.core.encoder.Encoder;
+import java.util.logging.LogManager;
+import org.slf4j.LoggerFactory;
+
+/**
+ * The process's log, on standard error. It is set up in code, since reading XML would slow every
+ * command's start.
+ */
+final class Logging {
+  enum Format {
+    TEXT,
+    JSON
+  }
+
+  private Logging() {}
+
+  static void start(Format format) {
+    // Drivers log there what they also throw, or what only they care about.
+    LogManager.getLogManager().reset();
+    LoggerContext context = (LoggerContext) LoggerFactory.getILoggerFactory();
+    context.reset();
+    Encoder<ILoggingEvent> encoder = format == Format.JSON ? json() : text();
+    encoder.setContext(context);
+    encoder.start();
+    ConsoleAppender<ILoggingEvent> console = new ConsoleAppender<>();
+    console.setContext(context);
+    console.setTarget("System.err");
+    console.setEncoder(encoder);
+    console.start();
+    context.getLogger("ROOT").addAppender(console);
+    context.getLogger("ROOT").setLevel(Level.ERROR);
+    context.getLogger("dev.tailrace").setLevel(Level.INFO);
+    context.getLogger("io.micrometer.registry.otlp").setLevel(Level.WARN);
+    // Their errors come back as faults, and their own lines may hold rows.
+    context.getLogger("io.debezium").setLevel(Level.OFF);
+    context.getLogger("org.apache.kafka").setLevel(Level.OFF);
+  }
+
+  private static Encoder<ILoggingEvent> text() {
+    PatternLayoutEncoder encoder = new PatternLayoutEncoder();
+    // On a terminal, each line first wipes the progress bar from its row. A name or a value can
+    // neither command the terminal, nor pass for a line of its own.
+    encoder.setPattern(
+        (Main.TERMINAL ? "\r\033[K%d{HH:mm:ss}" : "%d{yyyy-MM-dd'T'HH:mm:ssXXX}")
+            + " %level %replace(%replace(%msg){'[\\p{Cc}&&[^\\n]]', ' '}){'\\n', '\n    '}%n");
+    return encoder;
+  }
+
+  private static Encoder<ILoggingEvent> json() {
+    JsonEncoder encoder = new JsonEncoder();
+    encoder.setWithFormattedMessage(true);
+    encoder.setWithMessage(false);
+    encoder.setWithArguments(false);
+    encoder.setWithSequenceNumber(false);
+    encoder.setWithNanoseconds(false);
+    encoder.setWithContext(false);
+    encoder.setWithMDC(false);
+    return encoder;
+  }
+}

@@ -1,0 +1,5 @@
+/** Tailrace inside another Java program. See docs/embedding.md. */
+@NullMarked
+package dev.tailrace.daemon.embed;
+
+import org.jspecify.annotations.NullMarked;
