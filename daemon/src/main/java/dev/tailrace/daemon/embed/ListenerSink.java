@@ -15,9 +15,8 @@ import dev.tailrace.pipeline.contract.Outcome;
 import dev.tailrace.pipeline.contract.Sink;
 import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.contract.TableWriter;
-import dev.tailrace.pipeline.store.Stamps;
+import dev.tailrace.pipeline.store.LocallyStampedSink;
 import dev.tailrace.pipeline.store.Stash;
-import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
@@ -25,7 +24,7 @@ import java.util.Optional;
 import org.apache.arrow.vector.VectorSchemaRoot;
 
 /** Hands each commit to a listener, and then stores its stamps in the state folder. */
-final class ListenerSink implements Sink {
+final class ListenerSink extends LocallyStampedSink {
   private record Kind() implements Connector.OfSink<Tailrace.Listener> {
     @Override
     public String type() {
@@ -50,13 +49,11 @@ final class ListenerSink implements Sink {
 
   private final Tailrace.Listener listener;
   private final Stash stash;
-  private final Path file;
-  private Stamps stamps = Stamps.NONE;
 
   private ListenerSink(Tailrace.Listener listener, Connector.Feed feed, Connector.Context context) {
+    super(context);
     this.listener = listener;
     this.stash = new Stash(feed, context);
-    this.file = context.stateDir().resolve("stamps.json");
   }
 
   static Config.SinkSpec<?> spec(Tailrace.Listener listener) {
@@ -72,17 +69,6 @@ final class ListenerSink implements Sink {
   }
 
   @Override
-  public Optional<String> open() {
-    stamps = Stamps.read(file);
-    return Optional.ofNullable(stamps.progress());
-  }
-
-  @Override
-  public Optional<Stored> stored(TableId table) {
-    return stamps.stored(table);
-  }
-
-  @Override
   public TableWriter writer(TableId table, TableSchema schema) {
     return stash.writer();
   }
@@ -95,9 +81,11 @@ final class ListenerSink implements Sink {
   @Override
   public List<Outcome> commit(List<TableCommit> commits) {
     try {
-      Stamps next = stamps.after(commits);
-      commits.forEach(commit -> stash.read(commit.fragments()).forEachRemaining(this::hand));
-      stamps = next.write(file);
+      deliver(
+          commits,
+          () ->
+              commits.forEach(
+                  commit -> stash.read(commit.fragments()).forEachRemaining(this::hand)));
       return Collections.nCopies(commits.size(), new Outcome.Done());
     } catch (Fault.Transient e) {
       return Collections.nCopies(commits.size(), new Outcome.Failed(e));
@@ -122,15 +110,7 @@ final class ListenerSink implements Sink {
   }
 
   @Override
-  public void store(String progress) {
-    stamps = stamps.withProgress(progress).write(file);
-  }
-
-  @Override
   public Optional<String> olderRows(TableId table, String until) {
-    return Optional.empty();
+    return Optional.of("in whatever the program kept from before _position " + until + ".");
   }
-
-  @Override
-  public void close() {}
 }

@@ -22,7 +22,7 @@ public final class DiscardConnector implements Connector.OfSink<DiscardConnector
 
   @Override
   public Sink create(Config config, Feed feed, Context context) {
-    return new DiscardSink(context.stateDir().resolve("stamps.json"));
+    return new DiscardSink(context);
   }
 
   @Override

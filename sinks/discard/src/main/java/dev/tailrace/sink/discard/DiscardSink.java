@@ -3,15 +3,14 @@ package dev.tailrace.sink.discard;
 import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
+import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Fragment;
 import dev.tailrace.pipeline.contract.Outcome;
 import dev.tailrace.pipeline.contract.Receipt;
-import dev.tailrace.pipeline.contract.Sink;
 import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.contract.TableWriter;
-import dev.tailrace.pipeline.store.Stamps;
-import java.nio.file.Path;
+import dev.tailrace.pipeline.store.LocallyStampedSink;
 import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
@@ -20,23 +19,10 @@ import java.util.Optional;
  * Gives a receipt for every batch and keeps no row. Its stamps, which count the rows, are in one
  * file.
  */
-final class DiscardSink implements Sink, TableWriter {
-  private final Path file;
-  private Stamps stamps = Stamps.NONE;
+final class DiscardSink extends LocallyStampedSink implements TableWriter {
 
-  DiscardSink(Path file) {
-    this.file = file;
-  }
-
-  @Override
-  public Optional<String> open() {
-    stamps = Stamps.read(file);
-    return Optional.ofNullable(stamps.progress());
-  }
-
-  @Override
-  public Optional<Stored> stored(TableId table) {
-    return stamps.stored(table);
+  DiscardSink(Connector.Context context) {
+    super(context);
   }
 
   @Override
@@ -65,7 +51,7 @@ final class DiscardSink implements Sink, TableWriter {
   @Override
   public List<Outcome> commit(List<TableCommit> commits) {
     try {
-      stamps = stamps.after(commits).write(file);
+      deliver(commits, () -> {});
       return Collections.nCopies(commits.size(), new Outcome.Done());
     } catch (Fault e) {
       return Collections.nCopies(commits.size(), new Outcome.Failed(e));
@@ -76,15 +62,7 @@ final class DiscardSink implements Sink, TableWriter {
   public void discard(List<Fragment> fragments) {}
 
   @Override
-  public void store(String progress) {
-    stamps = stamps.withProgress(progress).write(file);
-  }
-
-  @Override
   public Optional<String> olderRows(TableId table, String until) {
     return Optional.empty();
   }
-
-  @Override
-  public void close() {}
 }

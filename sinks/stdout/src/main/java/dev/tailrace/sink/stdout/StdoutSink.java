@@ -12,13 +12,11 @@ import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Fragment;
 import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Outcome;
-import dev.tailrace.pipeline.contract.Sink;
 import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.contract.TableWriter;
-import dev.tailrace.pipeline.store.Stamps;
+import dev.tailrace.pipeline.store.LocallyStampedSink;
 import dev.tailrace.pipeline.store.Stash;
 import java.io.IOException;
-import java.nio.file.Path;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.Iterator;
@@ -33,31 +31,18 @@ import org.apache.arrow.memory.BufferAllocator;
  * Prints each commit, and then stores its stamps in the state folder. A pipe cannot take part in a
  * commit, so a crash between the two prints that commit again. As a mirror it prints net changes.
  */
-final class StdoutSink implements Sink {
+final class StdoutSink extends LocallyStampedSink {
   private final ChangePrinter printer;
   private final Connector.Feed feed;
   private final BufferAllocator allocator;
   private final Stash stash;
-  private final Path file;
-  private Stamps stamps = Stamps.NONE;
 
   StdoutSink(ChangePrinter printer, Connector.Feed feed, Connector.Context context) {
+    super(context);
     this.printer = printer;
     this.feed = feed;
     this.allocator = context.allocator();
     this.stash = new Stash(feed, context);
-    this.file = context.stateDir().resolve("stamps.json");
-  }
-
-  @Override
-  public Optional<String> open() {
-    stamps = Stamps.read(file);
-    return Optional.ofNullable(stamps.progress());
-  }
-
-  @Override
-  public Optional<Stored> stored(TableId table) {
-    return stamps.stored(table);
   }
 
   @Override
@@ -84,9 +69,7 @@ final class StdoutSink implements Sink {
       }
     }
     try {
-      Stamps next = stamps.after(List.copyOf(rows.keySet()));
-      printer.print(rows.values());
-      stamps = next.write(file);
+      deliver(List.copyOf(rows.keySet()), () -> printer.print(rows.values()));
       return commits.stream()
           .map(commit -> unfit.getOrDefault(commit.table(), new Outcome.Done()))
           .toList();
@@ -156,15 +139,7 @@ final class StdoutSink implements Sink {
   }
 
   @Override
-  public void store(String progress) {
-    stamps = stamps.withProgress(progress).write(file);
-  }
-
-  @Override
   public Optional<String> olderRows(TableId table, String until) {
     return Optional.of("in whatever kept this sink's output from before _position " + until + ".");
   }
-
-  @Override
-  public void close() {}
 }
