@@ -20,16 +20,21 @@ build() {
   fi
 }
 
-# launch MODULE JVM_OPTION... MAIN_CLASS ARGUMENT...
-launch() {
-  local java=${JAVA_HOME:+$JAVA_HOME/bin/}java classpath=$home/lib/*
-  if [[ ! -d $home/lib ]]; then classpath=$home/$1/target/classes:$(<"$home/$1/target/classpath"); fi
-  shift
-  if ! command -v "$java" >/dev/null; then
+# Sets $java and $classpath for a module.
+locate() {
+  java=$(command -v "${JAVA_HOME:+$JAVA_HOME/bin/}java") || {
     echo "Tailrace needs Java 17 or later. Install it, or point JAVA_HOME at it." >&2
     exit 1
-  fi
+  }
+  classpath=$home/lib/*
+  if [[ ! -d $home/lib ]]; then classpath=$home/$1/target/classes:$(<"$home/$1/target/classpath"); fi
   # Java takes the encoding of paths and arguments from the locale.
   case ${LC_ALL:-${LC_CTYPE:-${LANG:-C}}} in C | POSIX) export LC_ALL=C.UTF-8 ;; esac
+}
+
+# launch MODULE JVM_OPTION... MAIN_CLASS ARGUMENT...
+launch() {
+  locate "$1"
+  shift
   exec "$java" -cp "$classpath" "$@"
 }

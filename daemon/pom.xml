@@ -183,6 +183,34 @@
         <artifactId>maven-dependency-plugin</artifactId>
       </plugin>
       <plugin>
+        <groupId>org.codehaus.mojo</groupId>
+        <artifactId>exec-maven-plugin</artifactId>
+        <version>3.6.4</version>
+        <executions>
+          <!-- The list of classes that bin/launch.sh shares. -->
+          <execution>
+            <phase>package</phase>
+            <goals>
+              <goal>exec</goal>
+            </goals>
+            <configuration>
+              <executable>${java.home}/bin/java</executable>
+              <arguments>
+                <argument>-XX:DumpLoadedClassList=${project.build.directory}/classes.list</argument>
+                <argument>-XX:TieredStopAtLevel=1</argument>
+                <argument>--add-opens=java.base/java.nio=ALL-UNNAMED</argument>
+                <argument>-classpath</argument>
+                <classpath/>
+                <argument>dev.tailrace.daemon.cli.Rehearsal</argument>
+              </arguments>
+              <outputFile>${project.build.directory}/rehearsal.log</outputFile>
+              <!-- Where no Postgres runs, the list is shorter, and only the start is slower. -->
+              <successCodes>0,1</successCodes>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+      <plugin>
         <artifactId>maven-surefire-plugin</artifactId>
         <configuration>
           <!-- The pipelines' logs go to target/surefire-reports. -->

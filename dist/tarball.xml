@@ -12,6 +12,13 @@
       <outputFileNameMapping>${artifact.groupId}.${artifact.artifactId}-${artifact.version}${dashClassifier?}.${artifact.extension}</outputFileNameMapping>
     </dependencySet>
   </dependencySets>
+  <files>
+    <file>
+      <source>${project.basedir}/../daemon/target/classes.list</source>
+      <outputDirectory>lib</outputDirectory>
+      <fileMode>0644</fileMode>
+    </file>
+  </files>
   <fileSets>
     <fileSet>
       <directory>${project.basedir}/..</directory>

@@ -1,9 +1,11 @@
 package dev.tailrace.bench;
 
+import java.util.Locale;
 import static java.util.stream.Collectors.joining;
 
 import dev.tailrace.bench.crash.Crash;
 import java.util.ArrayList;
+import java.util.EnumSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -18,8 +20,7 @@ import picocli.CommandLine;
     description = "Measures Tailrace beside its peers, on throwaway servers.")
 public final class Bench implements Callable<Integer> {
   enum Job {
-    READ,
-    POSTGRES,
+    READ, SHAPES, IDLE, POSTGRES,
     MARIADB,
     VERIFY,
     TABLES,
@@ -36,8 +37,8 @@ public final class Bench implements Callable<Integer> {
       paramLabel = "JOB",
       split = ",",
       description =
-          "Any of: read (into discard and Iceberg), postgres, mariadb, verify, tables, latency, compact (JMH), limits (huge rows and transactions), outage (the log budget), crash (kills and outages), soak (many commits into Iceberg), scale (one commit, at ten times the rows).",
-      defaultValue = "read,postgres,mariadb,verify,tables,latency")
+          "Any of: read (into discard and Iceberg), shapes (the same on other data), idle (starts, and a waiting daemon), postgres, mariadb, verify, tables, latency, compact (JMH), limits (huge rows and transactions), outage (the log budget), crash (kills and outages), soak (many commits into Iceberg), scale (one commit, at ten times the rows).",
+      defaultValue = "read,shapes,idle,postgres,mariadb,verify,tables,latency")
   Set<Job> jobs = Set.of();
 
   @CommandLine.Option(names = "--rows", description = "Rows to copy.")
@@ -51,7 +52,13 @@ public final class Bench implements Callable<Integer> {
   @CommandLine.Option(names = "--rounds", description = "Runs of each; the median is shown.")
   int rounds = 3;
 
-  @CommandLine.Option(names = "--commits", description = "For soak: how many, at least 100.")
+  @CommandLine.Option(names = "--shapes", split = ",", paramLabel = "SHAPE", description = "For shapes: which ones.")
+Set<Variant> shapes = EnumSet.allOf(Variant.class);
+
+@CommandLine.Option(names = "--alone", description = "Leave out the peers of read, shapes and mariadb.")
+boolean alone;
+
+@CommandLine.Option(names = "--commits", description = "For soak: how many, at least 100.")
   int commits = 2000;
 
   @CommandLine.Option(
@@ -83,7 +90,7 @@ public final class Bench implements Callable<Integer> {
     if (jobs.contains(Job.READ) || jobs.contains(Job.POSTGRES)) {
       throughput();
     }
-    if (jobs.contains(Job.MARIADB)) {
+    if (jobs.contains(Job.SHAPES)) { for (Variant shape : shapes) { race(shape); } } if (jobs.contains(Job.IDLE)) { try (Lab lab = new Lab("")) { new Idle(lab).run(); } } if (jobs.contains(Job.MARIADB)) {
       mariaDb();
     }
     if (jobs.contains(Job.VERIFY)) {
@@ -142,9 +149,7 @@ public final class Bench implements Callable<Integer> {
     try (Lab lab = new Lab("max_replication_slots = " + (6 * rounds + 4))) {
       List<Race> races = new ArrayList<>();
       if (jobs.contains(Job.READ)) {
-        races.add(
-            new Race(
-                Stream.concat(Stream.of(new ClientTools(lab)), readers(lab).stream()).toList()));
+        races.add(readers(lab, new ClientTools(lab)));
       }
       if (jobs.contains(Job.POSTGRES)) {
         races.add(new Race(List.of(new Subscriber(lab), new IntoPostgres(lab))));
@@ -154,7 +159,7 @@ public final class Bench implements Callable<Integer> {
       for (Race race : races) {
         race.copy(rounds);
       }
-      lab.load("backlog.sql", "changes=" + changes);
+      Allocation heap = new Allocation(lab); long copyHeap = heap.copy(); lab.load("backlog.sql", "changes=" + changes);
       lab.source()
           .execute(
               Lab.DATABASE,
@@ -165,12 +170,24 @@ public final class Bench implements Callable<Integer> {
       }
       printHeading("Postgres " + lab.query("show server_version"));
       races.forEach(race -> race.print(rows, changes));
-    }
-  }
+ System.out.printf(Locale.ROOT, "%nHeap allocated into discard: %.1f bytes a row, %.1f a change.%n", copyHeap / (double) rows, heap.backlog() / (double) changes); } }
+
+private void race(Variant shape) throws Exception {
+ try (Lab lab = new Lab("max_locks_per_transaction = 256\nmax_replication_slots = " + (4 * rounds + 2))) {
+  Race race = readers(lab, new ClientTools(lab));
+  shape.load(lab, false);
+  lab.source().execute(Lab.DATABASE, "create publication peer for all tables", "vacuum (freeze, analyze)");
+  race.copy(rounds);
+  shape.load(lab, true);
+  race.backlog(rounds);
+  printHeading("Shape " + shape.name().toLowerCase(Locale.ROOT));
+  race.print(shape.rows, shape.changes);
+ }
+}
 
   private void mariaDb() throws Exception {
     try (MariaDbLab lab = new MariaDbLab()) {
-      Race race = new Race(readers(lab));
+      Race race = readers(lab);
       lab.load("orders.sql", "rows=" + rows);
       race.copy(rounds);
       lab.load("backlog.sql", "changes=" + changes);
@@ -180,12 +197,13 @@ public final class Bench implements Callable<Integer> {
     }
   }
 
-  private static List<Race.Contestant> readers(Workload source) {
-    return List.of(
-        new DebeziumRun(source),
-        new TailraceRun(source, "discard", round -> "{type: discard}"),
-        new TailraceRun(source, "iceberg", round -> "{type: iceberg, warehouse: lake}"));
-  }
+  private Race readers(Workload source, Race.Contestant... tools) {
+ List<Race.Contestant> all = new ArrayList<>();
+ if (!alone) { all.addAll(List.of(tools)); all.add(new DebeziumRun(source)); }
+ all.add(new TailraceRun(source, "discard", round -> "{type: discard}"));
+ all.add(new TailraceRun(source, "iceberg", round -> "{type: iceberg, warehouse: lake}"));
+ return new Race(all);
+}
 
   private void printHeading(String server) {
     System.out.printf(

@@ -14,7 +14,9 @@ import java.util.Map;
  * does nothing with them.
  */
 final class DebeziumRun implements Race.Contestant {
-  private static final String TUNED =
+  static final String NAME = "Debezium Embedded";
+
+private static final String TUNED =
 """
 name=bench
 topic.prefix=bench
@@ -42,7 +44,7 @@ schema.history.internal=io.debezium.storage.file.history.FileSchemaHistory
 
   @Override
   public String name() {
-    return "Debezium Embedded";
+    return NAME;
   }
 
   /** The run with nothing to do leaves the offset from which the backlog is read. */

@@ -1,5 +1,6 @@
 package dev.tailrace.bench;
 
+import java.util.regex.Pattern;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
@@ -11,7 +12,9 @@ import java.util.function.IntFunction;
 
 /** {@code bin/tailrace run --once} into one sink, with default settings. */
 final class TailraceRun implements Race.Contestant {
-  private final Workload source;
+  private static final Pattern ROWS = Pattern.compile("\"rows\":(\\d+)");
+
+private final Workload source;
   private final String type;
   private final IntFunction<String> sink;
   private final Map<Integer, Measure> idle = new HashMap<>();
@@ -51,7 +54,7 @@ final class TailraceRun implements Race.Contestant {
                 .getInputStream()
                 .readAllBytes(),
             UTF_8);
-    if (!status.contains("\"rows\":" + source.rows() + ",")) {
+    if (ROWS.matcher(status).results().mapToLong(rows -> Long.parseLong(rows.group(1))).sum() != Long.parseLong(source.rows())) {
       throw new IOException("the mirror's row count is not the table's: " + status);
     }
     return measure;

@@ -1,5 +1,6 @@
 package dev.tailrace.fuzz;
 
+import org.apache.commons.lang3.ArrayUtils;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -30,10 +31,12 @@ class CopyTupleFuzzTest extends FuzzTarget {
         attempt(
             () -> {
               Tuple tuple = new Tuple(COLUMNS);
+// As in a buffer that has held a longer row.
+byte[] buffer = ArrayUtils.addAll(message, message);
               if (binary) {
-                tuple.readCopy(message, 0);
+                tuple.readCopy(buffer, 0, message.length);
               } else {
-                tuple.readText(message.clone());
+                tuple.readText(buffer, message.length);
               }
               return tuple;
             },

@@ -195,7 +195,7 @@ public abstract class SinkHarness {
           try (Batch changes = builder.take();
               Batch written =
                   log == null
-                      ? Fold.of(List.of(changes), upserts, allocator)
+                      ? new Fold(allocator).of(List.of(changes), upserts)
                       : log.changes(changes)) {
             if (written.rows() > 0) {
               write(written.retain(), writer);

@@ -38,6 +38,9 @@ class FoldTest {
 
   private boolean upserts;
 
+// Each window finds it as the one before has left it.
+private final Fold fold = new Fold(allocator);
+
   private Batch fold(TableSchema schema, int batchRows, List<RandomTable.Change> changes) {
     List<Batch> window = new ArrayList<>();
     try (Builder builder =
@@ -50,7 +53,7 @@ class FoldTest {
             window::add)) {
       changes.forEach(change -> change.write(schema, new Commit(new Tick(1), 0), 0, builder));
       builder.flush();
-      return Fold.of(window, upserts, allocator);
+      return fold.of(window, upserts);
     } finally {
       window.forEach(Batch::close);
     }

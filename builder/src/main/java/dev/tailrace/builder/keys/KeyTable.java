@@ -1,5 +1,6 @@
 package dev.tailrace.builder.keys;
 
+import java.util.Arrays;
 import dev.tailrace.builder.Column;
 import java.util.List;
 
@@ -9,12 +10,21 @@ public final class KeyTable {
   // Open addressing. A slot holds a key's hash in its upper half and its number plus one in its
   // lower.
   private long[] slots = new long[32];
+// One less than the slots that are in use.
+private int mask = slots.length - 1;
 
   public KeyList keys() {
     return keys;
   }
 
-  /** The number of a row's key. See {@link KeyList#addRow}. */
+  /** Forgets every key, and makes room for about so many. It takes time in proportion to those. */
+public void clear(int expected) {
+  keys.truncate(0);
+  mask = Integer.highestOneBit(Math.max(expected, 8)) * 4 - 1;
+  if (slots.length <= mask) { slots = new long[mask + 1]; } else { Arrays.fill(slots, 0, mask + 1, 0); }
+}
+
+/** The number of a row's key. See {@link KeyList#addRow}. */
   public int numberOfRow(List<Column> columns, int[] key, int row) {
     return intern(keys.addRow(columns, key, row));
   }
@@ -39,7 +49,6 @@ public final class KeyTable {
 
   /** The slot of an equal key, or else a free one. */
   private int slotOf(int key, int hash) {
-    int mask = slots.length - 1;
     int slot = hash & mask;
     while (slots[slot] != 0
         && ((int) (slots[slot] >>> 32) != hash || keys.compare((int) slots[slot] - 1, key) != 0)) {
@@ -56,7 +65,7 @@ public final class KeyTable {
       return (int) slots[slot] - 1;
     }
     slots[slot] = (long) hash << 32 | (added + 1);
-    if (keys.size() * 2 > slots.length) {
+    if (keys.size() * 2 > mask + 1) {
       grow();
     }
     return added;
@@ -64,9 +73,7 @@ public final class KeyTable {
 
   private void grow() {
     long[] old = slots;
-    slots = new long[old.length * 2];
-    int mask = slots.length - 1;
-    for (long entry : old) {
+    int used = mask + 1; slots = new long[used * 2]; mask = slots.length - 1; for (int i = 0; i < used; i++) { long entry = old[i];
       if (entry != 0) {
         int slot = (int) (entry >>> 32) & mask;
         while (slots[slot] != 0) {

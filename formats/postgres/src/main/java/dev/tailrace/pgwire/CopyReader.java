@@ -19,7 +19,8 @@ import org.postgresql.core.QueryExecutorBase;
  */
 public final class CopyReader {
   private static final int PIECE_BYTES = 1 << 20;
-  private static final int LARGE_BYTES = 16 << 20;
+  private static final int KEPT_BYTES = 1 << 20;
+private static final int LARGE_BYTES = 16 << 20;
   // A large row is in memory several times on its way, and all ranges share the process's heap.
   private static final Semaphore LARGE_ROW = new Semaphore(1, true);
 
@@ -29,10 +30,13 @@ public final class CopyReader {
     byte[] read(RowTrimmer message) throws IOException;
   }
 
-  private final CopyOut copy;
+  /** Takes a message, which is the start of a buffer that the next one overwrites. */
+@FunctionalInterface public interface Messages { void accept(byte[] buffer, int length); }
+
+private final CopyOut copy;
   private final PGStream stream;
   private final Oversized oversized;
-  private final Runnable meanwhile;
+  private final Runnable meanwhile; private byte[] buffer = new byte[0];
 
   /** While a long message arrives, {@code meanwhile} is run now and then. */
   public CopyReader(Connection connection, CopyOut copy, Oversized oversized, Runnable meanwhile)
@@ -56,9 +60,7 @@ public final class CopyReader {
    * time has a large message. The connection is of no further use if this throws.
    */
   public static void copyOut(
-      Connection connection, String sql, Oversized oversized, Consumer<byte[]> messages)
-      throws SQLException {
-    CopyOut copy = connection.unwrap(PGConnection.class).getCopyAPI().copyOut(sql);
+      Connection connection, String sql, Oversized oversized, Messages messages) throws SQLException { CopyOut copy = connection.unwrap(PGConnection.class).getCopyAPI().copyOut(sql);
     CopyReader reader = new CopyReader(connection, copy, oversized, () -> {});
     try {
       while (copy.isActive()) {
@@ -67,7 +69,7 @@ public final class CopyReader {
           LARGE_ROW.acquireUninterruptibly();
         }
         try {
-          reader.handOver(length, messages);
+          reader.handOver(length, true, messages);
         } finally {
           if (length > LARGE_BYTES) {
             LARGE_ROW.release();
@@ -79,35 +81,32 @@ public final class CopyReader {
     }
   }
 
-  /** A method of its own, so that no frame holds the message while the next is read. */
-  private void handOver(int length, Consumer<byte[]> messages) throws IOException, SQLException {
-    byte[] message = length < 0 ? copy.readFromCopy() : data(length);
-    if (message != null) {
-      messages.accept(message);
-    }
+  /** Returns the message's length, or 0 if the driver found no data. A method of its own, so that no frame holds a large message while the next is read. */
+private int handOver(int length, boolean wait, Messages messages) throws IOException, SQLException {
+  if (length < 0 || length > RowTrimmer.MOST_BYTES) {
+    byte[] message = length < 0 ? copy.readFromCopy(wait) : oversized.read(new RowTrimmer(this::receive, length));
+    if (message == null) { return 0; }
+    messages.accept(message, message.length);
+    return message.length;
   }
+  if (length > buffer.length && length <= KEPT_BYTES) { buffer = new byte[Math.min(2 * length, KEPT_BYTES)]; }
+  byte[] message = length > buffer.length ? new byte[length] : buffer;
+  receive(message, 0, length);
+  messages.accept(message, length);
+  return length;
+}
 
-  /** The next message, or null if none has begun to arrive. */
-  public byte @Nullable [] poll() throws SQLException {
-    try {
-      if (!copy.isActive()) {
-        return copy.readFromCopy(false);
-      }
-      if (!stream.hasMessagePending()) {
-        return null;
-      }
-      if (stream.peekChar() == 'N') {
-        skipNotice();
-        return null;
-      }
-      int length = dataLength();
-      return length < 0 ? copy.readFromCopy(false) : data(length);
-    } catch (IOException e) {
-      throw lost(e);
-    }
-  }
+/** Hands over the next message and returns its length, or 0 if none has begun to arrive. */
+public int poll(Messages messages) throws SQLException {
+  try {
+    if (!copy.isActive()) { return handOver(-1, false, messages); }
+    if (!stream.hasMessagePending()) { return 0; }
+    if (stream.peekChar() == 'N') { skipNotice(); return 0; }
+    return handOver(dataLength(), false, messages);
+  } catch (IOException e) { throw lost(e); }
+}
 
-  /** Reads the start of the next message if it is data, and otherwise returns -1. */
+/** Reads the start of the next message if it is data, and otherwise returns -1. */
   private int dataLength() throws IOException {
     int type = stream.peekChar();
     for (; type == 'N'; type = stream.peekChar()) {
@@ -130,14 +129,7 @@ public final class CopyReader {
     return length - Integer.BYTES;
   }
 
-  private byte[] data(int length) throws IOException {
-    if (length > RowTrimmer.MOST_BYTES) {
-      return oversized.read(new RowTrimmer(this::receive, length));
-    }
-    byte[] message = new byte[length];
-    receive(message, 0, length);
-    return message;
-  }
+  
 
   private void receive(byte[] into, int at, int length) throws IOException {
     int done = 0;

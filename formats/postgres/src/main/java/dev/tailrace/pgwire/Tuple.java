@@ -1,5 +1,6 @@
 package dev.tailrace.pgwire;
 
+import java.util.Arrays;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.tailrace.pipeline.contract.Fault;
@@ -21,6 +22,9 @@ public final class Tuple {
 
   public byte[] wire = new byte[0];
 
+// What lies past this in the buffer is left from other rows.
+private int end;
+
   public Tuple(int columns) {
     starts = new int[columns];
     lengths = new int[columns];
@@ -32,12 +36,11 @@ public final class Tuple {
   }
 
   /** Points at a row of binary COPY: a count, then each cell's length and bytes. */
-  public void readCopy(byte[] message, int at) {
-    int next = begin(message, at);
+  public void readCopy(byte[] message, int at, int end) { int next = begin(message, at, end);
     for (int i = 0; i < starts.length; i++) {
       next = cell(i, next, NULL);
     }
-    if (next != message.length) {
+    if (next != end) {
       throw malformed();
     }
   }
@@ -47,10 +50,9 @@ public final class Tuple {
    *
    * @param form {@code b} or {@code t}, as the stream was asked for
    */
-  public int readLogged(byte[] message, int at, byte form) {
-    int next = begin(message, at);
+  public int readLogged(byte[] message, int at, int end, byte form) { int next = begin(message, at, end);
     for (int i = 0; i < starts.length; i++) {
-      byte kind = next < message.length ? message[next++] : 0;
+      byte kind = next < end ? message[next++] : 0;
       if (kind == form) {
         next = cell(i, next, 0);
       } else if (kind == 'n' || kind == 'u') {
@@ -64,7 +66,7 @@ public final class Tuple {
 
   /** Points a cell at the bytes after a length, and returns where they end. */
   private int cell(int column, int at, int shortest) {
-    int room = wire.length - at - Integer.BYTES;
+    int room = end - at - Integer.BYTES;
     int length = room < 0 ? 0 : Wire.int32(wire, at);
     // The smallest int has no opposite, so it is no omitted length either.
     if (length > room || (length < shortest && -length <= RowTrimmer.SMALL_BYTES)) {
@@ -76,10 +78,7 @@ public final class Tuple {
   }
 
   /** Points at a row of text COPY, and undoes its escapes where they lie. */
-  public void readText(byte[] line) {
-    wire = line;
-    int end = line.length - 1;
-    if (end < 0 || line[end] != '\n' || (starts.length == 0 && end > 0)) {
+  public void readText(byte[] line, int length) { wire = line; end = length; int last = length - 1; if (last < 0 || line[last] != '\n' || (starts.length == 0 && last > 0)) {
       throw malformed();
     }
     for (int i = 0, from = 0; i < starts.length; i++, from++) {
@@ -97,7 +96,7 @@ public final class Tuple {
         }
         lengths[i] = to - starts[i];
       }
-      if (i + 1 < starts.length ? line[from] != '\t' : from != end) {
+      if (i + 1 < starts.length ? line[from] != '\t' : from != last) {
         throw malformed();
       }
     }
@@ -121,7 +120,7 @@ public final class Tuple {
   /** A new tuple on the same bytes. Each cell is the one here at its place, or null for -1. */
   public Tuple arranged(int[] places) {
     Tuple result = new Tuple(places.length);
-    result.wire = wire;
+    result.wire = wire; result.end = end;
     for (int i = 0; i < places.length; i++) {
       result.starts[i] = places[i] < 0 ? 0 : starts[places[i]];
       result.lengths[i] = places[i] < 0 ? NULL : lengths[places[i]];
@@ -134,9 +133,7 @@ public final class Tuple {
     lengths[column] = NULL;
     if (text != null) {
       byte[] value = text.getBytes(UTF_8);
-      starts[column] = wire.length;
-      lengths[column] = value.length;
-      wire = ArrayUtils.addAll(wire, value);
+      starts[column] = end; lengths[column] = value.length; wire = Arrays.copyOf(wire, end + value.length); System.arraycopy(value, 0, wire, end, value.length); end = wire.length;
     }
   }
 
@@ -155,9 +152,7 @@ public final class Tuple {
     }
   }
 
-  private int begin(byte[] message, int at) {
-    wire = message;
-    if (message.length - at < Short.BYTES || Wire.int16(message, at) != starts.length) {
+  private int begin(byte[] message, int at, int end) { this.wire = message; this.end = end; if (end - at < Short.BYTES || Wire.int16(message, at) != starts.length) {
       throw malformed();
     }
     return at + 2;

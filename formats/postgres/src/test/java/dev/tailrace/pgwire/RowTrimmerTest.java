@@ -48,7 +48,7 @@ class RowTrimmerTest {
     byte[] trimmed = trim(row(40_000, 60_001, 8), Use.PLAIN, Use.PLAIN, Use.PLAIN);
     assertThat(trimmed).isEqualTo(row(40_000, -60_001, 8));
     Tuple tuple = new Tuple(3);
-    tuple.readCopy(trimmed, 0);
+    tuple.readCopy(trimmed, 0, trimmed.length);
     assertThat(List.of(tuple.isOmitted(0), tuple.isOmitted(1), tuple.isOmitted(2)))
         .containsExactly(false, true, false);
   }

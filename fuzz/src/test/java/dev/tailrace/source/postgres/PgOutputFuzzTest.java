@@ -1,5 +1,6 @@
 package dev.tailrace.source.postgres;
 
+import org.apache.commons.lang3.ArrayUtils;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tailrace.builder.Batch;
@@ -125,7 +126,8 @@ class PgOutputFuzzTest extends FuzzTarget {
                 trimmed ->
                     assertThat(trimmed)
                         .isEqualTo(message[0] == 'M' ? Arrays.copyOf(message, 5) : message));
-        output.decode(message, 0);
+        // As in a buffer that has held a longer message.
+output.decode(ArrayUtils.addAll(message, message), 0, message.length);
       }
       inlet.flush();
     }

@@ -28,48 +28,43 @@ import org.apache.arrow.memory.BufferAllocator;
  * insert, or at the first change to a row that was there before, and goes on through updates, key
  * moves included. Each line gives at most one change. With no unique key several live lines may
  * share a key, and any of them will do, since their rows are equal.
+ *
+ * <p>One thread uses it. Its arrays serve one window after another.
  */
 public final class Fold {
   private static final int NONE = -1;
 
-  private final List<Batch> window;
-  private final TableSchema schema;
-  private final int[] identity;
-  private final boolean upserts;
+  private final BufferAllocator allocator; private List<Batch> window = List.of(); private int[] identity = {}; private boolean upserts;
   private final KeyTable keys = new KeyTable();
 
   // By change, numbered through the window: where it is, and the change before it in its line.
-  private final int[] batchOf;
-  private final int[] rowOf;
-  private final int[] previous;
+  private int[] batchOf = {}; private int[] rowOf = {}; private int[] previous = {};
 
   // By line: its first and last change, and the next live line with the same key.
-  private final int[] first;
-  private final int[] last;
-  private final int[] sameKey;
+  private int[] first = {}; private int[] last = {}; private int[] sameKey = {};
   private final BitSet inserted = new BitSet();
   private final BitSet deleted = new BitSet();
   private final BitSet moved = new BitSet();
   private int lines;
 
   // By key: a live line that has it. A change brings two keys at most.
-  private final int[] liveLine;
+  private int[] liveLine = {};
 
-  private Fold(List<Batch> window, boolean upserts) {
-    this.upserts = upserts;
-    int changes = window.stream().mapToInt(Batch::rows).sum();
-    this.window = window;
-    this.schema = window.get(0).schema();
-    this.identity = schema.identity();
-    this.batchOf = new int[changes];
-    this.rowOf = new int[changes];
-    this.previous = new int[changes];
-    this.first = new int[changes];
-    this.last = new int[changes];
-    this.sameKey = new int[changes];
-    this.liveLine = new int[2 * changes];
-    Arrays.fill(liveLine, NONE);
-  }
+public Fold(BufferAllocator allocator) { this.allocator = allocator; }
+
+private void start(List<Batch> window, boolean upserts) {
+ this.window = window; this.upserts = upserts; identity = schema().identity();
+ int changes = window.stream().mapToInt(Batch::rows).sum();
+ if (changes > first.length) {
+  // Full windows differ a little in size.
+  int room = changes + changes / 8;
+  batchOf = new int[room]; rowOf = new int[room]; previous = new int[room]; first = new int[room]; last = new int[room]; sameKey = new int[room]; liveLine = new int[2 * room];
+ }
+ Arrays.fill(liveLine, 0, 2 * changes, NONE);
+ keys.clear(changes); inserted.clear(); deleted.clear(); moved.clear(); lines = 0;
+}
+
+private TableSchema schema() { return window.get(0).schema(); }
 
   /**
    * Folds batches of changes to one table. The caller keeps them, and owns the result, whose
@@ -78,8 +73,7 @@ public final class Fold {
    * @param upserts see {@link Shape#upserts}
    * @throws Fault.Stale if the changes contradict one another
    */
-  public static Batch of(List<Batch> window, boolean upserts, BufferAllocator allocator) {
-    Fold fold = new Fold(window, upserts);
+  public Batch of(List<Batch> window, boolean upserts) { start(window, upserts);
     int change = 0;
     for (int index = 0; index < window.size(); index++) {
       Batch batch = window.get(index);
@@ -87,13 +81,13 @@ public final class Fold {
       Changes changes = requireNonNull(batch.changes());
       for (int run = 0; run < changes.runs(); run++) {
         for (int row = changes.runStart(run); row < changes.runEnd(run); row++) {
-          fold.batchOf[change] = index;
-          fold.rowOf[change] = row;
-          fold.follow(change++, changes.runOperation(run), batch, row, changes.hasBefore(row));
+          batchOf[change] = index;
+          rowOf[change] = row;
+          follow(change++, changes.runOperation(run), batch, row, changes.hasBefore(row));
         }
       }
     }
-    return upserts ? fold.replacements(allocator) : fold.netEffect(allocator);
+    return upserts ? replacements() : netEffect();
   }
 
   private void follow(int change, Operation operation, Batch batch, int row, boolean hasBefore) {
@@ -134,14 +128,14 @@ public final class Fold {
     if (liveLine[key] != NONE && upserts) {
       deleted.set(liveLine[key]);
       liveLine[key] = NONE;
-    } else if (liveLine[key] != NONE && !schema.key().isEmpty()) {
+    } else if (liveLine[key] != NONE && !schema().key().isEmpty()) {
       throw new Fault.Stale("the log gave two rows one key");
     }
     sameKey[line] = liveLine[key];
     liveLine[key] = line;
   }
 
-  private Batch netEffect(BufferAllocator allocator) {
+  private Batch netEffect() {
     Batch newest = window.get(window.size() - 1);
     // With short commits a window is mostly one batch that changes no row twice, and needs only its
     // deletes last.
@@ -157,7 +151,7 @@ public final class Fold {
           .flatten(allocator);
     }
     Commit commit = requireNonNull(newest.changes()).commit(newest.rows() - 1);
-    try (Builder out = Builder.unbounded(newest.table(), Part.STREAM, schema, allocator)) {
+    try (Builder out = Builder.unbounded(newest.table(), Part.STREAM, schema(), allocator)) {
       long ordinal = 0;
       for (int line = deleted.nextClearBit(0);
           line < lines;
@@ -185,11 +179,11 @@ public final class Fold {
    * Every key that was touched loses its row, and every line that is left adds one. Only a line
    * with unchanged cells needs its old row.
    */
-  private Batch replacements(BufferAllocator allocator) {
+  private Batch replacements() {
     Batch newest = window.get(window.size() - 1);
     Commit commit = requireNonNull(newest.changes()).commit(newest.rows() - 1);
     BitSet removed = new BitSet();
-    try (Builder out = Builder.unbounded(newest.table(), Part.STREAM, schema, allocator)) {
+    try (Builder out = Builder.unbounded(newest.table(), Part.STREAM, schema(), allocator)) {
       long ordinal = 0;
       for (int line = deleted.nextClearBit(0);
           line < lines;
@@ -225,7 +219,7 @@ public final class Fold {
 
   private void writeKey(List<Column> cells, int row, RowWriter out) {
     for (int index = 0; index < cells.size(); index++) {
-      if (schema.key().contains(index)) {
+      if (schema().key().contains(index)) {
         out.writeCell(cells.get(index), row);
       } else {
         out.writeNull();
@@ -234,7 +228,7 @@ public final class Fold {
   }
 
   private boolean isPartial(int line) {
-    for (int index = 0; index < schema.size(); index++) {
+    for (int index = 0; index < schema().size(); index++) {
       int change = lastLogged(line, index);
       if (window.get(batchOf[change]).column(index).isUnchanged(rowOf[change])) {
         return true;
@@ -269,7 +263,7 @@ public final class Fold {
       }
       if (column.isUnchanged(rowOf[change]) && inserted.get(line)) {
         throw new Fault.Stale(
-            "the log left out column \"" + schema.column(index).name() + "\" of a new row");
+            "the log left out column \"" + schema().column(index).name() + "\" of a new row");
       }
       out.writeCell(column, rowOf[change]);
     }

@@ -37,7 +37,7 @@ final class Windows implements Step, AutoCloseable {
   private final Budget budget;
   private final long limit;
   private final SinkWorker worker;
-  private final Orders inbox;
+  private final Orders inbox; private final Fold fold;
   private final Map<TableId, Window> windows = new LinkedHashMap<>();
   private long cost;
 
@@ -46,7 +46,7 @@ final class Windows implements Step, AutoCloseable {
     this.budget = budget;
     this.limit = limit;
     this.worker = worker;
-    this.inbox = new Orders(budget);
+    this.inbox = new Orders(budget); this.fold = new Fold(budget.allocator());
   }
 
   /** Any thread may call this. */
@@ -138,7 +138,7 @@ final class Windows implements Step, AutoCloseable {
     return past != null
         ? Versions.of(window.batches, past, window.shape.upserts(), budget.allocator())
         : sink.mode() == Mode.MIRROR
-            ? Fold.of(window.batches, window.shape.upserts(), budget.allocator())
+            ? fold.of(window.batches, window.shape.upserts())
             : Batch.concat(window.batches, budget.allocator());
   }
 

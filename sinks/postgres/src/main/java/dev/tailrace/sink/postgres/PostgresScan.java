@@ -124,7 +124,7 @@ final class PostgresScan implements TableStore.Scan {
         Connections.adopt(connection, snapshot);
         Sql.execute(connection, "set local enable_seqscan = " + (parts == 1));
         CopyReader.copyOut(
-            connection, sql, RowTrimmer::textRow, line -> write(tuple, line, decoders, out));
+            connection, sql, RowTrimmer::textRow, (line, length) -> write(tuple, line, length, decoders, out));
         if (!Connections.isIntact(connection, target, oid)) {
           throw changed();
         }
@@ -151,12 +151,12 @@ final class PostgresScan implements TableStore.Scan {
     return new Fault.Conflict("the mirror was truncated or altered while it was read");
   }
 
-  private static void write(Tuple tuple, byte[] line, Decoder[] decoders, RowWriter out) {
-    if (line.length == 0) {
+  private static void write(Tuple tuple, byte[] line, int length, Decoder[] decoders, RowWriter out) {
+    if (length == 0) {
       throw new Fault.Stale(
           "a row of it is past the limit of " + (RowTrimmer.MOST_BYTES >> 20) + " MB");
     }
-    tuple.readText(line);
+    tuple.readText(line, length);
     try {
       for (int i = 0; i < decoders.length; i++) {
         if (tuple.lengths[i] < 0) {

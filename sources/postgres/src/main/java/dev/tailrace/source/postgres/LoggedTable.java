@@ -130,17 +130,19 @@ final class LoggedTable {
   }
 
   /** Reads an Insert, Update or Delete message, from just after its OID. */
-  void change(Operation operation, byte[] message, int at, Commit commit, long ordinal) {
+  void change(Operation operation, byte[] buffer, int at, int end, Commit commit, long ordinal) {
+// A row that waits outlives the buffer's contents.
+byte[] message = generated == null ? buffer : Arrays.copyOf(buffer, end);
     boolean hasOld = operation != Operation.INSERT && (message[at] == 'K' || message[at] == 'O');
-    int next = hasOld ? old.readLogged(message, at + 1, form) : at;
+    int next = hasOld ? old.readLogged(message, at + 1, end, form) : at;
     if (operation != Operation.DELETE) {
-      PgOutput.require(next < message.length && message[next] == 'N');
-      next = row.readLogged(message, next + 1, form);
+      PgOutput.require(next < end && message[next] == 'N');
+      next = row.readLogged(message, next + 1, end, form);
       if (hasOld) {
         row.fillFrom(old);
       }
     }
-    PgOutput.require(next == message.length);
+    PgOutput.require(next == end);
     Tuple before = hasOld ? arrange(old, shape.logsOldRows()) : null;
     Tuple after = operation == Operation.DELETE ? null : arrange(row, true);
     if (generated == null) {

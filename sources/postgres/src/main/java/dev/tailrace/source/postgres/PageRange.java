@@ -57,9 +57,8 @@ record PageRange(
           oversized.copyRow(decoder::use);
           return oversized.finish();
         },
-        message -> {
-          if (message.length != at[0] + Short.BYTES || Wire.int16(message, at[0]) != -1) {
-            tuple.readCopy(message, at[0]);
+        (message, length) -> { if (length != at[0] + Short.BYTES || Wire.int16(message, at[0]) != -1) {
+            tuple.readCopy(message, at[0], length);
             decoder.write(tuple, out);
             tuple.release();
             out.endRow();
@@ -79,11 +78,10 @@ record PageRange(
         column -> Sql.name(shape.input().column(column).name()),
         "text",
         RowTrimmer::textRow,
-        line -> {
-          if (line.length == 0) {
+        (line, length) -> { if (length == 0) {
             throw tooLarge();
           }
-          tuple.readText(line);
+          tuple.readText(line, length);
           decoder.write(tuple, out);
           tuple.release();
           out.endRow();
@@ -95,7 +93,7 @@ record PageRange(
       IntFunction<String> expressions,
       String format,
       CopyReader.Oversized oversized,
-      Consumer<byte[]> rows)
+      CopyReader.Messages rows)
       throws SQLException {
     Definition definition = Definition.of(shape);
     Connections.adopt(connection, snapshot);

@@ -139,16 +139,16 @@ final class PgOutput {
         "A message of the replication stream is damaged. If this goes on, check the network and any proxy in front of Postgres.");
   }
 
-  void decode(byte[] message, int at) {
-    require(at < message.length);
+  void decode(byte[] message, int at, int end) {
+    require(at < end);
     LoggedTable previous = described;
     described = null;
     switch (message[at]) {
-      case 'I' -> change(Operation.INSERT, message, at);
-      case 'U' -> change(Operation.UPDATE, message, at);
-      case 'D' -> change(Operation.DELETE, message, at);
+      case 'I' -> change(Operation.INSERT, message, at, end);
+      case 'U' -> change(Operation.UPDATE, message, at, end);
+      case 'D' -> change(Operation.DELETE, message, at, end);
       case 'B' -> {
-        require(commit == null && message.length == at + 21);
+        require(commit == null && end == at + 21);
         begin(
             new PostgresPosition.Transaction(
                 Wire.int64(message, at + 1),
@@ -159,7 +159,7 @@ final class PgOutput {
         // It repeats the start and the time of the commit record, and adds its end.
         require(
             commit != null
-                && message.length == at + 26
+                && end == at + 26
                 && Wire.int64(message, at + 2) == last.lsn()
                 && Wire.int64(message, at + 10) > last.lsn()
                 && Wire.int64(message, at + 18) == last.time());
@@ -167,8 +167,8 @@ final class PgOutput {
         reached(Wire.int64(message, at + 10));
       }
       case 'R' ->
-          describe(previous, RelationMessage.read(ByteBuffer.wrap(message).position(at + 1)));
-      case 'T' -> truncate(message, at);
+          describe(previous, RelationMessage.read(ByteBuffer.wrap(message, 0, end).position(at + 1)));
+      case 'T' -> truncate(message, at, end);
       // A column's type comes just before its table, and says nothing that a mirror needs.
       case 'Y' -> described = previous;
       // Origins and logical messages do not either.
@@ -253,42 +253,42 @@ final class PgOutput {
     }
   }
 
-  private void change(Operation operation, byte[] message, int at) {
-    require(commit != null && message.length > at + 5);
+  private void change(Operation operation, byte[] message, int at, int end) {
+    require(commit != null && end > at + 5);
     int oid = Wire.int32(message, at + 1);
     Commit open = requireNonNull(commit);
     LoggedTable table = follow(oid, open);
     long place = ordinal++;
     try {
       if (table != null) {
-        table.change(operation, message, at + 5, open, place);
+        table.change(operation, message, at + 5, end, open, place);
       }
     } catch (Fault.Unfit | Fault.Stale e) {
       forget(oid);
       // A table that was renamed may be followed under both names, and the other must not miss this
       // change.
-      changePast(operation, message, at, place);
+      changePast(operation, message, at, end, place);
       throw new ChangeStream.Rejection(requireNonNull(table).id, open.position(), e);
     }
-    changePast(operation, message, at, place);
+    changePast(operation, message, at, end, place);
   }
 
-  private void changePast(Operation operation, byte[] message, int at, long place) {
+  private void changePast(Operation operation, byte[] message, int at, int end, long place) {
     Commit open = requireNonNull(commit);
     if (past != null) {
       past.on(
           Wire.int32(message, at + 1),
           last.lsn(),
           open,
-          table -> table.change(operation, message, at + 5, open, place));
+          table -> table.change(operation, message, at + 5, end, open, place));
     }
   }
 
-  private void truncate(byte[] message, int at) {
+  private void truncate(byte[] message, int at, int end) {
     require(
         commit != null
-            && message.length >= at + 6
-            && message.length == at + 6 + 4L * Wire.int32(message, at + 1));
+            && end >= at + 6
+            && end == at + 6 + 4L * Wire.int32(message, at + 1));
     Commit open = requireNonNull(commit);
     for (int i = 0; i < Wire.int32(message, at + 1); i++) {
       int oid = Wire.int32(message, at + 6 + 4 * i);

@@ -141,7 +141,7 @@ class DecodersTest {
             message != null;
             message = copy.readFromCopy(), at = 0) {
           if (message.length > 2) {
-            tuple.readCopy(message, at);
+            tuple.readCopy(message, at, message.length);
             for (int i = 0; i < 2; i++) {
               decoders.get(i).decode(message, tuple.starts[i], tuple.lengths[i], builder);
             }
