@@ -182,14 +182,24 @@
       <plugin>
         <artifactId>maven-dependency-plugin</artifactId>
       </plugin>
+      <!-- This and the next come before the tests, whose daemons then start as fast as users' do. -->
+      <plugin>
+        <artifactId>maven-jar-plugin</artifactId>
+        <executions>
+          <execution>
+            <id>default-jar</id>
+            <phase>process-classes</phase>
+          </execution>
+        </executions>
+      </plugin>
       <plugin>
         <groupId>org.codehaus.mojo</groupId>
         <artifactId>exec-maven-plugin</artifactId>
         <version>3.6.4</version>
         <executions>
-          <!-- The list of classes that bin/launch.sh shares. -->
+          <!-- The list of classes that bin/tailrace shares. -->
           <execution>
-            <phase>package</phase>
+            <phase>process-test-resources</phase>
             <goals>
               <goal>exec</goal>
             </goals>

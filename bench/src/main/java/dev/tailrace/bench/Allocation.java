@@ -1,11 +1,11 @@
 package dev.tailrace.bench;
 
-import java.nio.file.Files;
 import java.io.IOException;
-import java.util.List;
+import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.regex.Pattern;
+import java.util.List;
 import java.util.regex.MatchResult;
+import java.util.regex.Pattern;
 
 /** The heap that a run into {@code discard} allocates, as counted by a JVM that collects none. */
 final class Allocation {
@@ -14,7 +14,9 @@ final class Allocation {
   private final Lab lab;
   private long idle;
 
-  Allocation(Lab lab) { this.lab = lab; }
+  Allocation(Lab lab) {
+    this.lab = lab;
+  }
 
   /** Less a run with nothing to do. */
   long copy() throws IOException, InterruptedException {
@@ -23,14 +25,28 @@ final class Allocation {
     return bytes - idle;
   }
 
-  long backlog() throws IOException, InterruptedException { return run() - idle; }
+  long backlog() throws IOException, InterruptedException {
+    return run() - idle;
+  }
 
   private long run() throws IOException, InterruptedException {
     Path log = lab.scratch().resolve("heap.log");
-    var unused = Measure.of(lab.scratch(), List.of("env",
-      "TAILRACE_JAVA_OPTS=-XX:-UseSerialGC -XX:+UnlockExperimentalVMOptions -XX:+UseEpsilonGC -Xlog:gc:" + log,
-      Lab.TAILRACE, "run", "--once", lab.config("allocation", "{type: discard}").toString()));
-    MatchResult last = USED.matcher(Files.readString(log)).results().reduce((earlier, later) -> later).orElseThrow();
+    var unused =
+        Measure.of(
+            lab.scratch(),
+            List.of(
+                "env",
+                "TAILRACE_JAVA_OPTS=-XX:-UseSerialGC -XX:+UnlockExperimentalVMOptions -XX:+UseEpsilonGC -Xlog:gc:"
+                    + log,
+                Lab.TAILRACE,
+                "run",
+                "--once",
+                lab.config("allocation", "{type: discard}").toString()));
+    MatchResult last =
+        USED.matcher(Files.readString(log))
+            .results()
+            .reduce((earlier, later) -> later)
+            .orElseThrow();
     return Long.parseLong(last.group(1)) << (10 * "BKMG".indexOf(last.group(2)));
   }
 }

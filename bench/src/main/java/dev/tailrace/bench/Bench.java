@@ -1,17 +1,16 @@
 package dev.tailrace.bench;
 
-import java.util.Locale;
 import static java.util.stream.Collectors.joining;
 
 import dev.tailrace.bench.crash.Crash;
 import java.util.ArrayList;
 import java.util.EnumSet;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.concurrent.Callable;
-import java.util.stream.Stream;
 import picocli.CommandLine;
 
 @CommandLine.Command(
@@ -20,7 +19,10 @@ import picocli.CommandLine;
     description = "Measures Tailrace beside its peers, on throwaway servers.")
 public final class Bench implements Callable<Integer> {
   enum Job {
-    READ, SHAPES, IDLE, POSTGRES,
+    READ,
+    SHAPES,
+    IDLE,
+    POSTGRES,
     MARIADB,
     VERIFY,
     TABLES,
@@ -52,13 +54,19 @@ public final class Bench implements Callable<Integer> {
   @CommandLine.Option(names = "--rounds", description = "Runs of each; the median is shown.")
   int rounds = 3;
 
-  @CommandLine.Option(names = "--shapes", split = ",", paramLabel = "SHAPE", description = "For shapes: which ones.")
-Set<Variant> shapes = EnumSet.allOf(Variant.class);
+  @CommandLine.Option(
+      names = "--shapes",
+      split = ",",
+      paramLabel = "SHAPE",
+      description = "For shapes: which ones.")
+  Set<Variant> shapes = EnumSet.allOf(Variant.class);
 
-@CommandLine.Option(names = "--alone", description = "Leave out the peers of read, shapes and mariadb.")
-boolean alone;
+  @CommandLine.Option(
+      names = "--alone",
+      description = "Leave out the peers of read, shapes and mariadb.")
+  boolean alone;
 
-@CommandLine.Option(names = "--commits", description = "For soak: how many, at least 100.")
+  @CommandLine.Option(names = "--commits", description = "For soak: how many, at least 100.")
   int commits = 2000;
 
   @CommandLine.Option(
@@ -90,7 +98,17 @@ boolean alone;
     if (jobs.contains(Job.READ) || jobs.contains(Job.POSTGRES)) {
       throughput();
     }
-    if (jobs.contains(Job.SHAPES)) { for (Variant shape : shapes) { race(shape); } } if (jobs.contains(Job.IDLE)) { try (Lab lab = new Lab("")) { new Idle(lab).run(); } } if (jobs.contains(Job.MARIADB)) {
+    if (jobs.contains(Job.SHAPES)) {
+      for (Variant shape : shapes) {
+        race(shape);
+      }
+    }
+    if (jobs.contains(Job.IDLE)) {
+      try (Lab lab = new Lab("")) {
+        new Idle(lab).run();
+      }
+    }
+    if (jobs.contains(Job.MARIADB)) {
       mariaDb();
     }
     if (jobs.contains(Job.VERIFY)) {
@@ -159,7 +177,9 @@ boolean alone;
       for (Race race : races) {
         race.copy(rounds);
       }
-      Allocation heap = new Allocation(lab); long copyHeap = heap.copy(); lab.load("backlog.sql", "changes=" + changes);
+      Allocation heap = new Allocation(lab);
+      long copyHeap = heap.copy();
+      lab.load("backlog.sql", "changes=" + changes);
       lab.source()
           .execute(
               Lab.DATABASE,
@@ -170,20 +190,29 @@ boolean alone;
       }
       printHeading("Postgres " + lab.query("show server_version"));
       races.forEach(race -> race.print(rows, changes));
- System.out.printf(Locale.ROOT, "%nHeap allocated into discard: %.1f bytes a row, %.1f a change.%n", copyHeap / (double) rows, heap.backlog() / (double) changes); } }
+      System.out.printf(
+          Locale.ROOT,
+          "%nHeap allocated into discard: %.1f bytes a row, %.1f a change.%n",
+          copyHeap / (double) rows,
+          heap.backlog() / (double) changes);
+    }
+  }
 
-private void race(Variant shape) throws Exception {
- try (Lab lab = new Lab("max_locks_per_transaction = 256\nmax_replication_slots = " + (4 * rounds + 2))) {
-  Race race = readers(lab, new ClientTools(lab));
-  shape.load(lab, false);
-  lab.source().execute(Lab.DATABASE, "create publication peer for all tables", "vacuum (freeze, analyze)");
-  race.copy(rounds);
-  shape.load(lab, true);
-  race.backlog(rounds);
-  printHeading("Shape " + shape.name().toLowerCase(Locale.ROOT));
-  race.print(shape.rows, shape.changes);
- }
-}
+  private void race(Variant shape) throws Exception {
+    try (Lab lab =
+        new Lab("max_locks_per_transaction = 256\nmax_replication_slots = " + (4 * rounds + 2))) {
+      Race race = readers(lab, new ClientTools(lab));
+      shape.load(lab, false);
+      lab.source()
+          .execute(
+              Lab.DATABASE, "create publication peer for all tables", "vacuum (freeze, analyze)");
+      race.copy(rounds);
+      shape.load(lab, true);
+      race.backlog(rounds);
+      printHeading("Shape " + shape.name().toLowerCase(Locale.ROOT));
+      race.print(shape.rows, shape.changes);
+    }
+  }
 
   private void mariaDb() throws Exception {
     try (MariaDbLab lab = new MariaDbLab()) {
@@ -198,12 +227,15 @@ private void race(Variant shape) throws Exception {
   }
 
   private Race readers(Workload source, Race.Contestant... tools) {
- List<Race.Contestant> all = new ArrayList<>();
- if (!alone) { all.addAll(List.of(tools)); all.add(new DebeziumRun(source)); }
- all.add(new TailraceRun(source, "discard", round -> "{type: discard}"));
- all.add(new TailraceRun(source, "iceberg", round -> "{type: iceberg, warehouse: lake}"));
- return new Race(all);
-}
+    List<Race.Contestant> all = new ArrayList<>();
+    if (!alone) {
+      all.addAll(List.of(tools));
+      all.add(new DebeziumRun(source));
+    }
+    all.add(new TailraceRun(source, "discard", round -> "{type: discard}"));
+    all.add(new TailraceRun(source, "iceberg", round -> "{type: iceberg, warehouse: lake}"));
+    return new Race(all);
+  }
 
   private void printHeading(String server) {
     System.out.printf(

@@ -26,7 +26,11 @@ final class ClientTools implements Race.Contestant {
   @Override
   public Measure copy(int round) throws IOException, InterruptedException {
     Measure copy =
-        lab.psql(lab.tables().stream().map(table -> "--command=copy " + table + " to stdout (format binary)").toArray(String[]::new)).less(lab.psql("-c", "select"));
+        lab.psql(
+                lab.tables().stream()
+                    .map(table -> "--command=copy " + table + " to stdout (format binary)")
+                    .toArray(String[]::new))
+            .less(lab.psql("-c", "select"));
     lab.query("select pg_create_logical_replication_slot('peer" + round + "', 'pgoutput')");
     idle.put(round, recvlogical(round));
     return copy;

@@ -16,7 +16,7 @@ import java.util.Map;
 final class DebeziumRun implements Race.Contestant {
   static final String NAME = "Debezium Embedded";
 
-private static final String TUNED =
+  private static final String TUNED =
 """
 name=bench
 topic.prefix=bench

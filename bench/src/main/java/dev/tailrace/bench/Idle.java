@@ -1,11 +1,11 @@
 package dev.tailrace.bench;
 
-import java.util.ArrayList;
-import java.time.Duration;
 import java.io.IOException;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
-import java.nio.file.Path;
 
 /** What Tailrace costs when nothing changes: the start of its commands, and a daemon that waits. */
 record Idle(Lab lab) {
@@ -20,7 +20,9 @@ record Idle(Lab lab) {
     List<String> status = List.of(Lab.TAILRACE, "status", config.toString());
     var unused = Measure.of(lab.scratch(), once);
     System.out.printf("%nWith nothing to do, into Iceberg; median of %d%n", RUNS);
-    time("java -version", List.of(Path.of(System.getProperty("java.home"), "bin", "java").toString(), "-version"));
+    time(
+        "java -version",
+        List.of(Path.of(System.getProperty("java.home"), "bin", "java").toString(), "-version"));
     time("run --once", once);
     time("status, with no daemon", status);
     Process daemon = Lab.startDaemon(config);
@@ -37,11 +39,15 @@ record Idle(Lab lab) {
     }
   }
 
-  private static Duration cpu(Process process) { return process.info().totalCpuDuration().orElseThrow(); }
+  private static Duration cpu(Process process) {
+    return process.info().totalCpuDuration().orElseThrow();
+  }
 
   private void time(String what, List<String> command) throws IOException, InterruptedException {
     List<Measure> runs = new ArrayList<>();
-    while (runs.size() < RUNS) { runs.add(Measure.of(lab.scratch(), command)); }
+    while (runs.size() < RUNS) {
+      runs.add(Measure.of(lab.scratch(), command));
+    }
     System.out.printf(Locale.ROOT, "%-24s %5.2f s%n", what, Measure.median(runs).seconds());
   }
 }

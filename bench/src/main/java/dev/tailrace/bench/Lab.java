@@ -1,6 +1,7 @@
 package dev.tailrace.bench;
 
 import static java.util.stream.Collectors.joining;
+
 import dev.tailrace.localpg.LocalPostgres;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -31,7 +32,8 @@ final class Lab implements Workload, AutoCloseable {
     settings =
         new String[] {
           "shared_buffers = 1GB",
-          "max_wal_size = 32GB", "checkpoint_timeout = 1d",
+          "max_wal_size = 32GB",
+          "checkpoint_timeout = 1d",
           "autovacuum = off",
           "wal_retrieve_retry_interval = 10ms",
           setting
@@ -92,9 +94,13 @@ final class Lab implements Workload, AutoCloseable {
   }
 
   void load(String script, String... variables) throws IOException, InterruptedException {
- System.err.println("Loading " + script);
- psql(Stream.concat(Stream.of(variables).map(variable -> "--set=" + variable), Stream.of("--file=" + HOME.resolve("bench/workload").resolve(script))).toArray(String[]::new));
- source.execute(DATABASE, "checkpoint");
+    System.err.println("Loading " + script);
+    psql(
+        Stream.concat(
+                Stream.of(variables).map(variable -> "--set=" + variable),
+                Stream.of("--file=" + HOME.resolve("bench/workload").resolve(script)))
+            .toArray(String[]::new));
+    source.execute(DATABASE, "checkpoint");
   }
 
   @Override
@@ -110,9 +116,16 @@ final class Lab implements Workload, AutoCloseable {
 
   @Override
   public String rows() {
-    return query(tables().stream().map(table -> "select count(*) from " + table).collect(joining(" union all ", "select sum(count) from (", ") counts"))); }
+    return query(
+        tables().stream()
+            .map(table -> "select count(*) from " + table)
+            .collect(joining(" union all ", "select sum(count) from (", ") counts")));
+  }
 
-List<String> tables() { return source.query(DATABASE, "select quote_ident(tablename) from pg_tables where schemaname = 'public'"); }
+  List<String> tables() {
+    return source.query(
+        DATABASE, "select quote_ident(tablename) from pg_tables where schemaname = 'public'");
+  }
 
   /** Makes a database in the target with empty tables like some of the source's, keys included. */
   void createLike(String database, String... tables) {

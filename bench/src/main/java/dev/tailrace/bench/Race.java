@@ -54,24 +54,42 @@ final class Race {
   }
 
   private static void print(String job, int count, String unit, Map<String, List<Measure>> runs) {
- double peer = Measure.median(runs.values().iterator().next()).seconds();
- List<Measure> debezium = runs.get(DebeziumRun.NAME);
- System.out.printf("%n%-30s %8s %11s %8s %11s %7s %10s %9s  %s%n", String.format(Locale.ROOT, "%s of %,d %s", job, count, unit), "seconds", unit + "/s", "to peer", "to Debezium", "CPU s", "per CPU s", "peak RSS", "each round");
- runs.forEach(
+    double peer = Measure.median(runs.values().iterator().next()).seconds();
+    List<Measure> debezium = runs.get(DebeziumRun.NAME);
+    System.out.printf(
+        "%n%-30s %8s %11s %8s %11s %7s %10s %9s  %s%n",
+        String.format(Locale.ROOT, "%s of %,d %s", job, count, unit),
+        "seconds",
+        unit + "/s",
+        "to peer",
+        "to Debezium",
+        "CPU s",
+        "per CPU s",
+        "peak RSS",
+        "each round");
+    runs.forEach(
         (who, all) -> {
           Measure median = Measure.median(all);
           String usage =
               median.peakBytes() == 0
                   ? ""
                   : String.format(
-                      Locale.ROOT, "%7.1f %,10.0f %6d MB", median.cpuSeconds(), count / median.cpuSeconds(), median.peakBytes() >> 20);
+                      Locale.ROOT,
+                      "%7.1f %,10.0f %6d MB",
+                      median.cpuSeconds(),
+                      count / median.cpuSeconds(),
+                      median.peakBytes() >> 20);
           System.out.printf(
               Locale.ROOT,
               "%-30s %8.2f %,11.0f %7.2fx %11s %28s  %s%n",
               who,
               median.seconds(),
               count / median.seconds(),
-              peer / median.seconds(), debezium == null ? "" : String.format(Locale.ROOT, "%.2fx", Measure.median(debezium).seconds() / median.seconds()),
+              peer / median.seconds(),
+              debezium == null
+                  ? ""
+                  : String.format(
+                      Locale.ROOT, "%.2fx", Measure.median(debezium).seconds() / median.seconds()),
               usage,
               all.stream()
                   .map(run -> String.format(Locale.ROOT, "%.2f", run.seconds()))

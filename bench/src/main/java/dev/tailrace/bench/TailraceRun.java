@@ -1,6 +1,5 @@
 package dev.tailrace.bench;
 
-import java.util.regex.Pattern;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
@@ -9,12 +8,13 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.IntFunction;
+import java.util.regex.Pattern;
 
 /** {@code bin/tailrace run --once} into one sink, with default settings. */
 final class TailraceRun implements Race.Contestant {
   private static final Pattern ROWS = Pattern.compile("\"rows\":(\\d+)");
 
-private final Workload source;
+  private final Workload source;
   private final String type;
   private final IntFunction<String> sink;
   private final Map<Integer, Measure> idle = new HashMap<>();
@@ -54,7 +54,8 @@ private final Workload source;
                 .getInputStream()
                 .readAllBytes(),
             UTF_8);
-    if (ROWS.matcher(status).results().mapToLong(rows -> Long.parseLong(rows.group(1))).sum() != Long.parseLong(source.rows())) {
+    if (ROWS.matcher(status).results().mapToLong(rows -> Long.parseLong(rows.group(1))).sum()
+        != Long.parseLong(source.rows())) {
       throw new IOException("the mirror's row count is not the table's: " + status);
     }
     return measure;

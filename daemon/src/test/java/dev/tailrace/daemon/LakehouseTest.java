@@ -184,7 +184,7 @@ class LakehouseTest extends RigTest {
       assertThat(table(format, "t").snapshots())
           .anyMatch(snapshot -> "spark".equals(snapshot.summary().get("engine-name")));
       // It also gives up if the daemon's maintenance has replaced a manifest meanwhile.
-rig.eventually(() -> spark.sql("call lake.system.rewrite_manifests('" + name + "')"));
+      rig.eventually(() -> spark.sql("call lake.system.rewrite_manifests('" + name + "')"));
       spark.sql(
           "call lake.system.expire_snapshots(table => '"
               + name

@@ -1,6 +1,5 @@
 package dev.tailrace.fuzz;
 
-import org.apache.commons.lang3.ArrayUtils;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -15,6 +14,7 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.apache.commons.lang3.ArrayUtils;
 
 /** The first byte chooses binary or text, and the rest is a row of three cells. */
 class CopyTupleFuzzTest extends FuzzTarget {
@@ -31,8 +31,8 @@ class CopyTupleFuzzTest extends FuzzTarget {
         attempt(
             () -> {
               Tuple tuple = new Tuple(COLUMNS);
-// As in a buffer that has held a longer row.
-byte[] buffer = ArrayUtils.addAll(message, message);
+              // As in a buffer that has held a longer row.
+              byte[] buffer = ArrayUtils.addAll(message, message);
               if (binary) {
                 tuple.readCopy(buffer, 0, message.length);
               } else {

@@ -38,8 +38,8 @@ class FoldTest {
 
   private boolean upserts;
 
-// Each window finds it as the one before has left it.
-private final Fold fold = new Fold(allocator);
+  // Each window finds it as the one before has left it.
+  private final Fold fold = new Fold(allocator);
 
   private Batch fold(TableSchema schema, int batchRows, List<RandomTable.Change> changes) {
     List<Batch> window = new ArrayList<>();

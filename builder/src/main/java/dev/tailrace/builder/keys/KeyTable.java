@@ -1,7 +1,7 @@
 package dev.tailrace.builder.keys;
 
-import java.util.Arrays;
 import dev.tailrace.builder.Column;
+import java.util.Arrays;
 import java.util.List;
 
 /** Numbers distinct keys from 0, in the order in which they are first seen. */
@@ -10,21 +10,25 @@ public final class KeyTable {
   // Open addressing. A slot holds a key's hash in its upper half and its number plus one in its
   // lower.
   private long[] slots = new long[32];
-// One less than the slots that are in use.
-private int mask = slots.length - 1;
+  // One less than the slots that are in use.
+  private int mask = slots.length - 1;
 
   public KeyList keys() {
     return keys;
   }
 
   /** Forgets every key, and makes room for about so many. It takes time in proportion to those. */
-public void clear(int expected) {
-  keys.truncate(0);
-  mask = Integer.highestOneBit(Math.max(expected, 8)) * 4 - 1;
-  if (slots.length <= mask) { slots = new long[mask + 1]; } else { Arrays.fill(slots, 0, mask + 1, 0); }
-}
+  public void clear(int expected) {
+    keys.truncate(0);
+    mask = Integer.highestOneBit(Math.max(expected, 8)) * 4 - 1;
+    if (slots.length <= mask) {
+      slots = new long[mask + 1];
+    } else {
+      Arrays.fill(slots, 0, mask + 1, 0);
+    }
+  }
 
-/** The number of a row's key. See {@link KeyList#addRow}. */
+  /** The number of a row's key. See {@link KeyList#addRow}. */
   public int numberOfRow(List<Column> columns, int[] key, int row) {
     return intern(keys.addRow(columns, key, row));
   }
@@ -73,7 +77,11 @@ public void clear(int expected) {
 
   private void grow() {
     long[] old = slots;
-    int used = mask + 1; slots = new long[used * 2]; mask = slots.length - 1; for (int i = 0; i < used; i++) { long entry = old[i];
+    int used = mask + 1;
+    slots = new long[used * 2];
+    mask = slots.length - 1;
+    for (int i = 0; i < used; i++) {
+      long entry = old[i];
       if (entry != 0) {
         int slot = (int) (entry >>> 32) & mask;
         while (slots[slot] != 0) {

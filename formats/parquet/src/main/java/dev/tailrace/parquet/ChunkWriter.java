@@ -34,6 +34,9 @@ final class ChunkWriter {
   private long bytes;
   private long cells;
 
+  // Judged by the last page. Hashes and random keys shrink to half by their alphabet alone.
+  private boolean repeats = true;
+
   /** The page and the runs are scratch space, which all chunks of a file share. */
   ChunkWriter(Leaf leaf, PageBuffer page, Runs runs, Runs repetitions) {
     this.leaf = leaf;
@@ -107,9 +110,11 @@ final class ChunkWriter {
     PageBuffer.Page sealed =
         page.seal(
             PageType.DATA_PAGE,
+            repeats,
             header ->
                 header.setData_page_header(
                     new DataPageHeader(count, encoding, Encoding.RLE, Encoding.RLE)));
+    repeats = sealed.size() < 0.45 * sealed.uncompressedSize();
     pages.add(sealed);
     pagesByEncoding.merge(encoding, 1, Integer::sum);
     bytes += sealed.size();
@@ -126,6 +131,7 @@ final class ChunkWriter {
           0,
           page.seal(
               PageType.DICTIONARY_PAGE,
+              true,
               header ->
                   header.setDictionary_page_header(
                       new DictionaryPageHeader(dictionary.entries(), Encoding.PLAIN))));

@@ -30,7 +30,9 @@ final class Levels {
 
   /** Writes the levels of some rows of {@link Leaf#cells}, and returns how many pairs they are. */
   int write(Column[] cells, int from, int to, PageBuffer page) {
-    if (cells.length == 1) {
+    if (cells.length == 1 && cells[0].allPresent()) {
+      definitions.repeat(valueLevel, to - from);
+    } else if (cells.length == 1) {
       Column column = cells[0];
       for (int row = from; row < to; row++) {
         define(present(column, 0, row) ? valueLevel : 0);

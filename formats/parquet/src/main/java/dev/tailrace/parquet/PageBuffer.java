@@ -30,6 +30,8 @@ final class PageBuffer implements AutoCloseable {
   // Only a page of one huge row is larger.
   private static final int KEPT_BYTES = 8 << 20;
 
+  private static final int SMALL_HASH_LOG = 9;
+
   private final ZstdCompressCtx zstd = new ZstdCompressCtx().setLevel(1);
   private ByteBuffer bytes = ByteBuffer.allocate(0);
   private byte[] compressed = new byte[0];
@@ -46,13 +48,18 @@ final class PageBuffer implements AutoCloseable {
     return bytes;
   }
 
-  /** Compresses the page, and empties the buffer. */
-  Page seal(PageType type, Consumer<PageHeader> describe) throws IOException {
+  /**
+   * Compresses the page, and empties the buffer.
+   *
+   * @param repeats if not, only near matches are looked for, which saves a third of the time
+   */
+  Page seal(PageType type, boolean repeats, Consumer<PageHeader> describe) throws IOException {
     int size = bytes.position();
     int bound = Math.toIntExact(Zstd.compressBound(size));
     if (compressed.length < bound) {
       compressed = new byte[bound];
     }
+    zstd.setHashLog(repeats ? 0 : SMALL_HASH_LOG);
     int length = zstd.compressByteArray(compressed, 0, compressed.length, bytes.array(), 0, size);
     bytes.clear();
     CRC32 crc = new CRC32();

@@ -21,6 +21,12 @@ final class Runs {
     equal &= value == values[0];
   }
 
+  /** Starts with one value so many times. Only a write may follow. */
+  void repeat(int value, int times) {
+    values[0] = value;
+    count = times;
+  }
+
   void clear() {
     count = 0;
     equal = true;

@@ -1,17 +1,16 @@
 package dev.tailrace.pgwire;
 
 import java.io.IOException;
-import java.lang.reflect.Field;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.Arrays;
 import java.util.concurrent.Semaphore;
-import java.util.function.Consumer;
-import org.jspecify.annotations.Nullable;
+import org.apache.commons.lang3.reflect.FieldUtils;
 import org.postgresql.PGConnection;
 import org.postgresql.copy.CopyOut;
 import org.postgresql.core.BaseConnection;
 import org.postgresql.core.PGStream;
-import org.postgresql.core.QueryExecutorBase;
+import org.postgresql.core.VisibleBufferedInputStream;
 
 /**
  * Reads the data of a COPY or of a replication stream from under the driver, which would allocate
@@ -19,8 +18,9 @@ import org.postgresql.core.QueryExecutorBase;
  */
 public final class CopyReader {
   private static final int PIECE_BYTES = 1 << 20;
+  private static final int READ_BYTES = 128 << 10;
   private static final int KEPT_BYTES = 1 << 20;
-private static final int LARGE_BYTES = 16 << 20;
+  private static final int LARGE_BYTES = 16 << 20;
   // A large row is in memory several times on its way, and all ranges share the process's heap.
   private static final Semaphore LARGE_ROW = new Semaphore(1, true);
 
@@ -31,12 +31,18 @@ private static final int LARGE_BYTES = 16 << 20;
   }
 
   /** Takes a message, which is the start of a buffer that the next one overwrites. */
-@FunctionalInterface public interface Messages { void accept(byte[] buffer, int length); }
+  @FunctionalInterface
+  public interface Messages {
+    void accept(byte[] buffer, int length);
+  }
 
-private final CopyOut copy;
+  private final CopyOut copy;
   private final PGStream stream;
   private final Oversized oversized;
-  private final Runnable meanwhile; private byte[] buffer = new byte[0];
+  private final Runnable meanwhile;
+  private byte[] buffer = new byte[0];
+  // Asking the driver takes a lock, and only its own reads change the answer.
+  private boolean active = true;
 
   /** While a long message arrives, {@code meanwhile} is run now and then. */
   public CopyReader(Connection connection, CopyOut copy, Oversized oversized, Runnable meanwhile)
@@ -45,12 +51,18 @@ private final CopyOut copy;
     this.oversized = oversized;
     this.meanwhile = meanwhile;
     try {
-      // The stream's methods are public, but the driver has no getter for it.
-      Field field = QueryExecutorBase.class.getDeclaredField("pgStream");
-      field.setAccessible(true);
+      // The stream's methods are public, but the driver has no getter for it, and no setting for
+      // its 8 kB buffer.
       this.stream =
-          (PGStream) field.get(connection.unwrap(BaseConnection.class).getQueryExecutor());
-    } catch (ReflectiveOperationException e) {
+          (PGStream)
+              FieldUtils.readField(
+                  connection.unwrap(BaseConnection.class).getQueryExecutor(), "pgStream", true);
+      VisibleBufferedInputStream in =
+          (VisibleBufferedInputStream) FieldUtils.readField(stream, "pgInput", true);
+      if (in.getBuffer().length < READ_BYTES) {
+        FieldUtils.writeField(in, "buffer", Arrays.copyOf(in.getBuffer(), READ_BYTES), true);
+      }
+    } catch (IllegalAccessException | IllegalArgumentException e) {
       throw new LinkageError("this is not the pgjdbc that Tailrace was built with", e);
     }
   }
@@ -60,10 +72,12 @@ private final CopyOut copy;
    * time has a large message. The connection is of no further use if this throws.
    */
   public static void copyOut(
-      Connection connection, String sql, Oversized oversized, Messages messages) throws SQLException { CopyOut copy = connection.unwrap(PGConnection.class).getCopyAPI().copyOut(sql);
+      Connection connection, String sql, Oversized oversized, Messages messages)
+      throws SQLException {
+    CopyOut copy = connection.unwrap(PGConnection.class).getCopyAPI().copyOut(sql);
     CopyReader reader = new CopyReader(connection, copy, oversized, () -> {});
     try {
-      while (copy.isActive()) {
+      while (reader.active) {
         int length = reader.dataLength();
         if (length > LARGE_BYTES) {
           LARGE_ROW.acquireUninterruptibly();
@@ -81,32 +95,53 @@ private final CopyOut copy;
     }
   }
 
-  /** Returns the message's length, or 0 if the driver found no data. A method of its own, so that no frame holds a large message while the next is read. */
-private int handOver(int length, boolean wait, Messages messages) throws IOException, SQLException {
-  if (length < 0 || length > RowTrimmer.MOST_BYTES) {
-    byte[] message = length < 0 ? copy.readFromCopy(wait) : oversized.read(new RowTrimmer(this::receive, length));
-    if (message == null) { return 0; }
-    messages.accept(message, message.length);
-    return message.length;
+  /**
+   * Returns the message's length, or 0 if the driver found no data. A method of its own, so that no
+   * frame holds a large message while the next is read.
+   */
+  private int handOver(int length, boolean wait, Messages messages)
+      throws IOException, SQLException {
+    if (length < 0 || length > RowTrimmer.MOST_BYTES) {
+      byte[] message =
+          length < 0
+              ? copy.readFromCopy(wait)
+              : oversized.read(new RowTrimmer(this::receive, length));
+      active = copy.isActive();
+      if (message == null) {
+        return 0;
+      }
+      messages.accept(message, message.length);
+      return message.length;
+    }
+    if (length > buffer.length && length <= KEPT_BYTES) {
+      buffer = new byte[Math.min(2 * length, KEPT_BYTES)];
+    }
+    byte[] message = length > buffer.length ? new byte[length] : buffer;
+    receive(message, 0, length);
+    messages.accept(message, length);
+    return length;
   }
-  if (length > buffer.length && length <= KEPT_BYTES) { buffer = new byte[Math.min(2 * length, KEPT_BYTES)]; }
-  byte[] message = length > buffer.length ? new byte[length] : buffer;
-  receive(message, 0, length);
-  messages.accept(message, length);
-  return length;
-}
 
-/** Hands over the next message and returns its length, or 0 if none has begun to arrive. */
-public int poll(Messages messages) throws SQLException {
-  try {
-    if (!copy.isActive()) { return handOver(-1, false, messages); }
-    if (!stream.hasMessagePending()) { return 0; }
-    if (stream.peekChar() == 'N') { skipNotice(); return 0; }
-    return handOver(dataLength(), false, messages);
-  } catch (IOException e) { throw lost(e); }
-}
+  /** Hands over the next message and returns its length, or 0 if none has begun to arrive. */
+  public int poll(Messages messages) throws SQLException {
+    try {
+      if (!active) {
+        return handOver(-1, false, messages);
+      }
+      if (!stream.hasMessagePending()) {
+        return 0;
+      }
+      if (stream.peekChar() == 'N') {
+        skipNotice();
+        return 0;
+      }
+      return handOver(dataLength(), false, messages);
+    } catch (IOException e) {
+      throw lost(e);
+    }
+  }
 
-/** Reads the start of the next message if it is data, and otherwise returns -1. */
+  /** Reads the start of the next message if it is data, and otherwise returns -1. */
   private int dataLength() throws IOException {
     int type = stream.peekChar();
     for (; type == 'N'; type = stream.peekChar()) {
@@ -128,8 +163,6 @@ public int poll(Messages messages) throws SQLException {
     }
     return length - Integer.BYTES;
   }
-
-  
 
   private void receive(byte[] into, int at, int length) throws IOException {
     int done = 0;

@@ -1,10 +1,9 @@
 package dev.tailrace.pgwire;
 
-import java.util.Arrays;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.tailrace.pipeline.contract.Fault;
-import org.apache.commons.lang3.ArrayUtils;
+import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /** Where each cell of one row lies in a wire buffer. It is used again for every row. */
@@ -22,8 +21,8 @@ public final class Tuple {
 
   public byte[] wire = new byte[0];
 
-// What lies past this in the buffer is left from other rows.
-private int end;
+  // What lies past this in the buffer is left from other rows.
+  private int end;
 
   public Tuple(int columns) {
     starts = new int[columns];
@@ -36,7 +35,8 @@ private int end;
   }
 
   /** Points at a row of binary COPY: a count, then each cell's length and bytes. */
-  public void readCopy(byte[] message, int at, int end) { int next = begin(message, at, end);
+  public void readCopy(byte[] message, int at, int end) {
+    int next = begin(message, at, end);
     for (int i = 0; i < starts.length; i++) {
       next = cell(i, next, NULL);
     }
@@ -50,7 +50,8 @@ private int end;
    *
    * @param form {@code b} or {@code t}, as the stream was asked for
    */
-  public int readLogged(byte[] message, int at, int end, byte form) { int next = begin(message, at, end);
+  public int readLogged(byte[] message, int at, int end, byte form) {
+    int next = begin(message, at, end);
     for (int i = 0; i < starts.length; i++) {
       byte kind = next < end ? message[next++] : 0;
       if (kind == form) {
@@ -78,7 +79,11 @@ private int end;
   }
 
   /** Points at a row of text COPY, and undoes its escapes where they lie. */
-  public void readText(byte[] line, int length) { wire = line; end = length; int last = length - 1; if (last < 0 || line[last] != '\n' || (starts.length == 0 && last > 0)) {
+  public void readText(byte[] line, int length) {
+    wire = line;
+    end = length;
+    int last = length - 1;
+    if (last < 0 || line[last] != '\n' || (starts.length == 0 && last > 0)) {
       throw malformed();
     }
     for (int i = 0, from = 0; i < starts.length; i++, from++) {
@@ -120,7 +125,8 @@ private int end;
   /** A new tuple on the same bytes. Each cell is the one here at its place, or null for -1. */
   public Tuple arranged(int[] places) {
     Tuple result = new Tuple(places.length);
-    result.wire = wire; result.end = end;
+    result.wire = wire;
+    result.end = end;
     for (int i = 0; i < places.length; i++) {
       result.starts[i] = places[i] < 0 ? 0 : starts[places[i]];
       result.lengths[i] = places[i] < 0 ? NULL : lengths[places[i]];
@@ -133,7 +139,11 @@ private int end;
     lengths[column] = NULL;
     if (text != null) {
       byte[] value = text.getBytes(UTF_8);
-      starts[column] = end; lengths[column] = value.length; wire = Arrays.copyOf(wire, end + value.length); System.arraycopy(value, 0, wire, end, value.length); end = wire.length;
+      starts[column] = end;
+      lengths[column] = value.length;
+      wire = Arrays.copyOf(wire, end + value.length);
+      System.arraycopy(value, 0, wire, end, value.length);
+      end = wire.length;
     }
   }
 
@@ -152,7 +162,10 @@ private int end;
     }
   }
 
-  private int begin(byte[] message, int at, int end) { this.wire = message; this.end = end; if (end - at < Short.BYTES || Wire.int16(message, at) != starts.length) {
+  private int begin(byte[] message, int at, int end) {
+    this.wire = message;
+    this.end = end;
+    if (end - at < Short.BYTES || Wire.int16(message, at) != starts.length) {
       throw malformed();
     }
     return at + 2;

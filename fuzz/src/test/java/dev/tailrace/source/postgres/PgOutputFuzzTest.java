@@ -1,6 +1,5 @@
 package dev.tailrace.source.postgres;
 
-import org.apache.commons.lang3.ArrayUtils;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tailrace.builder.Batch;
@@ -30,6 +29,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.stream.Stream;
 import org.apache.arrow.memory.BufferAllocator;
+import org.apache.commons.lang3.ArrayUtils;
 
 /** The input is messages, each after a byte with its length. One table is followed. */
 class PgOutputFuzzTest extends FuzzTarget {
@@ -127,7 +127,7 @@ class PgOutputFuzzTest extends FuzzTarget {
                     assertThat(trimmed)
                         .isEqualTo(message[0] == 'M' ? Arrays.copyOf(message, 5) : message));
         // As in a buffer that has held a longer message.
-output.decode(ArrayUtils.addAll(message, message), 0, message.length);
+        output.decode(ArrayUtils.addAll(message, message), 0, message.length);
       }
       inlet.flush();
     }

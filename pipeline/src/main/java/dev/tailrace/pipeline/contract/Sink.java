@@ -66,6 +66,14 @@ public interface Sink extends AutoCloseable {
   }
 
   /**
+   * Runs work on the writers of different tables, each piece once, and returns when all have ended.
+   * A sink whose writers share nothing may use several threads.
+   */
+  default void sideBySide(List<Runnable> work) {
+    work.forEach(Runnable::run);
+  }
+
+  /**
    * Commits each table atomically, or all of them together. Returns one outcome for each, in order.
    */
   List<Outcome> commit(List<TableCommit> commits);

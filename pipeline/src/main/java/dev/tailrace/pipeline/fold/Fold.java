@@ -34,14 +34,21 @@ import org.apache.arrow.memory.BufferAllocator;
 public final class Fold {
   private static final int NONE = -1;
 
-  private final BufferAllocator allocator; private List<Batch> window = List.of(); private int[] identity = {}; private boolean upserts;
+  private final BufferAllocator allocator;
+  private List<Batch> window = List.of();
+  private int[] identity = {};
+  private boolean upserts;
   private final KeyTable keys = new KeyTable();
 
   // By change, numbered through the window: where it is, and the change before it in its line.
-  private int[] batchOf = {}; private int[] rowOf = {}; private int[] previous = {};
+  private int[] batchOf = {};
+  private int[] rowOf = {};
+  private int[] previous = {};
 
   // By line: its first and last change, and the next live line with the same key.
-  private int[] first = {}; private int[] last = {}; private int[] sameKey = {};
+  private int[] first = {};
+  private int[] last = {};
+  private int[] sameKey = {};
   private final BitSet inserted = new BitSet();
   private final BitSet deleted = new BitSet();
   private final BitSet moved = new BitSet();
@@ -50,21 +57,37 @@ public final class Fold {
   // By key: a live line that has it. A change brings two keys at most.
   private int[] liveLine = {};
 
-public Fold(BufferAllocator allocator) { this.allocator = allocator; }
+  public Fold(BufferAllocator allocator) {
+    this.allocator = allocator;
+  }
 
-private void start(List<Batch> window, boolean upserts) {
- this.window = window; this.upserts = upserts; identity = schema().identity();
- int changes = window.stream().mapToInt(Batch::rows).sum();
- if (changes > first.length) {
-  // Full windows differ a little in size.
-  int room = changes + changes / 8;
-  batchOf = new int[room]; rowOf = new int[room]; previous = new int[room]; first = new int[room]; last = new int[room]; sameKey = new int[room]; liveLine = new int[2 * room];
- }
- Arrays.fill(liveLine, 0, 2 * changes, NONE);
- keys.clear(changes); inserted.clear(); deleted.clear(); moved.clear(); lines = 0;
-}
+  private void start(List<Batch> window, boolean upserts) {
+    this.window = window;
+    this.upserts = upserts;
+    identity = schema().identity();
+    int changes = window.stream().mapToInt(Batch::rows).sum();
+    if (changes > first.length) {
+      // Full windows differ a little in size.
+      int room = changes + changes / 8;
+      batchOf = new int[room];
+      rowOf = new int[room];
+      previous = new int[room];
+      first = new int[room];
+      last = new int[room];
+      sameKey = new int[room];
+      liveLine = new int[2 * room];
+    }
+    Arrays.fill(liveLine, 0, 2 * changes, NONE);
+    keys.clear(changes);
+    inserted.clear();
+    deleted.clear();
+    moved.clear();
+    lines = 0;
+  }
 
-private TableSchema schema() { return window.get(0).schema(); }
+  private TableSchema schema() {
+    return window.get(0).schema();
+  }
 
   /**
    * Folds batches of changes to one table. The caller keeps them, and owns the result, whose
@@ -73,7 +96,8 @@ private TableSchema schema() { return window.get(0).schema(); }
    * @param upserts see {@link Shape#upserts}
    * @throws Fault.Stale if the changes contradict one another
    */
-  public Batch of(List<Batch> window, boolean upserts) { start(window, upserts);
+  public Batch of(List<Batch> window, boolean upserts) {
+    start(window, upserts);
     int change = 0;
     for (int index = 0; index < window.size(); index++) {
       Batch batch = window.get(index);

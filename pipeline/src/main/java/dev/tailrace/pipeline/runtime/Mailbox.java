@@ -34,9 +34,9 @@ final class Mailbox<T> {
     return items.poll();
   }
 
-  /** The next item, if it is of this type. */
-  synchronized <U extends T> Optional<U> poll(Class<U> type) {
-    return type.isInstance(items.peek())
+  /** The next item, if it is of this type and passes the test. */
+  synchronized <U extends T> Optional<U> poll(Class<U> type, Predicate<U> test) {
+    return (type.isInstance(items.peek()) && test.test(type.cast(items.peek())))
         ? Optional.ofNullable(poll()).map(type::cast)
         : Optional.empty();
   }

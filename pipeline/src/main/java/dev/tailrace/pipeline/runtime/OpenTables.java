@@ -1,13 +1,13 @@
 package dev.tailrace.pipeline.runtime;
 
-import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Fragment;
-import dev.tailrace.pipeline.contract.Shape;
+import dev.tailrace.pipeline.contract.Sink;
 import dev.tailrace.pipeline.contract.Stamp;
 import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.state.ErrorPolicy;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
@@ -16,6 +16,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.concurrent.ConcurrentSkipListMap;
 import java.util.function.BiConsumer;
 import java.util.function.Function;
 import java.util.stream.Stream;
@@ -93,10 +94,30 @@ final class OpenTables {
         });
   }
 
-  void write(Batch batch, Shape shape) {
-    if (takes(batch.table())) {
-      guard(batch.table(), () -> of(batch.table()).add(batch, shape));
+  /** Each is for another table. */
+  void write(List<Order.Write> writes, Sink sink) {
+    Map<TableId, Fault> faults = new ConcurrentSkipListMap<>();
+    List<Runnable> work = new ArrayList<>();
+    for (Order.Write write : writes) {
+      TableId id = write.batch().table();
+      if (takes(id)) {
+        guard(
+            id,
+            () -> {
+              OpenTable table = of(id);
+              work.add(
+                  () -> {
+                    try {
+                      table.add(write.batch(), write.shape());
+                    } catch (Fault e) {
+                      faults.put(id, e);
+                    }
+                  });
+            });
+      }
     }
+    sink.sideBySide(work);
+    faults.forEach(this::fail);
   }
 
   /** Finishes each attached table that has changes, or is among the others given. */

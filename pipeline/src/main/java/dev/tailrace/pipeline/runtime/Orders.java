@@ -1,8 +1,14 @@
 package dev.tailrace.pipeline.runtime;
 
+import dev.tailrace.builder.TableId;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.Consumer;
+import java.util.stream.Stream;
 
 /** A queue of orders. The budget bounds its batches, and the number of tables bounds the rest. */
 final class Orders {
@@ -39,7 +45,25 @@ final class Orders {
   }
 
   Optional<Order.Publish> nextIfPublish() {
-    return queue.poll(Order.Publish.class);
+    return queue.poll(Order.Publish.class, any -> true);
+  }
+
+  /**
+   * Hands over a write together with those for other tables that come right after it, up to a
+   * number, and then releases their batches.
+   */
+  void withNextWrites(Order.Write first, int most, Consumer<List<Order.Write>> reader) {
+    List<Order.Write> writes = new ArrayList<>(List.of(first));
+    Set<TableId> tables = new HashSet<>(Set.of(first.batch().table()));
+    Stream.generate(() -> queue.poll(Order.Write.class, next -> tables.add(next.batch().table())))
+        .limit(most - 1)
+        .takeWhile(Optional::isPresent)
+        .forEach(next -> writes.add(next.orElseThrow()));
+    try {
+      reader.accept(writes);
+    } finally {
+      writes.stream().skip(1).forEach(this::release);
+    }
   }
 
   /**

@@ -38,6 +38,8 @@ import org.jspecify.annotations.Nullable;
 final class SinkWorker implements Step, AutoCloseable {
   // A database holds a few locks for each.
   private static final int MOST_COPIES_IN_A_COMMIT = 100;
+  // They stay in memory until the last has ended.
+  private static final int MOST_WRITES_AT_ONCE = 16;
 
   private final String name;
   private final Destination destination;
@@ -139,7 +141,7 @@ final class SinkWorker implements Step, AutoCloseable {
 
   private void obey(Order order) {
     if (order instanceof Order.Write write) {
-      tables.write(write.batch(), write.shape());
+      inbox.withNextWrites(write, MOST_WRITES_AT_ONCE, writes -> tables.write(writes, sink));
     } else if (order instanceof Order.CommitAt commit) {
       commit(commit);
     } else if (order instanceof Order.Save save) {

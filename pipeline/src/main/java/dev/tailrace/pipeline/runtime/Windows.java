@@ -37,7 +37,8 @@ final class Windows implements Step, AutoCloseable {
   private final Budget budget;
   private final long limit;
   private final SinkWorker worker;
-  private final Orders inbox; private final Fold fold;
+  private final Orders inbox;
+  private final Fold fold;
   private final Map<TableId, Window> windows = new LinkedHashMap<>();
   private long cost;
 
@@ -46,7 +47,8 @@ final class Windows implements Step, AutoCloseable {
     this.budget = budget;
     this.limit = limit;
     this.worker = worker;
-    this.inbox = new Orders(budget); this.fold = new Fold(budget.allocator());
+    this.inbox = new Orders(budget);
+    this.fold = new Fold(budget.allocator());
   }
 
   /** Any thread may call this. */

@@ -7,43 +7,60 @@ import dev.tailrace.builder.DataType;
 import dev.tailrace.builder.RowWriter;
 import dev.tailrace.pgwire.Wire;
 import java.util.UUID;
+import org.jspecify.annotations.Nullable;
 
-/** Decoders for the forms that types' send functions write. */
-public final class BinaryDecoders {
+/**
+ * Reads the forms that types' send functions write. One class serves all plain types, since a
+ * switch costs far less than a call that may go to any of a dozen classes.
+ */
+public final class BinaryDecoders implements Decoder {
 
   private static final byte[] HEX = "0123456789abcdef".getBytes(US_ASCII);
 
-  private BinaryDecoders() {}
+  private static final int[] UUID_PLACES = {
+    0, 2, 4, 6, 9, 11, 14, 16, 19, 21, 24, 26, 28, 30, 32, 34
+  };
+
+  private final Codec codec;
+  private final @Nullable DecimalDecoder decimals;
+  private final byte[] uuid = "00000000-0000-0000-0000-000000000000".getBytes(US_ASCII);
+
+  private BinaryDecoders(Codec codec, DataType type) {
+    this.codec = codec;
+    this.decimals = codec == Codec.DECIMAL ? new DecimalDecoder(type) : null;
+  }
 
   /** A new decoder, for one thread. */
   public static Decoder of(Codec codec, DataType type, boolean array) {
     return array
         ? array(of(codec, requireNonNull(type.element()), false))
         : switch (codec) {
-          case BOOL -> BinaryDecoders::bool;
-          case INT2 -> (wire, at, length, out) -> out.writeShort(int16(wire, at, length));
-          case INT4 -> (wire, at, length, out) -> out.writeInt(int32(wire, at, length));
-          case INT8 -> (wire, at, length, out) -> out.writeLong(int64(wire, at, length));
-          case FLOAT4 ->
-              (wire, at, length, out) ->
-                  out.writeFloat(Float.intBitsToFloat(int32(wire, at, length)));
-          case FLOAT8 ->
-              (wire, at, length, out) ->
-                  out.writeDouble(Double.longBitsToDouble(int64(wire, at, length)));
-          case DECIMAL -> new DecimalDecoder(type)::binary;
           case NUMERIC -> new NumericPrinter();
-          case TEXT -> Malformed::writeText;
-          case JSONB -> BinaryDecoders::jsonb;
-          case UUID -> uuid();
-          case BYTEA -> (wire, at, length, out) -> out.writeBytes(wire, at, length);
-          case DATE -> (wire, at, length, out) -> out.writeDate(date(int32(wire, at, length)));
-          case TIME ->
-              (wire, at, length, out) -> out.writeTime(Times.timeOfDay(int64(wire, at, length)));
-          case TIMESTAMP ->
-              (wire, at, length, out) -> out.writeTimestamp(timestamp(int64(wire, at, length)));
           case VECTOR -> BinaryDecoders::vector;
           case PRINTED -> throw new IllegalArgumentException("this type has no binary decoder");
+          default -> new BinaryDecoders(codec, type);
         };
+  }
+
+  @Override
+  public void decode(byte[] wire, int at, int length, RowWriter out) {
+    switch (codec) {
+      case BOOL -> bool(wire, at, length, out);
+      case INT2 -> out.writeShort(int16(wire, at, length));
+      case INT4 -> out.writeInt(int32(wire, at, length));
+      case INT8 -> out.writeLong(int64(wire, at, length));
+      case FLOAT4 -> out.writeFloat(Float.intBitsToFloat(int32(wire, at, length)));
+      case FLOAT8 -> out.writeDouble(Double.longBitsToDouble(int64(wire, at, length)));
+      case DECIMAL -> requireNonNull(decimals).binary(wire, at, length, out);
+      case TEXT -> Malformed.writeText(wire, at, length, out);
+      case JSONB -> jsonb(wire, at, length, out);
+      case UUID -> uuid(wire, at, length, out);
+      case BYTEA -> out.writeBytes(wire, at, length);
+      case DATE -> out.writeDate(date(int32(wire, at, length)));
+      case TIME -> out.writeTime(Times.timeOfDay(int64(wire, at, length)));
+      case TIMESTAMP -> out.writeTimestamp(timestamp(int64(wire, at, length)));
+      case NUMERIC, VECTOR, PRINTED -> throw new AssertionError(codec);
+    }
   }
 
   private static void bool(byte[] wire, int at, int length, RowWriter out) {
@@ -84,17 +101,13 @@ public final class BinaryDecoders {
         : micros == Long.MIN_VALUE ? -Long.MAX_VALUE : Times.since1970(micros);
   }
 
-  private static Decoder uuid() {
-    byte[] text = "00000000-0000-0000-0000-000000000000".getBytes(US_ASCII);
-    int[] places = {0, 2, 4, 6, 9, 11, 14, 16, 19, 21, 24, 26, 28, 30, 32, 34};
-    return (wire, at, length, out) -> {
-      Malformed.unless(length == places.length);
-      for (int i = 0; i < places.length; i++) {
-        text[places[i]] = HEX[(wire[at + i] >> 4) & 15];
-        text[places[i] + 1] = HEX[wire[at + i] & 15];
-      }
-      out.writeUtf8(text, 0, text.length);
-    };
+  private void uuid(byte[] wire, int at, int length, RowWriter out) {
+    Malformed.unless(length == UUID_PLACES.length);
+    for (int i = 0; i < UUID_PLACES.length; i++) {
+      uuid[UUID_PLACES[i]] = HEX[(wire[at + i] >> 4) & 15];
+      uuid[UUID_PLACES[i] + 1] = HEX[wire[at + i] & 15];
+    }
+    out.writeUtf8(uuid, 0, uuid.length);
   }
 
   private static void vector(byte[] wire, int at, int length, RowWriter out) {

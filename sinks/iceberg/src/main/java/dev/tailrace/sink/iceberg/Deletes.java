@@ -23,9 +23,9 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.zip.CRC32;
 import org.apache.arrow.memory.BufferAllocator;
+import org.apache.commons.io.function.Uncheck;
 import org.apache.iceberg.DataFile;
 import org.apache.iceberg.DeleteFile;
 import org.apache.iceberg.FileContent;
@@ -42,8 +42,6 @@ import org.apache.iceberg.puffin.PuffinWriter;
 import org.apache.iceberg.puffin.StandardBlobTypes;
 import org.apache.iceberg.types.Conversions;
 import org.apache.iceberg.util.ContentFileUtil;
-import org.apache.iceberg.util.Tasks;
-import org.apache.iceberg.util.ThreadPools;
 import org.roaringbitmap.IntIterator;
 import org.roaringbitmap.RoaringBitmap;
 
@@ -142,22 +140,21 @@ final class Deletes {
     long now = System.currentTimeMillis();
     Map<String, RoaringBitmap> rows = new HashMap<>();
     thinned.keySet().forEach(file -> rows.put(file.file.location(), file.deleted()));
-    Collection<DeleteFile> written = new ConcurrentLinkedQueue<>();
+    List<DeleteFile> written = new ArrayList<>();
     if (draft.current().formatVersion() == 2) {
-      // Side by side, since each waits for a disk or for S3.
-      Tasks.foreach(thinned.entrySet())
-          .executeWith(ThreadPools.getDeleteWorkerPool())
-          .throwFailureWhenFinished()
-          .run(
+      written.addAll(
+          SideBySide.FILES.map(
+              thinned.entrySet(),
               file ->
-                  written.add(
-                      writePositions(
-                          files,
-                          draft,
-                          draft.newDataFile(file.getKey().deletedSince(now), "-deletes.parquet"),
-                          file.getValue(),
-                          requireNonNull(rows.get(file.getValue().location())))),
-              IOException.class);
+                  Uncheck.get(
+                      () ->
+                          writePositions(
+                              files,
+                              draft,
+                              draft.newDataFile(
+                                  file.getKey().deletedSince(now), "-deletes.parquet"),
+                              file.getValue(),
+                              requireNonNull(rows.get(file.getValue().location()))))));
     } else if (!thinned.isEmpty()) {
       long since =
           thinned.keySet().stream().mapToLong(file -> file.deletedSince(now)).min().orElseThrow();

@@ -168,10 +168,20 @@ final class IcebergSink implements PastStore {
   }
 
   @Override
+  public void sideBySide(List<Runnable> work) {
+    var unused =
+        SideBySide.TABLES.map(
+            work,
+            piece -> {
+              piece.run();
+              return piece;
+            });
+  }
+
+  @Override
   public List<Outcome> commit(List<TableCommit> commits) {
-    return commits.stream()
-        .map(commit -> new Commits(table(commit.table())).commit(commit))
-        .toList();
+    return SideBySide.TABLES.map(
+        commits, commit -> new Commits(table(commit.table())).commit(commit));
   }
 
   @Override

@@ -22,6 +22,7 @@ import java.util.concurrent.atomic.AtomicInteger;
 import org.apache.commons.lang3.StringUtils;
 import org.apache.iceberg.FileScanTask;
 import org.apache.iceberg.Schema;
+import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.TableProperties;
 import org.apache.iceberg.catalog.TableIdentifier;
@@ -34,6 +35,8 @@ import org.jspecify.annotations.Nullable;
  * the metadata to swapping it.
  */
 final class LakeTable {
+  private record Planned(@Nullable Snapshot snapshot, int schema, List<FileScanTask> tasks) {}
+
   final TableId id;
   final TableIdentifier name;
   final Lake lake;
@@ -57,6 +60,8 @@ final class LakeTable {
   private volatile long oldestSnapshotMillis = Long.MAX_VALUE;
   private volatile @Nullable TableFolder lastFolder;
   private @Nullable Moves moves;
+  // While the stream writes, so that its commit need not read the manifests again.
+  private volatile @Nullable Planned planned;
 
   LakeTable(TableId id, TableIdentifier name, Lake lake) {
     this.id = id;
@@ -251,6 +256,23 @@ final class LakeTable {
   synchronized void endWriting() {
     writing = false;
     moves = null;
+    planned = null;
+  }
+
+  /** See {@link TableFiles#plan}. */
+  List<FileScanTask> plan(TableFiles files, TableMetadata table) throws IOException {
+    Planned last = planned;
+    if (last != null
+        && Objects.equals(last.snapshot(), table.currentSnapshot())
+        && last.schema() == table.currentSchemaId()) {
+      return last.tasks();
+    }
+    List<FileScanTask> tasks = files.plan(table);
+    synchronized (this) {
+      planned =
+          writing ? new Planned(table.currentSnapshot(), table.currentSchemaId(), tasks) : null;
+    }
+    return tasks;
   }
 
   /** A compaction has been committed. */

@@ -149,6 +149,8 @@ final class NextSnapshot {
 
   private void commit(SnapshotUpdate<?> update) {
     summary.forEach(update::set);
+    update.scanManifestsWith(SideBySide.IN_PLACE);
+    update.writeManifestsWith(SideBySide.IN_PLACE, 1);
     update.commit();
     draft.update(next -> next.setProperties(Marks.committed(draft.current())));
   }

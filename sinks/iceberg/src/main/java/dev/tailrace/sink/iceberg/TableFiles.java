@@ -199,7 +199,8 @@ record TableFiles(
     if (metadata.currentSnapshot() == null) {
       return List.of();
     }
-    TableScan scan = new Draft(folder, metadata).table().newScan().filter(filter);
+    TableScan scan =
+        new Draft(folder, metadata).table().newScan().planWith(SideBySide.IN_PLACE).filter(filter);
     Types.NestedField ended =
         columns.hasPast() ? metadata.schema().findField(columns.id(columns.ended())) : null;
     try (CloseableIterable<FileScanTask> tasks =

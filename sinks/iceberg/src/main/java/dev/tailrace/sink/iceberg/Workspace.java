@@ -57,7 +57,7 @@ final class Workspace {
 
   private Map<String, LiveFile> committedByLocation() throws IOException {
     if (committed == null) {
-      tasks = files.plan(requireNonNull(base));
+      tasks = files.table().plan(files, requireNonNull(base));
       committed = byLocation(tasks.stream().map(files::live));
     }
     return committed;

@@ -124,7 +124,10 @@ final class PostgresScan implements TableStore.Scan {
         Connections.adopt(connection, snapshot);
         Sql.execute(connection, "set local enable_seqscan = " + (parts == 1));
         CopyReader.copyOut(
-            connection, sql, RowTrimmer::textRow, (line, length) -> write(tuple, line, length, decoders, out));
+            connection,
+            sql,
+            RowTrimmer::textRow,
+            (line, length) -> write(tuple, line, length, decoders, out));
         if (!Connections.isIntact(connection, target, oid)) {
           throw changed();
         }
@@ -151,7 +154,8 @@ final class PostgresScan implements TableStore.Scan {
     return new Fault.Conflict("the mirror was truncated or altered while it was read");
   }
 
-  private static void write(Tuple tuple, byte[] line, int length, Decoder[] decoders, RowWriter out) {
+  private static void write(
+      Tuple tuple, byte[] line, int length, Decoder[] decoders, RowWriter out) {
     if (length == 0) {
       throw new Fault.Stale(
           "a row of it is past the limit of " + (RowTrimmer.MOST_BYTES >> 20) + " MB");

@@ -131,8 +131,8 @@ final class LoggedTable {
 
   /** Reads an Insert, Update or Delete message, from just after its OID. */
   void change(Operation operation, byte[] buffer, int at, int end, Commit commit, long ordinal) {
-// A row that waits outlives the buffer's contents.
-byte[] message = generated == null ? buffer : Arrays.copyOf(buffer, end);
+    // A row that waits outlives the buffer's contents.
+    byte[] message = generated == null ? buffer : Arrays.copyOf(buffer, end);
     boolean hasOld = operation != Operation.INSERT && (message[at] == 'K' || message[at] == 'O');
     int next = hasOld ? old.readLogged(message, at + 1, end, form) : at;
     if (operation != Operation.DELETE) {

@@ -18,7 +18,6 @@ import dev.tailrace.pipeline.store.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.Set;
-import java.util.function.Consumer;
 import java.util.function.IntFunction;
 import java.util.stream.IntStream;
 
@@ -57,7 +56,8 @@ record PageRange(
           oversized.copyRow(decoder::use);
           return oversized.finish();
         },
-        (message, length) -> { if (length != at[0] + Short.BYTES || Wire.int16(message, at[0]) != -1) {
+        (message, length) -> {
+          if (length != at[0] + Short.BYTES || Wire.int16(message, at[0]) != -1) {
             tuple.readCopy(message, at[0], length);
             decoder.write(tuple, out);
             tuple.release();
@@ -78,7 +78,8 @@ record PageRange(
         column -> Sql.name(shape.input().column(column).name()),
         "text",
         RowTrimmer::textRow,
-        (line, length) -> { if (length == 0) {
+        (line, length) -> {
+          if (length == 0) {
             throw tooLarge();
           }
           tuple.readText(line, length);

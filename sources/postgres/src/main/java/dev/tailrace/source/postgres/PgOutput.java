@@ -167,7 +167,8 @@ final class PgOutput {
         reached(Wire.int64(message, at + 10));
       }
       case 'R' ->
-          describe(previous, RelationMessage.read(ByteBuffer.wrap(message, 0, end).position(at + 1)));
+          describe(
+              previous, RelationMessage.read(ByteBuffer.wrap(message, 0, end).position(at + 1)));
       case 'T' -> truncate(message, at, end);
       // A column's type comes just before its table, and says nothing that a mirror needs.
       case 'Y' -> described = previous;
@@ -285,10 +286,7 @@ final class PgOutput {
   }
 
   private void truncate(byte[] message, int at, int end) {
-    require(
-        commit != null
-            && end >= at + 6
-            && end == at + 6 + 4L * Wire.int32(message, at + 1));
+    require(commit != null && end >= at + 6 && end == at + 6 + 4L * Wire.int32(message, at + 1));
     Commit open = requireNonNull(commit);
     for (int i = 0; i < Wire.int32(message, at + 1); i++) {
       int oid = Wire.int32(message, at + 6 + 4 * i);

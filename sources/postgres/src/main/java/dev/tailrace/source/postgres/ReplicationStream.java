@@ -37,7 +37,8 @@ final class ReplicationStream implements ChangeStream {
   private final Connection connection;
   private final CopyDual copy;
   private final CopyReader reader;
-  private final PgOutput output; private final CopyReader.Messages messages = this::onMessage;
+  private final PgOutput output;
+  private final CopyReader.Messages messages = this::onMessage;
   private long received;
   private long acknowledged;
   private long lastStatus = System.nanoTime();
@@ -169,7 +170,11 @@ final class ReplicationStream implements ChangeStream {
     int bytes = 0;
     try {
       while (bytes < POLL_BYTES) {
-        int length = reader.poll(messages); if (length == 0) { break; } bytes += length;
+        int length = reader.poll(messages);
+        if (length == 0) {
+          break;
+        }
+        bytes += length;
       }
       output.writePending();
     } catch (SQLException e) {
@@ -221,9 +226,16 @@ final class ReplicationStream implements ChangeStream {
                 connection.unwrap(PGConnection.class).getBackendPID()));
   }
 
-  private void onMessage(byte[] message, int length) { if (message[0] == 'w') { output.decode(message, XLOG_HEADER_BYTES, length); } else { onKeepalive(message, length); } }
+  private void onMessage(byte[] message, int length) {
+    if (message[0] == 'w') {
+      output.decode(message, XLOG_HEADER_BYTES, length);
+    } else {
+      onKeepalive(message, length);
+    }
+  }
 
-private void onKeepalive(byte[] message, int length) { PgOutput.require(message[0] == 'k' && length == 18);
+  private void onKeepalive(byte[] message, int length) {
+    PgOutput.require(message[0] == 'k' && length == 18);
     received = Math.max(received, Wire.int64(message, 1));
     if (message[17] != 0) {
       // A server that shuts down waits until all that it sent is flushed; or, given no flush
