@@ -33,6 +33,7 @@
     <module>sinks/stdout</module>
     <module>sinks/discard</module>
     <module>daemon</module>
+    <module>spark</module>
     <module>examples</module>
     <module>dist</module>
     <module>bench</module>
@@ -48,6 +49,7 @@
     <jmh.version>1.37</jmh.version>
     <!-- This Debezium uses a class that 4.4 has moved. -->
     <kafka.version>4.3.2</kafka.version>
+    <spark.version>4.1.4</spark.version>
     <test.options>--add-opens=java.base/java.nio=ALL-UNNAMED -Xmx2g -XX:+UseSerialGC</test.options>
     <zonky.version>18.1.0</zonky.version>
   </properties>
@@ -212,6 +214,11 @@
       <dependency>
         <groupId>dev.tailrace</groupId>
         <artifactId>tailrace-spark</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.tailrace</groupId>
+        <artifactId>tailrace-spark-copy</artifactId>
         <version>${project.version}</version>
       </dependency>
       <dependency>

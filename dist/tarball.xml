@@ -18,6 +18,12 @@
       <outputDirectory>lib</outputDirectory>
       <fileMode>0644</fileMode>
     </file>
+    <file>
+      <source>${project.basedir}/../spark/target/tailrace-spark-copy-${project.version}.jar</source>
+      <outputDirectory>spark</outputDirectory>
+      <destName>tailrace-spark-copy.jar</destName>
+      <fileMode>0644</fileMode>
+    </file>
   </files>
   <fileSets>
     <fileSet>

@@ -494,4 +494,27 @@ abstract class BinlogTest extends RigTest {
         .contains("2 tables");
     assertThat(folder.resolve("new.yaml")).content().doesNotContain(url.group(2));
   }
+
+  @Test
+  void aStandbyTakesOverFromAKilledDaemon() throws Exception {
+    sql(TWO);
+    Process first = rig.start();
+    rig.awaitStreaming();
+    Rig second = StandbyTest.beside(rig);
+    try {
+      second.startStandby();
+      StandbyTest.awaitStandingBy(second);
+      // Longer than it takes to find a lock free.
+      Thread.sleep(8000);
+      assertThat(second.status().standby()).isTrue();
+      first.destroyForcibly().waitFor();
+      sql("delete from t where id = 1");
+      second.awaitStreaming();
+      second.ok(second.cli("drain"));
+    } finally {
+      second.stop();
+    }
+    MysqlComparison.assertMirrored(server(), rig);
+    assertThat(changes("t", "id")).containsExactly("read 1", "read 2", "delete 1");
+  }
 }

@@ -8,7 +8,6 @@ import dev.tailrace.spark.LocalSpark;
 import dev.tailrace.testkit.TestDatabase;
 import java.io.Closeable;
 import java.io.IOException;
-import java.net.URI;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -214,11 +213,7 @@ class LakehouseTest extends RigTest {
         TWO_TABLES
             + "; create schema sales; create table sales.t (id int primary key); create table sales.other (id int primary key)");
     try (TestDatabase home = new TestDatabase()) {
-      URI url = URI.create(home.url());
-      String jdbc =
-          "jdbc:postgresql://127.0.0.1:%d%s?user=%s"
-              .formatted(
-                  url.getPort(), url.getPath(), url.getUserInfo().replace(":", "&password="));
+      String jdbc = home.jdbcUrl();
       String warehouse = "s3://" + LocalLakehouse.BUCKET + "/" + db.name();
       rig.write(
           "{type: postgres, url: '%s'}".formatted(db.url()),

@@ -14,6 +14,7 @@ import dev.tailrace.pipeline.state.TableState;
 import dev.tailrace.pipeline.store.LocalFiles;
 import dev.tailrace.pipeline.verify.Report;
 import dev.tailrace.pipeline.verify.Verdict;
+import dev.tailrace.testkit.Conveyor;
 import dev.tailrace.testkit.TestDatabase;
 import java.io.IOException;
 import java.io.PrintWriter;
@@ -30,6 +31,7 @@ import java.util.function.LongSupplier;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import java.util.stream.StreamSupport;
+import org.apache.iceberg.Table;
 import org.apache.iceberg.data.IcebergGenerics;
 import org.awaitility.core.ThrowingRunnable;
 
@@ -306,6 +308,40 @@ final class Rig implements AutoCloseable {
     try (Lake lake = lake()) {
       return Comparison.rows(lake.table("public", table)).toString();
     }
+  }
+
+  /**
+   * The transactions that the snapshots of a {@link Conveyor}'s table are at, which must never go
+   * back.
+   */
+  static List<Integer> statesOf(Table mirror) {
+    List<Integer> states =
+        StreamSupport.stream(mirror.snapshots().spliterator(), false)
+            .map(
+                snapshot ->
+                    Conveyor.stateOf(
+                        Lake.rows(IcebergGenerics.read(mirror).useSnapshot(snapshot.snapshotId()))
+                            .stream()
+                            .map(row -> row.get(0) + " " + row.get(1))
+                            .toList()))
+            .toList();
+    assertThat(states).as(mirror.name()).isSorted();
+    return states;
+  }
+
+  static void signal(Process process, String name) throws IOException, InterruptedException {
+    assertThat(
+            new ProcessBuilder("bash", "-c", "kill -" + name + " " + process.pid())
+                .start()
+                .waitFor())
+        .isZero();
+  }
+
+  Process startStandby() throws IOException {
+    return start(
+        program("run", "--standby")
+            .redirectErrorStream(true)
+            .redirectOutput(Files.writeString(folder.resolve("log"), "").toFile()));
   }
 
   /** Kills every process that it has started. */

@@ -32,6 +32,11 @@ public final class Programs {
     return classPath(TARGET);
   }
 
+  /** That of any module's programs, by its folder. */
+  public static String classPathOf(String module) {
+    return classPath(TARGET.resolve("../..").resolve(module).resolve("target").normalize());
+  }
+
   private static String classPath(Path target) {
     try {
       return target.resolve("classes") + ":" + Files.readString(target.resolve("programs"));
@@ -50,7 +55,7 @@ public final class Programs {
             Stream.of(
                 Path.of(System.getProperty("java.home"), "bin", "java").toString(),
                 "-cp",
-                classPath(TARGET.resolve("../..").resolve(module).resolve("target").normalize())),
+                classPathOf(module)),
             Stream.of(arguments))
         .toList();
   }

@@ -81,6 +81,10 @@ public final class ServerProcess implements AutoCloseable {
     }
   }
 
+  public synchronized Stream<ProcessHandle> descendants() {
+    return process == null ? Stream.empty() : process.descendants();
+  }
+
   boolean listens() {
     try (Socket socket = new Socket(InetAddress.getLoopbackAddress(), port)) {
       return socket.isConnected();

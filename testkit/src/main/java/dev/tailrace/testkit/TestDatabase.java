@@ -57,6 +57,11 @@ public final class TestDatabase implements AutoCloseable {
     return server.url(name);
   }
 
+  public String jdbcUrl() {
+    return "jdbc:postgresql://127.0.0.1:%d/%s?user=%s&password=%s"
+        .formatted(server.port(), name, LocalPostgres.USER, server.password());
+  }
+
   /** Makes a role that may log in, named after the database, and returns the URL for it. */
   public String urlForNewRole(String attributes) {
     execute("create role " + name + " login password 'role-secret' " + attributes);

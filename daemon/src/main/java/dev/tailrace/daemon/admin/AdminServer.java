@@ -45,7 +45,7 @@ public final class AdminServer implements AutoCloseable {
             requireNonNullElse(serving.admin().token(), UUID.randomUUID().toString()));
     this.guard = new Guard(endpoint, requireNonNullElse(serving.admin().hosts(), List.of()));
     try {
-      this.monitoring = new Monitoring(serving.metrics(), () -> controls.pipeline().status());
+      this.monitoring = new Monitoring(serving.metrics(), controls::status);
     } catch (Fault e) {
       server.close();
       throw e;
@@ -79,7 +79,7 @@ public final class AdminServer implements AutoCloseable {
     }
     try {
       switch (Http.request(exchange)) {
-        case "GET /status" -> Http.sendJson(exchange, 200, pipeline.status());
+        case "GET /status" -> Http.sendJson(exchange, 200, controls.status());
         case "POST /drain" -> answer(exchange, controls.drain());
         case "POST /reload" -> answer(exchange, controls.reload());
         case "POST /tables" ->

@@ -11,6 +11,10 @@ public interface Controls {
   /** The present one. A reload replaces it. */
   Pipeline pipeline();
 
+  default Status status() {
+    return pipeline().status();
+  }
+
   /** For a run that cannot reload. */
   static Controls of(Pipeline pipeline) {
     return () -> pipeline;

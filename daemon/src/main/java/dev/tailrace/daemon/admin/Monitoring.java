@@ -62,8 +62,10 @@ final class Monitoring implements AutoCloseable {
   private static boolean isReady(Status status) {
     return status.running()
         && !status.anyError()
-        && status.tables().stream()
-            .anyMatch(table -> table.state() == TableState.COPYING || table.state().follows());
+        && (status.standby()
+            || (status.group() != null && status.tables().isEmpty())
+            || status.tables().stream()
+                .anyMatch(table -> table.state() == TableState.COPYING || table.state().follows()));
   }
 
   private synchronized String scrape() {

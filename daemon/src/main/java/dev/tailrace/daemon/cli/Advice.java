@@ -42,7 +42,7 @@ final class Advice {
             names ->
                 lines.add(
                     "To mend what differs: " + command.apply("verify") + " --repair" + names));
-    if (!status.running()) {
+    if (!status.running() && !status.runsElsewhere()) {
       lines.add("To start it: " + command.apply("run"));
     }
     return lines;

@@ -61,7 +61,11 @@ public final class Main {
   }
 
   public static CommandLine commandLine() {
-    return new CommandLine(new Main())
+    return commandLine(new Main());
+  }
+
+  static CommandLine commandLine(Object command) {
+    return new CommandLine(command)
         .setExpandAtFiles(false)
         .setCaseInsensitiveEnumValuesAllowed(true)
         .registerConverter(

@@ -1,12 +1,15 @@
 package dev.tailrace.daemon.cli;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.joining;
 
 import dev.tailrace.daemon.admin.AdminClient;
 import dev.tailrace.daemon.config.Config;
 import dev.tailrace.daemon.config.ConfigLoader;
 import dev.tailrace.daemon.run.StateLock;
 import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Membership;
+import dev.tailrace.pipeline.contract.Roster;
 import dev.tailrace.pipeline.runtime.Status;
 import java.io.IOException;
 import java.io.PrintWriter;
@@ -46,8 +49,32 @@ abstract class PipelineCommand implements Callable<Integer> {
     return requireNonNull(spec).commandLine().getErr();
   }
 
-  /** Takes the pipeline for this process, or says that a daemon has it. */
+  /** Takes the whole pipeline for this process, or says that a daemon has it. */
   StateLock lock(Config config) throws IOException {
+    if (config.source().hasWorkers() && !StateLock.isHeld(config.stateDir())) {
+      Roster group = roster(config);
+      if (!group.workers().isEmpty()) {
+        throw new Fault.Fatal(
+            "The group "
+                + group.name()
+                + " has workers, and none of them uses this state_dir. Run this beside one of them, or stop them first: "
+                + group.workers().stream()
+                    .map(Roster.Worker::name)
+                    .map(StatusText::plain)
+                    .collect(joining(", ")));
+      }
+    }
+    return lockFolder(config);
+  }
+
+  static Roster roster(Config config) {
+    try (Membership group = config.membership().orElseThrow()) {
+      return group.lookUp().orElseThrow();
+    }
+  }
+
+  /** The same for the state folder alone. */
+  StateLock lockFolder(Config config) throws IOException {
     // Other commands hold the lock for an instant, to see whether a daemon does.
     StateLock lock =
         StateLock.take(config.stateDir(), Duration.ofSeconds(2))
@@ -56,7 +83,11 @@ abstract class PipelineCommand implements Callable<Integer> {
                     new Fault.Fatal(
                         "The pipeline "
                             + config.name()
-                            + " is running. To stop it, run: "
+                            + " is running. "
+                            + (config.source().hasWorkers()
+                                ? "Each worker on a machine needs a state_dir of its own. "
+                                : "")
+                            + "To stop it, run: "
                             + commandLine("drain")));
     AdminClient.forget(config.stateDir());
     return lock;

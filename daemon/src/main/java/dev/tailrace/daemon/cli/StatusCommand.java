@@ -9,6 +9,7 @@ import dev.tailrace.pipeline.runtime.Status;
 import java.io.PrintWriter;
 import java.io.StringWriter;
 import java.time.Duration;
+import java.util.Optional;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
 import picocli.CommandLine;
@@ -69,10 +70,7 @@ final class StatusCommand extends PipelineCommand {
   }
 
   private boolean show(Config config, PrintWriter out) {
-    Status status =
-        AdminClient.find(config.stateDir())
-            .map(daemon -> daemon.status(timeout))
-            .orElseGet(() -> stored(config));
+    Status status = read(config);
     if (json) {
       out.println(Json.write(status));
     } else {
@@ -80,6 +78,22 @@ final class StatusCommand extends PipelineCommand {
       Advice.of(status, this::commandLine).forEach(advice -> out.println(StatusText.plain(advice)));
     }
     return status.healthy();
+  }
+
+  /** A worker knows its own tables, and the sinks tell of the others. */
+  private Status read(Config config) {
+    Optional<Status> live =
+        AdminClient.find(config.stateDir()).map(daemon -> daemon.status(timeout));
+    if (!config.source().hasWorkers()) {
+      return live.orElseGet(() -> stored(config));
+    }
+    Status stored = stored(config);
+    try {
+      return live.map(own -> own.withOthers(stored))
+          .orElseGet(() -> stored.with(roster(config), null));
+    } catch (Fault.Transient e) {
+      return stored.with(null, e.getMessage());
+    }
   }
 
   private static Status stored(Config config) {

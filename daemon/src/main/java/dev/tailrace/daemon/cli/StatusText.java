@@ -1,14 +1,17 @@
 package dev.tailrace.daemon.cli;
 
 import dev.tailrace.pipeline.config.ByteSize;
+import dev.tailrace.pipeline.contract.Roster;
 import dev.tailrace.pipeline.runtime.Status;
 import dev.tailrace.pipeline.state.Verified;
 import java.io.PrintWriter;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -24,7 +27,11 @@ final class StatusText {
     out.println(
         status.name()
             + " is "
-            + (status.running() ? "running" : "not running")
+            + (status.standby()
+                ? "standing by"
+                : status.running()
+                    ? "running"
+                    : status.runsElsewhere() ? "running on other workers" : "not running")
             + (!status.healthy()
                 ? ", and needs attention"
                 : status.running() ? ", and healthy" : "")
@@ -48,6 +55,12 @@ final class StatusText {
       out.println("Source: " + plain(status.sourceError()));
     }
     status.sinkErrors().forEach((sink, error) -> out.println("Sink " + sink + ": " + plain(error)));
+    if (status.standby()) {
+      return;
+    }
+    if (status.group() != null) {
+      printGroup(status.group(), out);
+    }
     printTables(status, out);
     status.tables().stream()
         .filter(table -> table.olderData() != null)
@@ -79,6 +92,28 @@ final class StatusText {
     printHeld(status, out);
   }
 
+  private static void printGroup(Roster group, PrintWriter out) {
+    out.println(
+        plain(
+            "The group "
+                + group.name()
+                + " has "
+                + group.workers().size()
+                + (group.workers().size() == 1 ? " worker" : " workers")));
+    group
+        .workers()
+        .forEach(
+            worker ->
+                out.println(
+                    plain(
+                        "  "
+                            + worker.name()
+                            + (worker.self() ? " (this one)" : "")
+                            + ": "
+                            + worker.tables().size()
+                            + (worker.tables().size() == 1 ? " table" : " tables"))));
+  }
+
   static void printHeld(Status status, PrintWriter out) {
     status.held().forEach(held -> out.println(plain(held + " is new, and is held back.")));
     if (!status.held().isEmpty()) {
@@ -92,6 +127,11 @@ final class StatusText {
       out.println("No tables yet.");
       return;
     }
+    Map<String, String> owners = new HashMap<>();
+    Stream.ofNullable(status.group())
+        .flatMap(group -> group.workers().stream())
+        .forEach(
+            worker -> worker.tables().forEach(table -> owners.put(table, plain(worker.name()))));
     List<List<String>> rows =
         new ArrayList<>(
             List.of(
@@ -104,7 +144,8 @@ final class StatusText {
                     "BEHIND",
                     status.tables().stream().anyMatch(table -> table.verified() != null)
                         ? "VERIFIED"
-                        : "")));
+                        : "",
+                    owners.isEmpty() ? "" : "WORKER")));
     status
         .tables()
         .forEach(
@@ -117,8 +158,9 @@ final class StatusText {
                         rows(table),
                         table.lagBytes() == null ? "-" : new ByteSize(table.lagBytes()).toString(),
                         table.lagSeconds() == null ? "-" : time(table.lagSeconds()),
-                        verified(table.verified()))));
-    Columns.print("<<<>>><", rows, out);
+                        verified(table.verified()),
+                        owners.getOrDefault(table.table(), ""))));
+    Columns.print("<<<>>><<", rows, out);
     status.tables().stream()
         .filter(table -> table.reason() != null)
         .forEach(

@@ -1,6 +1,7 @@
 package dev.tailrace.daemon.cli;
 
 import dev.tailrace.daemon.config.Config;
+import dev.tailrace.daemon.run.StateLock;
 import dev.tailrace.pipeline.runtime.Command;
 import java.io.IOException;
 import java.util.List;
@@ -22,6 +23,9 @@ abstract class TablesCommand extends OnTablesCommand {
   @Override
   int run(Config config) throws IOException {
     StatusText.printTables(send(config, verb, sink, List.of()), out());
+    if (config.source().hasWorkers() && StateLock.isHeld(config.stateDir())) {
+      remark("This has reached only the tables of this worker.");
+    }
     return 0;
   }
 

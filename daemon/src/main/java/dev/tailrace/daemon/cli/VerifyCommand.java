@@ -10,6 +10,8 @@ import dev.tailrace.daemon.config.Serving;
 import dev.tailrace.daemon.run.Assembly;
 import dev.tailrace.daemon.run.Runner;
 import dev.tailrace.daemon.run.StateLock;
+import dev.tailrace.daemon.serve.Daemon;
+import dev.tailrace.pipeline.contract.Duty;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Json;
 import dev.tailrace.pipeline.runtime.Command;
@@ -109,7 +111,7 @@ final class VerifyCommand extends PipelineCommand {
   private Report runAlone(Config config, Command.Verify command)
       throws IOException, InterruptedException, ExecutionException {
     try (StateLock lock = lock(config)) {
-      Assembly assembly = new Assembly(config, RunCommand.BOUNDED_TRIES, true);
+      Assembly assembly = new Assembly(config, Daemon.BOUNDED_TRIES, true, Duty.ALONE, null);
       Pipeline pipeline = assembly.pipeline();
       try (Runner runner = new Runner(assembly);
           AdminServer admin =

@@ -7,6 +7,7 @@ import dev.tailrace.pipeline.config.TableSelection;
 import dev.tailrace.pipeline.config.TableSettings;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Intake;
+import dev.tailrace.pipeline.contract.Membership;
 import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.runtime.Destination;
@@ -41,6 +42,14 @@ public record Config(
   public record SourceSpec<C>(Connector.OfSource<C> connector, C config) {
     public Source create(Planner planner, Connector.Context context) {
       return connector.create(config, planner, context);
+    }
+
+    public boolean hasWorkers() {
+      return connector.hasWorkers(config);
+    }
+
+    Optional<Membership> membership(String pipeline) {
+      return connector.membership(config, pipeline);
     }
   }
 
@@ -84,9 +93,23 @@ public record Config(
       return connector.folder(config);
     }
 
+    /** See {@link Connector.OfSink#local}. */
+    public Optional<Path> local() {
+      return connector.local(config);
+    }
+
+    Optional<String> unshared() {
+      return connector.unshared(config);
+    }
+
     Optional<Object> place() {
       return connector.place(config, mode);
     }
+  }
+
+  /** See {@link Connector.OfSource#membership}. The caller closes it. */
+  public Optional<Membership> membership() {
+    return source.membership(name);
   }
 
   public Config withStateDir(Path other) {

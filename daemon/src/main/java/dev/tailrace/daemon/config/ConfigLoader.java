@@ -17,10 +17,12 @@ import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Intake;
 import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.runtime.Settings;
+import java.io.ByteArrayInputStream;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
@@ -166,18 +168,20 @@ public final class ConfigLoader {
   /** The same with more sinks, beside which the file needs none. */
   public static Config load(
       Path file, Map<String, String> environment, Map<String, Config.SinkSpec<?>> more) {
-    YamlFile yaml = new YamlFile(file, environment);
+    YamlFile yaml = new YamlFile(file, environment, new HashMap<>());
     return bind(file, yaml, yaml.root(), more);
   }
 
   /** The same for text that is yet to be written to the file. */
   public static Config parse(String text, Path file, Map<String, String> environment) {
-    YamlFile yaml = new YamlFile(file, environment);
-    return bind(
-        file,
-        yaml,
-        yaml.root(() -> new java.io.ByteArrayInputStream(text.getBytes(UTF_8))),
-        Map.of());
+    return parse(text.getBytes(UTF_8), file, environment, new HashMap<>());
+  }
+
+  /** See {@link YamlFile} for the variables. */
+  static Config parse(
+      byte[] content, Path file, Map<String, String> environment, Map<String, String> variables) {
+    YamlFile yaml = new YamlFile(file, environment, variables);
+    return bind(file, yaml, yaml.root(() -> new ByteArrayInputStream(content)), Map.of());
   }
 
   private static Config bind(
@@ -208,27 +212,52 @@ public final class ConfigLoader {
           }
         });
     lakes.requireTakers(sinks);
-    return new Config(
-        file,
-        name,
-        source(yaml, root.source(), source, sinks.values()),
-        sinks,
-        new Rules(rules, root.maskSecret(), root.newColumns(), root.newTables()),
-        root.batch() == null ? BatchLimits.DEFAULT : root.batch().limits(),
-        Objects.requireNonNullElse(
-            root.stateDir(), yaml.folder().resolve(".tailrace").resolve(name)),
-        Objects.requireNonNullElse(root.plugins(), yaml.folder().resolve("plugins")),
-        (root.memory() == null ? DEFAULT_MEMORY : root.memory().size()).bytes(),
-        Optional.ofNullable(root.spool()).map(SpoolKeys::maxSize).orElse(DEFAULT_SPOOL).bytes(),
-        root.copy() == null ? CopyLimits.DEFAULT : root.copy().limits(),
-        root.verifyInterval() == null
-            ? null
-            : new Settings.Schedule(
-                root.verifyInterval(),
-                Objects.requireNonNullElse(root.verifyBudget(), DEFAULT_VERIFY_BUDGET)),
-        new Serving(
-            Objects.requireNonNullElse(root.admin(), Serving.DEFAULT.admin()),
-            Objects.requireNonNullElse(root.metrics(), Serving.DEFAULT.metrics())));
+    Config config =
+        new Config(
+            file,
+            name,
+            source(yaml, root.source(), source, sinks.values()),
+            sinks,
+            new Rules(rules, root.maskSecret(), root.newColumns(), root.newTables()),
+            root.batch() == null ? BatchLimits.DEFAULT : root.batch().limits(),
+            Objects.requireNonNullElse(
+                root.stateDir(), yaml.folder().resolve(".tailrace").resolve(name)),
+            Objects.requireNonNullElse(root.plugins(), yaml.folder().resolve("plugins")),
+            (root.memory() == null ? DEFAULT_MEMORY : root.memory().size()).bytes(),
+            Optional.ofNullable(root.spool()).map(SpoolKeys::maxSize).orElse(DEFAULT_SPOOL).bytes(),
+            root.copy() == null ? CopyLimits.DEFAULT : root.copy().limits(),
+            root.verifyInterval() == null
+                ? null
+                : new Settings.Schedule(
+                    root.verifyInterval(),
+                    Objects.requireNonNullElse(root.verifyBudget(), DEFAULT_VERIFY_BUDGET)),
+            new Serving(
+                Objects.requireNonNullElse(root.admin(), Serving.DEFAULT.admin()),
+                Objects.requireNonNullElse(root.metrics(), Serving.DEFAULT.metrics())));
+    if (config.source().hasWorkers()) {
+      unshared(config)
+          .ifPresent(
+              why -> {
+                throw yaml.mistake(root.source(), "source.group: " + why + ".");
+              });
+    }
+    return config;
+  }
+
+  private static Optional<String> unshared(Config config) {
+    // What is held back would have to be accepted on every worker at once.
+    return config.rules().guards()
+        ? Optional.of(
+            "workers neither hide columns nor hold new ones back. Move those rules to the pipeline that writes the topics, so that Kafka does not get the data either")
+        : config.sinks().entrySet().stream()
+            .flatMap(
+                sink ->
+                    sink
+                        .getValue()
+                        .unshared()
+                        .map(why -> "sinks." + sink.getKey() + ": " + why)
+                        .stream())
+            .findFirst();
   }
 
   private static <C> Config.SourceSpec<C> source(

@@ -57,8 +57,11 @@ final class YamlFile {
 
   private final Path file;
   private final Map<String, String> environment;
+  private final Map<String, String> variables;
 
-  YamlFile(Path file, Map<String, String> environment) {
+  /** The variables that the file uses are looked for in the last map first, and are put there. */
+  YamlFile(Path file, Map<String, String> environment, Map<String, String> variables) {
+    this.variables = variables;
     this.file = file;
     this.environment = environment;
   }
@@ -271,10 +274,13 @@ final class YamlFile {
     try {
       return new StringSubstitutor(
               (StringLookup)
-                  name ->
-                      name.startsWith("file:")
-                          ? secret(name.substring("file:".length()), node, where)
-                          : environment.get(name))
+                  variable ->
+                      variables.computeIfAbsent(
+                          variable,
+                          name ->
+                              name.startsWith("file:")
+                                  ? secret(name.substring("file:".length()), node, where)
+                                  : environment.get(name)))
           .setDisableSubstitutionInValues(true)
           .setEnableUndefinedVariableException(true)
           .replace(typed(node, where));

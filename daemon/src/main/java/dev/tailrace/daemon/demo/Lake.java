@@ -25,11 +25,15 @@ public final class Lake implements AutoCloseable {
       new JdbcCatalog(properties -> new HadoopFileIO(new Configuration()), null, false);
 
   public Lake(Path warehouse) {
+    this(warehouse, "jdbc:sqlite:" + warehouse.resolve("catalog.db").toUri());
+  }
+
+  public Lake(Path warehouse, String catalogUri) {
     catalog.initialize(
         "tailrace",
         Map.of(
             CatalogProperties.URI,
-            "jdbc:sqlite:" + warehouse.resolve("catalog.db").toUri(),
+            catalogUri,
             CatalogProperties.WAREHOUSE_LOCATION,
             warehouse.toString(),
             "jdbc.busy_timeout",

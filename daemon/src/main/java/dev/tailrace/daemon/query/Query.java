@@ -75,7 +75,7 @@ public final class Query implements AutoCloseable {
   public void run(String sql, boolean json, Results reader) throws SQLException, IOException {
     Needs needs = new Needs(duck, sql);
     List<TableId> known =
-        store.open().map(Progress::decode).stream()
+        Progress.in(store, store.open()).stream()
             .flatMap(progress -> progress.tables().stream())
             .map(Progress.Entry::table)
             .toList();

@@ -4,6 +4,7 @@ import dev.tailrace.daemon.config.Config;
 import dev.tailrace.pipeline.changelog.ChangePrinter;
 import dev.tailrace.pipeline.config.TablePattern;
 import dev.tailrace.pipeline.contract.Connector;
+import dev.tailrace.pipeline.contract.Duty;
 import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.contract.TableStore;
 import dev.tailrace.pipeline.contract.Upkeep;
@@ -12,6 +13,7 @@ import dev.tailrace.pipeline.runtime.Checkup;
 import dev.tailrace.pipeline.runtime.Destination;
 import dev.tailrace.pipeline.runtime.Pipeline;
 import dev.tailrace.pipeline.runtime.Reattachment;
+import dev.tailrace.pipeline.runtime.RemoteCopy;
 import dev.tailrace.pipeline.runtime.Settings;
 import dev.tailrace.pipeline.runtime.Tail;
 import dev.tailrace.pipeline.spool.Spool;
@@ -22,6 +24,7 @@ import java.util.List;
 import java.util.function.BooleanSupplier;
 import java.util.function.Function;
 import org.apache.arrow.memory.BufferAllocator;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A config made into a pipeline and what it is built from. Nothing connects until it is stepped.
@@ -33,16 +36,33 @@ public final class Assembly implements AutoCloseable {
   private final Source source;
   private final Planner planner;
   private final Spool spool;
+  private final Settings settings;
   private final List<Destination> sinks = new ArrayList<>();
   private final Pipeline pipeline;
 
   /** The pipeline gives up on an activity once it has failed {@code maxFailures} times in a row. */
   public Assembly(Config config, int maxFailures) {
-    this(config, maxFailures, false);
+    this(config, maxFailures, false, Duty.ALONE, null);
   }
 
-  /** See {@link Settings#verifiesOnly}. */
-  public Assembly(Config config, int maxFailures, boolean verifiesOnly) {
+  /** See {@link Settings} for the rest. */
+  public Assembly(
+      Config config,
+      int maxFailures,
+      boolean verifiesOnly,
+      Duty duty,
+      RemoteCopy.@Nullable Executors executors) {
+    settings =
+        new Settings(
+            config.name(),
+            config.batch(),
+            maxFailures,
+            config.stateDir(),
+            config.copy(),
+            config.schedule(),
+            verifiesOnly,
+            duty,
+            executors);
     parallelism = config.copy().parallelism();
     budget = new Budget(config.memory());
     long bufferBytes = budget.writerBytes(parallelism * config.sinks().size());
@@ -72,14 +92,7 @@ public final class Assembly implements AutoCloseable {
     long startMillis = System.currentTimeMillis();
     pipeline =
         new Pipeline(
-            new Settings(
-                config.name(),
-                config.batch(),
-                maxFailures,
-                config.stateDir(),
-                config.copy(),
-                config.schedule(),
-                verifiesOnly),
+            settings,
             source,
             planner,
             sinks,
@@ -116,6 +129,16 @@ public final class Assembly implements AutoCloseable {
   public Tail tail(List<TablePattern> tables) {
     pipeline.readLineage();
     return new Tail(source, planner, budget, tables, ChangePrinter.standardOutput());
+  }
+
+  /** Whether executors can copy from its source into any of its sinks. */
+  public boolean suitsExecutors() {
+    return source.exportsSnapshots() && sinks.stream().anyMatch(RemoteCopy::suits);
+  }
+
+  /** In place of running the pipeline. See {@link RemoteCopy#write}. */
+  public byte[] writeRange(byte[] job, int range) {
+    return RemoteCopy.write(job, range, source, planner, sinks, settings, budget);
   }
 
   /** In place of running the pipeline. */

@@ -54,6 +54,21 @@ public final class StateLock implements AutoCloseable {
     }
   }
 
+  /**
+   * Waits for as long as another daemon has the lock. One that has ended is seen to be gone by
+   * whoever waits for that, before this takes its place.
+   */
+  public static StateLock await(Path stateDir) throws InterruptedException {
+    while (true) {
+      boolean wasFree = isFree(stateDir, Duration.ZERO);
+      Thread.sleep(1000);
+      Optional<StateLock> lock = wasFree ? take(stateDir, Duration.ZERO) : Optional.empty();
+      if (lock.isPresent()) {
+        return lock.get();
+      }
+    }
+  }
+
   /** Throws for another user's folder, where that cannot be told. */
   public static boolean isHeld(Path stateDir) {
     return Files.isDirectory(stateDir) && !isFree(stateDir, Duration.ZERO);

@@ -10,10 +10,13 @@ import dev.tailrace.daemon.config.ConfigLoader;
 import dev.tailrace.daemon.run.Assembly;
 import dev.tailrace.daemon.run.Runner;
 import dev.tailrace.daemon.setup.Inspection;
+import dev.tailrace.pipeline.contract.Duty;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Finding;
+import dev.tailrace.pipeline.contract.Membership;
 import dev.tailrace.pipeline.runtime.Command;
 import dev.tailrace.pipeline.runtime.Pipeline;
+import dev.tailrace.pipeline.runtime.RemoteCopy;
 import dev.tailrace.pipeline.runtime.Status;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -28,36 +31,100 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Runs a config's pipeline, and a new one after each reload. */
+/** Runs a config's pipeline, and a new one after each reload and each loss of duties. */
 public final class Daemon implements Controls, AutoCloseable {
+  /** In a run that is to end, an activity is given up after about half a minute of failures. */
+  public static final int BOUNDED_TRIES = 8;
+
   private static final Logger LOG = LoggerFactory.getLogger(Daemon.class);
-  private static final Duration RELOAD_PATIENCE = Duration.ofMinutes(1);
+  private static final Duration RESTART_PATIENCE = Duration.ofMinutes(1);
 
   private record Reload(Config config, CompletableFuture<Status> reply) {}
 
-  private final int maxFailures;
+  private final RemoteCopy.@Nullable Executors executors;
   private final boolean lasting;
   private volatile Config config;
   private volatile Assembly assembly;
+  private volatile @Nullable Membership membership;
+  private Duty duty = Duty.ALONE;
+  // Whether the pipeline has been told to stop, since it had another duty.
+  private boolean outdated;
   private @Nullable Runner runner;
   private @Nullable Reload reload;
   private @Nullable Command ending;
 
-  /**
-   * The caller holds the state folder's lock.
-   *
-   * @param lasting false if it is to catch up and end
-   */
-  public Daemon(Config config, int maxFailures, boolean lasting) {
+  /** The caller holds the state folder's lock. */
+  public Daemon(Config config, Membership.Role role, RemoteCopy.@Nullable Executors executors) {
     this.config = config;
-    this.maxFailures = maxFailures;
-    this.lasting = lasting;
-    this.assembly = new Assembly(config, maxFailures);
+    this.executors = executors;
+    this.lasting = role != Membership.Role.ONCE;
+    synchronized (this) {
+      join(role);
+      this.assembly = assemble();
+    }
+  }
+
+  private void join(Membership.Role role) {
+    Membership joined = config.membership().orElse(null);
+    membership = joined;
+    duty = joined == null ? Duty.ALONE : joined.join(role, new Duties(joined));
+  }
+
+  private Assembly assemble() {
+    return new Assembly(
+        config, lasting ? Integer.MAX_VALUE : BOUNDED_TRIES, false, duty, executors);
+  }
+
+  /** Hears from one membership, for as long as that is the daemon's. */
+  private final class Duties implements Membership.Listener {
+    private final Membership from;
+
+    Duties(Membership from) {
+      this.from = from;
+    }
+
+    @Override
+    public void assign(Duty next) {
+      CompletableFuture<Status> stopped;
+      synchronized (Daemon.this) {
+        if (!from.equals(membership)) {
+          return;
+        }
+        boolean widens = next.widens(duty);
+        duty = next;
+        if (widens) {
+          if (ending == null) {
+            pipeline().widen(next);
+          }
+          return;
+        }
+        outdated = true;
+        stopped = pipeline().submit(new Command.Stop());
+      }
+      var unused = stopped.exceptionally(failed -> pipeline().status()).join();
+    }
+
+    @Override
+    public void fail(RuntimeException error) {
+      synchronized (Daemon.this) {
+        if (from.equals(membership)) {
+          pipeline().ended().completeExceptionally(error);
+        }
+      }
+    }
   }
 
   @Override
   public Pipeline pipeline() {
     return assembly.pipeline();
+  }
+
+  @Override
+  public Status status() {
+    Membership present = membership;
+    return present == null
+        ? pipeline().status()
+        : pipeline().status().with(present.roster(), present.trouble());
   }
 
   public Config config() {
@@ -76,9 +143,12 @@ public final class Daemon implements Controls, AutoCloseable {
 
   @Override
   public synchronized CompletableFuture<Status> drain() {
-    if (reload != null) {
+    if (reload != null || outdated) {
       return CompletableFuture.failedFuture(
-          new Fault.Transient("The daemon is reloading. Try again."));
+          new Fault.Transient("The daemon is starting its pipeline anew. Try again."));
+    }
+    if (duty.standsBy()) {
+      return Controls.super.drain();
     }
     ending = requireNonNullElse(ending, new Command.Drain());
     return Controls.super.drain();
@@ -120,7 +190,7 @@ public final class Daemon implements Controls, AutoCloseable {
   }
 
   /**
-   * Waits a while for the end, and carries out a reload if one is due. Throws what ended the
+   * Waits a while for the end, and starts a new pipeline if one is due. Throws what ended the
    * pipeline.
    */
   public Optional<Status> await(Duration most) throws InterruptedException, ExecutionException {
@@ -132,13 +202,51 @@ public final class Daemon implements Controls, AutoCloseable {
     }
     Reload due;
     synchronized (this) {
-      due = ending == null ? reload : null;
+      if (ending != null || (reload == null && !outdated)) {
+        return Optional.of(last);
+      }
+      due = reload;
+    }
+    if (!requireNonNull(runner).stop(RESTART_PATIENCE)) {
+      throw new Fault.Fatal(
+          "A sink or a copy has not stopped in time. What was committed stands; start the daemon again.");
     }
     if (due == null) {
-      return Optional.of(last);
+      restart(null);
+    } else {
+      replace(due);
     }
-    replace(due);
     return Optional.empty();
+  }
+
+  /** With a new config, whose source may be another, it joins anew. */
+  private void restart(@Nullable Config next) {
+    if (next != null) {
+      leave();
+    }
+    synchronized (this) {
+      if (next != null) {
+        config = next;
+        join(
+            (duty.standsBy() && !next.source().hasWorkers())
+                ? Membership.Role.STANDBY
+                : Membership.Role.DAEMON);
+      }
+      assembly = assemble();
+      outdated = false;
+      if (ending != null || reload != null) {
+        var unused = pipeline().submit(new Command.Stop());
+      }
+    }
+    start();
+  }
+
+  private void leave() {
+    Membership left = membership;
+    membership = null;
+    if (left != null) {
+      left.close();
+    }
   }
 
   /**
@@ -146,23 +254,15 @@ public final class Daemon implements Controls, AutoCloseable {
    * runs.
    */
   private void replace(Reload due) {
-    if (!requireNonNull(runner).stop(RELOAD_PATIENCE)) {
-      throw new Fault.Fatal(
-          "A sink or a copy has not stopped for the reload. What was committed stands; start the daemon again.");
-    }
     List<Finding> problems = newProblems(due.config());
     synchronized (this) {
-      config = problems.isEmpty() ? due.config() : config;
-      assembly = new Assembly(config, maxFailures);
       reload = null;
-      if (ending != null) {
-        stop();
-      }
+      outdated = true;
     }
-    start();
+    restart(problems.isEmpty() ? due.config() : null);
     if (problems.isEmpty()) {
       LOG.info("Reloaded {}", config.file());
-      due.reply().complete(pipeline().status());
+      due.reply().complete(status());
     } else {
       due.reply()
           .completeExceptionally(
@@ -175,17 +275,22 @@ public final class Daemon implements Controls, AutoCloseable {
    * that.
    */
   private List<Finding> newProblems(Config next) {
+    boolean besideAnother = standsBy();
     try {
-      Inspection found = Inspection.of(next, false);
+      Inspection found = Inspection.of(next, besideAnother);
       List<Finding> problems = new ArrayList<>(found.problems());
       // Unless the source answers, its tables and the rules are untested.
       if (!problems.isEmpty() && found.tables() != null) {
-        problems.removeAll(Inspection.of(config, false).problems());
+        problems.removeAll(Inspection.of(config, besideAnother).problems());
       }
       return problems;
     } catch (Fault e) {
       return List.of(Finding.problem(String.valueOf(e.getMessage())));
     }
+  }
+
+  private synchronized boolean standsBy() {
+    return duty.standsBy();
   }
 
   /** See {@link Assembly#catchUpOnUpkeep}. */
@@ -200,5 +305,6 @@ public final class Daemon implements Controls, AutoCloseable {
     } else {
       runner.close();
     }
+    leave();
   }
 }

@@ -38,6 +38,7 @@ import org.apache.kafka.clients.admin.OffsetSpec;
 import org.apache.kafka.clients.admin.TopicDescription;
 import org.apache.kafka.clients.consumer.ConsumerConfig;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
+import org.apache.kafka.clients.consumer.CooperativeStickyAssignor;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerConfig;
@@ -179,6 +180,27 @@ public final class Cluster implements AutoCloseable {
         () ->
             new KafkaConsumer<>(
                 properties, new ByteArrayDeserializer(), new ByteArrayDeserializer()));
+  }
+
+  /**
+   * A member of a group, which keeps as many of its partitions as it can when others come and go.
+   */
+  public KafkaConsumer<byte[], byte[]> member(String group, String name) {
+    Map<String, Object> own =
+        new HashMap<>(Map.of("session.timeout.ms", "10000", "heartbeat.interval.ms", "1000"));
+    own.putAll(properties);
+    own.putAll(
+        Map.of(
+            "group.id",
+            group,
+            "client.id",
+            name,
+            "group.protocol",
+            "classic",
+            "partition.assignment.strategy",
+            CooperativeStickyAssignor.class.getName()));
+    return create(
+        () -> new KafkaConsumer<>(own, new ByteArrayDeserializer(), new ByteArrayDeserializer()));
   }
 
   /** With an id, it is transactional. */

@@ -201,17 +201,25 @@ public final class Connections implements AutoCloseable {
         row -> row.getString(1));
   }
 
+  /** A session outside the pool, to be closed. */
+  public Connection single() throws SQLException {
+    return prepared(properties(), "");
+  }
+
   /** A session that speaks the replication protocol, to be closed. */
   public Connection replication() throws SQLException {
     Properties properties = properties();
     PGProperty.REPLICATION.set(properties, "database");
     PGProperty.PREFER_QUERY_MODE.set(properties, "simple");
     PGProperty.ALLOW_ENCODING_CHANGES.set(properties, true);
+    // Making a slot waits on the locks of open transactions, and holds up nobody while it does.
+    return prepared(properties, "; set lock_timeout = 0");
+  }
+
+  private Connection prepared(Properties properties, String more) throws SQLException {
     Connection connection = connect(properties);
     try {
-      Sql.execute(connection, side.session);
-      // Making a slot waits on the locks of open transactions, and holds up nobody while it does.
-      Sql.execute(connection, "set lock_timeout = 0");
+      Sql.execute(connection, side.session + more);
       return connection;
     } catch (SQLException e) {
       abort(connection);

@@ -2,6 +2,7 @@ package dev.tailrace.pgwire;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.joining;
 
 import com.fasterxml.jackson.annotation.JsonCreator;
 import dev.tailrace.pipeline.config.Nearest;
@@ -114,8 +115,13 @@ public final class PostgresUrl {
           "Unix sockets are not supported; give a host, such as localhost");
     }
     hosts =
-        ((host.isEmpty() || host.startsWith(":")) ? "localhost" + host : host)
-            + (port == null ? "" : ":" + port);
+        Arrays.stream(host.split(",", -1))
+            .map(one -> (one.isEmpty() || one.startsWith(":")) ? "localhost" + one : one)
+            .map(one -> (port == null || one.matches(".*:\\d+")) ? one : one + ":" + port)
+            .collect(joining(","));
+    if (hosts.contains(",")) {
+      parameters.putIfAbsent("targetServerType", "primary");
+    }
     parameters.putIfAbsent("user", System.getProperty("user.name"));
     String name =
         Objects.requireNonNullElse(

@@ -18,30 +18,32 @@ import org.jspecify.annotations.Nullable;
 /** Runs Spark SQL, one statement at a time. */
 public final class LocalSpark {
   static final String READY = "Spark is ready";
+  static final List<String> OPENS =
+      Stream.of(
+              "java.lang",
+              "java.lang.invoke",
+              "java.io",
+              "java.net",
+              "java.nio",
+              "java.util",
+              "java.util.concurrent",
+              "java.util.concurrent.atomic",
+              "sun.nio.ch",
+              "sun.util.calendar",
+              "jdk.internal.ref")
+          .map(name -> "--add-opens=java.base/" + name + "=ALL-UNNAMED")
+          .toList();
 
   private static @Nullable LocalSpark shared;
 
   private final ServerProcess process = new ServerProcess("spark");
 
   private LocalSpark() {
-    Stream<String> opens =
-        Stream.of(
-                "lang",
-                "lang.invoke",
-                "io",
-                "net",
-                "nio",
-                "util",
-                "util.concurrent",
-                "util.concurrent.atomic")
-            .map(name -> "java." + name);
     process.start(
         Programs.javaOf(
             "peers/spark",
             Stream.concat(
-                    Stream.concat(
-                            opens, Stream.of("sun.nio.ch", "sun.util.calendar", "jdk.internal.ref"))
-                        .map(name -> "--add-opens=java.base/" + name + "=ALL-UNNAMED"),
+                    OPENS.stream(),
                     Stream.of(
                         "-Xmx1500m",
                         "-XX:+UseSerialGC",

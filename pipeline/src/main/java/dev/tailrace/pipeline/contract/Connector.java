@@ -34,6 +34,18 @@ public sealed interface Connector<C> {
     default boolean takesOver(C config) {
       return false;
     }
+
+    /**
+     * How its daemons settle which does what; none if there can be only one. Nothing connects yet.
+     */
+    default Optional<Membership> membership(C config, String pipeline) {
+      return Optional.empty();
+    }
+
+    /** Whether the config has workers share the tables. */
+    default boolean hasWorkers(C config) {
+      return false;
+    }
   }
 
   non-sealed interface OfSink<C> extends Connector<C> {
@@ -70,9 +82,20 @@ public sealed interface Connector<C> {
       return Optional.empty();
     }
 
+    /** What exists on a local disk once it has been written, if anything does. */
+    default Optional<Path> local(C config) {
+      return folder(config);
+    }
+
     /** Whether it writes to standard output, which commands must then leave to it. */
     default boolean prints() {
       return false;
+    }
+
+    /** Why workers cannot share it, with the fix. If they can, its sink is a {@link SharedSink}. */
+    default Optional<String> unshared(C config) {
+      return Optional.of(
+          "workers can share only iceberg and postgres sinks. Give this one a pipeline of its own");
     }
   }
 

@@ -177,6 +177,11 @@ public interface Source extends AutoCloseable {
   /** Starts logging the tables, and fixes one state of them. May wait long for other sessions. */
   Snapshot snapshot(Set<TableId> tables);
 
+  /** Whether another process can read the ranges of its snapshots. It does not connect. */
+  default boolean exportsSnapshots() {
+    return false;
+  }
+
   /** Writes the rows of one range of an open snapshot. */
   void read(Range range, Inlet inlet);
 

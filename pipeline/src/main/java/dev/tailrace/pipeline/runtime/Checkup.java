@@ -100,7 +100,7 @@ public final class Checkup {
   }
 
   private void open(Destination sink) {
-    Optional<Progress> progress = sink.sink().look().map(Progress::decode);
+    Optional<Progress> progress = Progress.in(sink.sink(), sink.sink().look());
     progress.map(Progress::lineage).ifPresent(planner::restore);
     records.put(
         sink,

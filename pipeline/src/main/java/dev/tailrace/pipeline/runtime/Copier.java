@@ -40,6 +40,7 @@ final class Copier {
   private final CopyRecords records;
   private final Bridges bridges;
   private final Duration snapshotAge;
+  private final RemoteCopy.@Nullable Executors executors;
   private final LongSupplier clockMillis;
   private final Consumer<Event> events;
   private final AtomicInteger tablesLeft = new AtomicInteger();
@@ -52,7 +53,7 @@ final class Copier {
       Reads reads,
       CopyRecords records,
       Bridges bridges,
-      Duration snapshotAge,
+      Settings settings,
       LongSupplier clockMillis,
       Consumer<Event> events) {
     this.source = source;
@@ -60,7 +61,8 @@ final class Copier {
     this.reads = reads;
     this.records = records;
     this.bridges = bridges;
-    this.snapshotAge = snapshotAge;
+    this.snapshotAge = settings.copy().snapshotAge();
+    this.executors = settings.executors();
     this.clockMillis = clockMillis;
     this.events = events;
   }
@@ -125,11 +127,27 @@ final class Copier {
           && records.keeps(shape.table())) {
         record = records.start(plan, snapshot.commit().position(), resumable);
       }
+      if (executors != null && RemoteCopy.suits(ranges, targets)) {
+        readRemotely(executors, ranges);
+        return;
+      }
       rangesLeft.set(ranges.size());
       ranges.forEach(range -> crew.add(() -> read(range)));
       if (ranges.isEmpty()) {
         crew.add(this::rangesRead);
       }
+    }
+
+    /** The snapshot is not renewed, since all that changed meanwhile would be read again here. */
+    private void readRemotely(RemoteCopy.Executors remote, List<Range> ranges) {
+      crew.add(
+          () -> {
+            guard(
+                () ->
+                    RemoteCopy.run(
+                        remote, shape, ranges, snapshot.commit(), targets, this::finish));
+            rangesRead();
+          });
     }
 
     private List<Range> resume(CopyRecord earlier) {

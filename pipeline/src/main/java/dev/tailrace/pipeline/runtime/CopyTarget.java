@@ -94,6 +94,10 @@ final class CopyTarget {
     return mirror;
   }
 
+  Destination destination() {
+    return destination;
+  }
+
   String name() {
     return name;
   }

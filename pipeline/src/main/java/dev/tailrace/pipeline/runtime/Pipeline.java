@@ -2,6 +2,7 @@ package dev.tailrace.pipeline.runtime;
 
 import dev.tailrace.builder.BatchLimits;
 import dev.tailrace.builder.Position;
+import dev.tailrace.pipeline.contract.Duty;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.spool.Spool;
@@ -71,6 +72,7 @@ public final class Pipeline implements Step, AutoCloseable {
   private final CompletableFuture<Status> ended = new CompletableFuture<>();
   private final CompletableFuture<Status> drainReply = ended.thenApply(this::requireDrained);
   private volatile Status status;
+  private volatile Duty duty;
   private long nextStatus;
   private int savedChanges;
   private long acknowledgedChanges;
@@ -91,6 +93,7 @@ public final class Pipeline implements Step, AutoCloseable {
       LongSupplier clockMillis) {
     this.spool = spool;
     this.settings = settings;
+    this.duty = settings.duty();
     this.source = source;
     this.clockMillis = clockMillis;
     this.planner = planner;
@@ -105,7 +108,7 @@ public final class Pipeline implements Step, AutoCloseable {
                     ? source.copyMayLose(stored)
                     : Optional.empty());
     for (Destination sink : sinks) {
-      SinkWorker worker = new SinkWorker(sink, source::position, budget, events::add);
+      SinkWorker worker = new SinkWorker(sink, source::position, budget, () -> duty, events::add);
       links.add(
           new SinkLink(
               sink,
@@ -117,19 +120,11 @@ public final class Pipeline implements Step, AutoCloseable {
     }
     BatchLimits limits = budget.fit(settings.batch());
     CopyRecords records = new CopyRecords(settings.stateDir().resolve("copies"), source, links);
-    this.watch = new SourceWatch(source, mirrors, links, planner, records, spool);
+    this.watch = new SourceWatch(source, mirrors, links, planner, records, spool, () -> duty);
     this.crew = new Crew(events::add);
     this.reads = new Reads(source, settings, budget, planner);
     Copier copier =
-        new Copier(
-            source,
-            crew,
-            reads,
-            records,
-            bridges,
-            settings.copy().snapshotAge(),
-            clockMillis,
-            events::add);
+        new Copier(source, crew, reads, records, bridges, settings, clockMillis, events::add);
     this.copies =
         new CopySchedule(
             source,
@@ -161,7 +156,7 @@ public final class Pipeline implements Step, AutoCloseable {
         new StreamReader(
             source, limits, budget, mirrors, links, watch, copies, bridges, crew, planner, keeper,
             recorders, spooled);
-    this.commands = new TableCommands(mirrors, links, planner);
+    this.commands = new TableCommands(mirrors, links, planner, duty.isWorker());
 
     this.redos = new Redos(detour, new ErrorPolicy(settings.maxFailures()));
     this.evolutions = new Evolutions(detour, watch, redos, settings.copy().autoLimit());
@@ -209,6 +204,9 @@ public final class Pipeline implements Step, AutoCloseable {
    * cuts it short.
    */
   public CompletableFuture<Status> submit(Command command) {
+    if (duty.standsBy() && !(command instanceof Command.Stop)) {
+      return refusalOfStandby();
+    }
     CompletableFuture<Status> reply =
         command instanceof Command.Stop
             ? ended
@@ -226,6 +224,9 @@ public final class Pipeline implements Step, AutoCloseable {
 
   /** Any thread may call this. */
   public CompletableFuture<Report> verify(Command.Verify command) {
+    if (duty.standsBy()) {
+      return refusalOfStandby();
+    }
     CompletableFuture<Report> reply = new CompletableFuture<>();
     events.add(new Event.Handed(() -> verifications.add(command, reply)));
     return reply.applyToEither(
@@ -236,10 +237,32 @@ public final class Pipeline implements Step, AutoCloseable {
         report -> report);
   }
 
+  private static <T> CompletableFuture<T> refusalOfStandby() {
+    return CompletableFuture.failedFuture(
+        new Fault.Fatal("This daemon stands by. Run the command where the one at work is."));
+  }
+
+  /** Any thread may call this, with a duty that {@link Duty#widens widens} the present one. */
+  public void widen(Duty wider) {
+    events.add(
+        new Event.Handed(
+            () -> {
+              duty = wider;
+              links.all().forEach(link -> link.load(watch.tables(link)));
+            }));
+  }
+
   /** Throws if the pipeline cannot go on. */
   @Override
   public boolean step() {
     if (ended.isDone()) {
+      return false;
+    }
+    if (duty.standsBy()) {
+      // A stop is all that it takes.
+      if (!requests.isEmpty()) {
+        end();
+      }
       return false;
     }
     long now = clockMillis.getAsLong();
@@ -566,6 +589,8 @@ public final class Pipeline implements Step, AutoCloseable {
         Status.VERSION,
         settings.name(),
         running,
+        running && duty.standsBy(),
+        null,
         source.engine().name(),
         hold.map(Source.Hold::name).orElse(null),
         hold.map(Source.Hold::bytes).orElse(null),

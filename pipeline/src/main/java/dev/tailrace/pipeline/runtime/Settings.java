@@ -3,6 +3,7 @@ package dev.tailrace.pipeline.runtime;
 import dev.tailrace.builder.BatchLimits;
 import dev.tailrace.pipeline.config.ByteSize;
 import dev.tailrace.pipeline.config.CopyLimits;
+import dev.tailrace.pipeline.contract.Duty;
 import java.nio.file.Path;
 import java.time.Duration;
 import org.jspecify.annotations.Nullable;
@@ -12,6 +13,8 @@ import org.jspecify.annotations.Nullable;
  *
  * @param maxFailures how often in a row an activity may fail before the pipeline gives up
  * @param verifiesOnly whether it runs for one {@code verify}, and so starts no copy
+ * @param duty at the start
+ * @param executors null to read every range here
  */
 public record Settings(
     String name,
@@ -20,7 +23,9 @@ public record Settings(
     Path stateDir,
     CopyLimits copy,
     @Nullable Schedule schedule,
-    boolean verifiesOnly) {
+    boolean verifiesOnly,
+    Duty duty,
+    RemoteCopy.@Nullable Executors executors) {
   /** Tables are verified by themselves, for so many of the source's bytes in each interval. */
   public record Schedule(Duration interval, ByteSize budget) {}
 }

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.tailrace.builder.Position;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.changelog.ChangeRows;
+import dev.tailrace.pipeline.contract.Duty;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Intake;
 import dev.tailrace.pipeline.contract.Mode;
@@ -31,6 +32,7 @@ import java.util.TreeSet;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
 import java.util.function.Function;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -44,6 +46,7 @@ final class SinkWorker implements Step, AutoCloseable {
   private final String name;
   private final Destination destination;
   private final Sink sink;
+  private final SinkRecords records;
   private final Mode mode;
   private final Intake intake;
   private final Function<byte[], Position> positions;
@@ -61,10 +64,12 @@ final class SinkWorker implements Step, AutoCloseable {
       Destination destination,
       Function<byte[], Position> positions,
       Budget budget,
+      Supplier<Duty> duty,
       Consumer<Event> events) {
     this.name = destination.name();
     this.destination = destination;
     this.sink = destination.sink();
+    this.records = new SinkRecords(sink, duty);
     this.mode = destination.mode();
     this.intake = destination.intake();
     this.positions = positions;
@@ -145,7 +150,7 @@ final class SinkWorker implements Step, AutoCloseable {
     } else if (order instanceof Order.CommitAt commit) {
       commit(commit);
     } else if (order instanceof Order.Save save) {
-      sink.store(save.progress().encode());
+      records.store(save.progress());
       events.accept(new Event.Saved(name, save.progress()));
     } else if (order instanceof Order.Publish publish) {
       publish(publish);
@@ -166,10 +171,10 @@ final class SinkWorker implements Step, AutoCloseable {
     } else if (order instanceof Order.Detach detach) {
       tables.detach(detach.table());
     } else if (order instanceof Order.Load load) {
-      load(null, load.tables());
+      load(records.ofNew(load.tables()), load.tables());
     } else {
       failed = false;
-      load(sink.open().map(Progress::decode).orElse(null), ((Order.Open) order).tables());
+      load(records.open(), ((Order.Open) order).tables());
     }
   }
 
@@ -180,7 +185,7 @@ final class SinkWorker implements Step, AutoCloseable {
     }
     Map<TableId, Optional<Sink.Stored>> found = new TreeMap<>();
     for (TableId table : all) {
-      Optional<Sink.Stored> stored = sink.stored(table);
+      Optional<Sink.Stored> stored = records.stored(table);
       stamps.compute(table, (key, old) -> stored.map(Sink.Stored::stamp).orElse(null));
       found.put(table, stored);
       reportOlderRows(table);

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import dev.tailrace.builder.Position;
 import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.contract.Duty;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Source;
@@ -21,6 +22,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Predicate;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -43,6 +46,7 @@ final class SourceWatch {
   private final Planner planner;
   private final CopyRecords records;
   private final Spool spool;
+  private final Supplier<Duty> duty;
   private final Map<String, Set<TableId>> selected = new HashMap<>();
   private final Set<String> noticed = new HashSet<>();
   private @Nullable Survey survey;
@@ -60,7 +64,9 @@ final class SourceWatch {
       SinkLinks links,
       Planner planner,
       CopyRecords records,
-      Spool spool) {
+      Spool spool,
+      Supplier<Duty> duty) {
+    this.duty = duty;
     this.spool = spool;
     this.records = records;
     this.source = source;
@@ -110,6 +116,7 @@ final class SourceWatch {
   Set<TableId> tables(SinkLink link) {
     Set<TableId> tables = survey == null ? new HashSet<>() : survey.tables();
     tables.retainAll(selected.getOrDefault(link.name, Set.of()));
+    tables.removeIf(Predicate.not(duty.get()::has));
     return tables;
   }
 
@@ -314,7 +321,9 @@ final class SourceWatch {
         .unfit()
         .forEach(
             (table, why) -> {
-              if (mirrors.all().stream().noneMatch(mirror -> mirror.table().equals(table))) {
+              // Another worker may have its mirror.
+              if (!duty.get().isWorker()
+                  && mirrors.all().stream().noneMatch(mirror -> mirror.table().equals(table))) {
                 throw new Fault.Usage("tables: " + table + ": " + why);
               }
             });

@@ -1,9 +1,11 @@
 package dev.tailrace.pipeline.runtime;
 
 import static java.util.stream.Collectors.joining;
+import static java.util.stream.Collectors.toSet;
 
 import com.fasterxml.jackson.annotation.JsonProperty;
 import dev.tailrace.builder.Position;
+import dev.tailrace.pipeline.contract.Roster;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.contract.Stamp;
@@ -14,10 +16,12 @@ import dev.tailrace.pipeline.state.Verified;
 import dev.tailrace.pipeline.transform.Exposures;
 import dev.tailrace.pipeline.transform.Planner;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalLong;
+import java.util.Set;
 import java.util.function.Function;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -26,6 +30,8 @@ import org.jspecify.annotations.Nullable;
  * A pipeline at one moment. This is what {@code status --json} prints.
  *
  * @param running false if this was read from the sinks, with no daemon at work
+ * @param standby whether the daemon only waits to take over
+ * @param group null unless workers share the tables
  * @param source its kind
  * @param log what holds the source's log, if anything does yet
  * @param alarm why the log is held whatever its budget
@@ -40,6 +46,8 @@ public record Status(
     int version,
     String name,
     boolean running,
+    boolean standby,
+    @Nullable Roster group,
     String source,
     @Nullable String log,
     @Nullable Long logHeldBytes,
@@ -99,10 +107,54 @@ public record Status(
     }
   }
 
+  /** With what the daemon's membership knows. */
+  public Status with(@Nullable Roster roster, @Nullable String trouble) {
+    return with(roster, sourceError != null ? sourceError : trouble, tables);
+  }
+
+  /** With the tables that only another account has. */
+  public Status withOthers(Status other) {
+    Set<String> own = tables.stream().map(Table::table).collect(toSet());
+    return with(
+        group,
+        sourceError,
+        Stream.concat(
+                tables.stream(),
+                other.tables.stream().filter(table -> !own.contains(table.table())))
+            .sorted(Comparator.comparing(Table::table))
+            .toList());
+  }
+
+  private Status with(@Nullable Roster roster, @Nullable String error, List<Table> all) {
+    return new Status(
+        version,
+        name,
+        running,
+        standby,
+        roster,
+        source,
+        log,
+        logHeldBytes,
+        spoolBytes,
+        alarm,
+        waitingFor,
+        error,
+        sinkErrors,
+        changes,
+        rowsRead,
+        copySecondsLeft,
+        all,
+        held);
+  }
+
   /** Whether nothing fails, differs or waits for a person. */
   @JsonProperty(access = JsonProperty.Access.READ_ONLY)
   public boolean healthy() {
     return !anyError() && !anyPaused() && !anyDiffers();
+  }
+
+  public boolean runsElsewhere() {
+    return group != null && !group.workers().isEmpty();
   }
 
   public boolean anyError() {

@@ -32,9 +32,11 @@ final class TableCommands {
   private final Mirrors mirrors;
   private final SinkLinks links;
   private final Planner planner;
+  private final boolean isWorker;
   private final List<Unanswered> unanswered = new ArrayList<>();
 
-  TableCommands(Mirrors mirrors, SinkLinks links, Planner planner) {
+  TableCommands(Mirrors mirrors, SinkLinks links, Planner planner, boolean isWorker) {
+    this.isWorker = isWorker;
     this.planner = planner;
     this.mirrors = mirrors;
     this.links = links;
@@ -97,9 +99,18 @@ final class TableCommands {
     List<Mirror> candidates = sink == null ? List.copyOf(mirrors.all()) : mirrors.in(sink);
     Set<TableId> known = candidates.stream().map(Mirror::table).collect(toSet());
     if (known.isEmpty()) {
-      throw new Fault.Usage("This pipeline has no tables yet. Run it first.");
+      throw new Fault.Usage(
+          isWorker
+              ? "This worker has no tables. `tailrace status` shows which have."
+              : "This pipeline has no tables yet. Run it first.");
     }
-    Set<TableId> tables = tables(typed, known, "");
+    Set<TableId> tables =
+        tables(
+            typed,
+            known,
+            isWorker
+                ? "Run this on the worker that `tailrace status` shows for the table. On this one: "
+                : "");
     return candidates.stream().filter(mirror -> tables.contains(mirror.table())).toList();
   }
 

@@ -1,9 +1,18 @@
 package dev.tailrace.pipeline.state;
 
+import static java.util.stream.Collectors.toMap;
+
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.contract.Json;
+import dev.tailrace.pipeline.contract.SharedSink;
+import dev.tailrace.pipeline.contract.Sink;
 import dev.tailrace.pipeline.transform.Lineage;
 import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.TreeMap;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -35,6 +44,45 @@ public record Progress(
       boolean resync,
       @Nullable String overLimit,
       @Nullable Verified verified) {}
+
+  /** What a sink holds, given the record that it has returned. See {@link SharedSink}. */
+  public static Optional<Progress> in(Sink sink, Optional<String> record) {
+    Optional<Progress> whole = record.map(Progress::decode);
+    List<Progress> parts =
+        sink instanceof SharedSink shared
+            ? shared.parts().stream().map(Progress::decode).toList()
+            : List.of();
+    if (parts.isEmpty()) {
+      return whole;
+    }
+    Map<TableId, Entry> entries = new TreeMap<>();
+    Stream.concat(whole.stream(), parts.stream())
+        .flatMap(part -> part.tables.stream())
+        .forEach(entry -> entries.put(entry.table(), entry));
+    return Optional.of(
+        new Progress(
+            VERSION,
+            List.copyOf(entries.values()),
+            whole.map(Progress::lineage).orElse(null),
+            false));
+  }
+
+  /** Each is a record of one table. */
+  public Map<TableId, String> parts() {
+    return tables.stream()
+        .collect(
+            toMap(
+                Entry::table,
+                entry -> new Progress(VERSION, List.of(entry), null, false).encode()));
+  }
+
+  public Progress only(Predicate<TableId> wanted) {
+    return new Progress(
+        version,
+        tables.stream().filter(entry -> wanted.test(entry.table())).toList(),
+        lineage,
+        drained);
+  }
 
   public String encode() {
     return Json.write(this);

@@ -5,6 +5,7 @@ import dev.tailrace.pipeline.config.CopyLimits;
 import dev.tailrace.pipeline.config.Rules;
 import dev.tailrace.pipeline.config.TableSelection;
 import dev.tailrace.pipeline.config.TableSettings;
+import dev.tailrace.pipeline.contract.Duty;
 import dev.tailrace.pipeline.contract.Intake;
 import dev.tailrace.pipeline.runtime.Budget;
 import dev.tailrace.pipeline.runtime.Command;
@@ -57,7 +58,9 @@ final class ModelDaemon implements AutoCloseable {
                 stateDir,
                 new CopyLimits(1, null, CopyLimits.DEFAULT.autoLimit(), config.snapshotAge()),
                 null,
-                false),
+                false,
+                Duty.ALONE,
+                null),
             source,
             new Planner(Rules.NONE, lineage -> {}),
             sinks.entrySet().stream()

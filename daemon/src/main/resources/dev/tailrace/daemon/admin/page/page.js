@@ -67,7 +67,8 @@ function showFlow(status) {
   const copying = status.tables.some((table) => table.state === 'copying');
   node(part('#source'), status.source, [`${count(names.size)} ${names.size === 1 ? 'table' : 'tables'}`, status.log], status.source_error);
   node(part('#daemon'), 'Tailrace', [
-    copying ? 'copying' : 'following changes',
+    status.standby ? 'standing by' : copying ? 'copying' : 'following changes',
+    status.group && `one of ${count(status.group.workers.length)} in the group ${status.group.name}`,
     status.copy_seconds_left != null && `about ${time(status.copy_seconds_left)} to go`,
     status.spool_bytes > 0 && `${bytes(status.spool_bytes)} in the spool`,
   ], status.alarm);

@@ -50,4 +50,9 @@ public final class DuckDbConnector implements Connector.OfSink<DuckDbConnector.C
   public Optional<Path> folder(Config config) {
     return Optional.ofNullable(config.path().getParent());
   }
+
+  @Override
+  public Optional<Path> local(Config config) {
+    return Optional.of(config.path());
+  }
 }

@@ -49,4 +49,12 @@ public final class IcebergConnector implements Connector.OfSink<IcebergConfig> {
   public Optional<Path> folder(IcebergConfig config) {
     return Optional.ofNullable(config.warehouse()).flatMap(Location::onDisk);
   }
+
+  @Override
+  public Optional<String> unshared(IcebergConfig config) {
+    return config.catalogSettings().kind() == CatalogSettings.Kind.EMBEDDED
+        ? Optional.of(
+            "workers need a catalog that all of them reach. Give the sink a 'catalog' of type rest, jdbc or glue")
+        : Optional.empty();
+  }
 }

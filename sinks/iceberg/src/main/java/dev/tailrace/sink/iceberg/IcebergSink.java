@@ -3,54 +3,42 @@ package dev.tailrace.sink.iceberg;
 import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
-import dev.tailrace.pipeline.config.SchemaNames;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Evolution;
-import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Fragment;
 import dev.tailrace.pipeline.contract.Outcome;
 import dev.tailrace.pipeline.contract.PastStore;
 import dev.tailrace.pipeline.contract.Region;
+import dev.tailrace.pipeline.contract.RemoteStore;
+import dev.tailrace.pipeline.contract.SharedSink;
 import dev.tailrace.pipeline.contract.Stamp;
 import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.contract.TableWriter;
 import dev.tailrace.pipeline.contract.Upkeep;
-import java.io.IOException;
+import java.io.Serializable;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.Collectors;
-import org.apache.iceberg.Schema;
-import org.apache.iceberg.TableMetadata;
-import org.apache.iceberg.types.Types;
 
 /**
  * Keeps each mirror or changelog in an Iceberg table, and the progress record in a property of an
  * empty one.
  */
-final class IcebergSink implements PastStore {
-  private static final Schema NO_COLUMNS =
-      new Schema(Types.NestedField.optional(1, "unused", Types.StringType.get()));
+final class IcebergSink implements PastStore, SharedSink, RemoteStore {
 
   private final Lake lake;
   private final TableNames names;
-  private final LakeTable progress;
+  private final ProgressTable progress;
   private final Map<TableId, LakeTable> tables = new ConcurrentHashMap<>();
   private final Optional<Upkeep> upkeep;
 
   IcebergSink(IcebergConfig config, Connector.Feed feed, Connector.Context context) {
     this.lake = new Lake(config, feed, context);
     this.names = config.names();
-    // Glue allows no hyphen in a name.
-    String pipeline =
-        config.catalogSettings().kind() == CatalogSettings.Kind.GLUE
-            ? context.pipeline().replace('-', '_')
-            : context.pipeline();
-    this.progress =
-        new LakeTable(
-            new TableId(SchemaNames.OWN, context.pipeline()), names.progress(pipeline), lake);
+    this.progress = new ProgressTable(lake, names);
     this.upkeep =
         Boolean.FALSE.equals(config.maintenance())
             ? Optional.empty()
@@ -75,10 +63,7 @@ final class IcebergSink implements PastStore {
     // The catalog's file may have been deleted or replaced under the open connection, or a token
     // may have run out.
     lake.warehouse.close();
-    return guard(
-        () ->
-            Optional.ofNullable(progress.refresh())
-                .map(table -> table.properties().get(Marks.PROGRESS)));
+    return progress.record();
   }
 
   @Override
@@ -193,34 +178,27 @@ final class IcebergSink implements PastStore {
 
   @Override
   public void store(String record) {
-    lake.sweepScratch();
-    guard(
-        () -> {
-          synchronized (progress) {
-            TableMetadata base = progress.refresh();
-            if (base != null && !Marks.madeBy(base, lake.context.pipeline())) {
-              throw new Fault.Fatal(
-                  "The sink has a table "
-                      + progress.name
-                      + " that this pipeline did not create. Rename the pipeline, or that table.");
-            }
-            progress.swap(
-                base,
-                TableMetadata.buildFrom(base != null ? base : stagedProgress())
-                    .setProperties(Map.of(Marks.PROGRESS, record))
-                    .build());
-          }
-          return record;
-        });
+    progress.store(record);
   }
 
-  /** A table that the catalog refuses can be paused, but nothing goes on without this one. */
-  private TableMetadata stagedProgress() throws IOException {
-    try {
-      return progress.staged(NO_COLUMNS);
-    } catch (Fault.Unfit e) {
-      throw new Fault.Fatal("For the pipeline's own record, " + e.getMessage());
-    }
+  @Override
+  public List<String> parts() {
+    return progress.parts();
+  }
+
+  @Override
+  public void storeParts(Map<TableId, String> parts) {
+    progress.storeParts(parts);
+  }
+
+  @Override
+  public Serializable site(TableId table, TableSchema schema) {
+    return guard(() -> writers(table).site(schema));
+  }
+
+  @Override
+  public void settle(TableId table, Serializable site) {
+    table(table).settle((LakeTable.Site) site);
   }
 
   @Override

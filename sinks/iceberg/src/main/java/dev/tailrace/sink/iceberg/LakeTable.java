@@ -10,6 +10,7 @@ import dev.tailrace.pipeline.contract.Past;
 import dev.tailrace.pipeline.store.LocalFiles;
 import dev.tailrace.pipeline.store.Refusal;
 import java.io.IOException;
+import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashSet;
@@ -35,6 +36,9 @@ import org.jspecify.annotations.Nullable;
  * the metadata to swapping it.
  */
 final class LakeTable {
+  /** What a catalog may choose anew each time that a table is staged. */
+  record Site(String location, String mark) implements Serializable {}
+
   private record Planned(@Nullable Snapshot snapshot, int schema, List<FileScanTask> tasks) {}
 
   final TableId id;
@@ -52,6 +56,7 @@ final class LakeTable {
   final AtomicInteger commitsSinceUpkeep = new AtomicInteger();
 
   private Warehouse.@Nullable Handle handle;
+  private @Nullable Site settled;
   // A snapshot that others have written to, and that a repair makes good.
   private @Nullable Long trusted;
   private boolean writing;
@@ -166,21 +171,27 @@ final class LakeTable {
         && !lake.warehouse.isOld(requireNonNull(handle))) {
       return earlier;
     }
+    Site site = earlier == null ? settled : new Site(earlier.location(), Marks.mark(earlier));
     Warehouse.Handle made =
         lake.warehouse.stage(
             name,
             schema,
             Marks.firstProperties(lake.context.pipeline(), lake.config.format()),
-            earlier == null ? null : earlier.location());
+            site == null ? null : site.location());
     TableMetadata bare = requireNonNull(made.staged());
     TableMetadata staged =
         Marks.marked(
             bare,
-            earlier != null
-                ? Marks.mark(earlier)
+            site != null
+                ? site.mark()
                 : Marks.newMark(lake.context.pipeline() + " " + id, folder(made, bare)));
     handle = new Warehouse.Handle(made.operations(), staged, made.from(), made.atNanos());
     return staged;
+  }
+
+  /** Has a missing table staged as another process has it. */
+  synchronized void settle(Site site) {
+    settled = site;
   }
 
   /** For metadata that this has just given. */

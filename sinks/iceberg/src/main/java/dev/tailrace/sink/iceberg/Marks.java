@@ -28,6 +28,9 @@ final class Marks {
   static final String STAMP = "tailrace.stamp";
   static final String PROGRESS = "tailrace.progress";
 
+  /** Starts the name of each table's part of it. */
+  static final String PART = PROGRESS + ".";
+
   /** In each snapshot's summary, for people and tests. */
   static final String POSITION = "tailrace.position";
 

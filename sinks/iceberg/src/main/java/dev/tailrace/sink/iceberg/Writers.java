@@ -69,6 +69,13 @@ record Writers(LakeTable table) {
     }
   }
 
+  LakeTable.Site site(TableSchema rows) throws IOException {
+    synchronized (table) {
+      TableMetadata base = existingOrStaged(rows);
+      return new LakeTable.Site(base.location(), table.folder(base).mark());
+    }
+  }
+
   /** As those that a copy's writers had. */
   private TableFiles filesOf(FileChange.Added added) throws IOException {
     synchronized (table) {

@@ -2,7 +2,9 @@ package dev.tailrace.sink.iceberg;
 
 import dev.tailrace.builder.TableSchema;
 import dev.tailrace.pipeline.contract.Connector;
+import dev.tailrace.pipeline.contract.SharedSink;
 import dev.tailrace.pipeline.contract.Sink;
+import dev.tailrace.testkit.SharedSinkContract;
 import dev.tailrace.testkit.SinkContract;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -15,7 +17,12 @@ import org.apache.iceberg.io.CloseableIterable;
 import org.junit.jupiter.api.AutoClose;
 
 /** The contract on a {@link Site}. */
-abstract class IcebergContract extends SinkContract {
+abstract class IcebergContract extends SinkContract implements SharedSinkContract {
+  @Override
+  public SharedSink worker() {
+    return (SharedSink) create("test");
+  }
+
   @AutoClose Site site = new Site();
 
   @Override

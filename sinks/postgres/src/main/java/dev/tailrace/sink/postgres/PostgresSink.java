@@ -15,6 +15,7 @@ import dev.tailrace.pipeline.contract.Fragment;
 import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Outcome;
 import dev.tailrace.pipeline.contract.Region;
+import dev.tailrace.pipeline.contract.SharedSink;
 import dev.tailrace.pipeline.contract.Stamp;
 import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.contract.TableStore;
@@ -26,6 +27,7 @@ import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.Iterator;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
@@ -34,7 +36,7 @@ import org.jspecify.annotations.Nullable;
  * tables in one short transaction: making a replication slot on this server would wait for a long
  * one.
  */
-final class PostgresSink implements TableStore {
+final class PostgresSink implements TableStore, SharedSink {
   private final SchemaNames names;
   private final Connector.Feed feed;
   private final Connections connections;
@@ -122,6 +124,7 @@ final class PostgresSink implements TableStore {
 
   @Override
   public Optional<Stored> stored(TableId table) {
+    stages.own(table);
     TableId target = names.map(table);
     Optional<Stamp> stamp = with(connection -> records.stamp(connection, table, target));
     // Should the source begin to read a table of ours, that table would map onto itself, and have
@@ -152,7 +155,7 @@ final class PostgresSink implements TableStore {
               records.create(connection);
               return records.claim(connection, table, target).isPresent();
             });
-    return stages.writer(copy, schema, !exists);
+    return stages.writer(table, copy, schema, !exists);
   }
 
   @Override
@@ -222,6 +225,7 @@ final class PostgresSink implements TableStore {
     public void apply(TableCommit commit) {
       TableId target = names.map(commit.table());
       try {
+        records.markWriter(connection, target);
         commit.requireExpected(records.claim(connection, commit.table(), target).orElse(null));
         try {
           new TableSteps(connection, target, types, stash, mayBeReplica).apply(commit);
@@ -264,11 +268,34 @@ final class PostgresSink implements TableStore {
 
   @Override
   public void store(String progress) {
+    record(connection -> records.writeProgress(connection, progress));
+  }
+
+  @Override
+  public void storeParts(Map<TableId, String> parts) {
+    record(connection -> records.writeParts(connection, parts));
+  }
+
+  private void record(Sql.Work<Long> writing) {
     with(
         connection -> {
           records.create(connection);
           stages.dropAbandoned(connection);
-          return records.writeProgress(connection, progress);
+          return writing.run(connection);
+        });
+  }
+
+  @Override
+  public List<String> parts() {
+    return with(records::parts);
+  }
+
+  @Override
+  public void takeOver(TableId table) {
+    with(
+        connection -> {
+          records.endWriter(connection, names.map(table));
+          return table;
         });
   }
 

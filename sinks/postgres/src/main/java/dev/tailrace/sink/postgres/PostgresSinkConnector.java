@@ -50,4 +50,9 @@ public final class PostgresSinkConnector implements Connector.OfSink<PostgresSin
   public Optional<Object> place(Config config, Mode mode) {
     return Optional.of(List.of(config.url(), mode));
   }
+
+  @Override
+  public Optional<String> unshared(Config config) {
+    return Optional.empty();
+  }
 }

@@ -9,7 +9,10 @@ import dev.tailrace.pipeline.store.Refusal;
 import dev.tailrace.pipeline.store.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.List;
+import java.util.Map;
 import java.util.Optional;
+import java.util.TreeMap;
 
 /**
  * The two tables in which a database keeps its pipelines' stamps and progress. See docs/formats.md.
@@ -19,7 +22,7 @@ final class Records {
   private static final String CREATE =
       """
       create table if not exists _tailrace.tables (target text primary key, relation regclass not null, pipeline text not null, stamp text not null);
-      create table if not exists _tailrace.pipelines (pipeline text, mode text, progress text not null, primary key (pipeline, mode))""";
+      create table if not exists _tailrace.pipelines (pipeline text, mode text, part text, progress text not null, primary key (pipeline, mode, part))""";
 
   private final String pipeline;
   private final Mode mode;
@@ -32,21 +35,62 @@ final class Records {
 
   /** Returns the progress record. */
   Optional<String> open(Connection connection) throws SQLException {
-    created =
-        Sql.one(
-            connection,
-            "select to_regclass('_tailrace.tables') is not null and to_regclass('_tailrace.pipelines') is not null",
-            row -> row.getBoolean(1));
+    created = exist(connection);
     return !created
         ? Optional.empty()
         : Sql.query(
                 connection,
-                "select progress from _tailrace.pipelines where pipeline = ? and mode = ?",
+                "select progress from _tailrace.pipelines where pipeline = ? and mode = ? and part = ''",
                 row -> row.getString(1),
                 pipeline,
                 mode.toString())
             .stream()
             .findFirst();
+  }
+
+  private static boolean exist(Connection connection) throws SQLException {
+    return Sql.one(
+        connection,
+        "select to_regclass('_tailrace.tables') is not null and to_regclass('_tailrace.pipelines') is not null",
+        row -> row.getBoolean(1));
+  }
+
+  /** Another worker may have made the tables since they were opened. */
+  List<String> parts(Connection connection) throws SQLException {
+    if (!created && exist(connection)) {
+      created = true;
+    }
+    return !created
+        ? List.of()
+        : Sql.query(
+            connection,
+            "select progress from _tailrace.pipelines where pipeline = ? and mode = ? and part <> ''",
+            row -> row.getString(1),
+            pipeline,
+            mode.toString());
+  }
+
+  /** Until its transaction ends, the session can be found by {@link #endWriter}. */
+  void markWriter(Connection connection, TableId target) throws SQLException {
+    Sql.each(
+        connection,
+        "select pg_advisory_xact_lock_shared(hashtext(?), hashtext(?))",
+        row -> {},
+        "tailrace " + pipeline,
+        Sql.name(target));
+  }
+
+  /** A daemon that is frozen, or cut off, would keep its locks for hours. */
+  void endWriter(Connection connection, TableId target) throws SQLException {
+    Sql.each(
+        connection,
+        """
+      select pg_terminate_backend(pid) from pg_locks join pg_stat_activity using (pid)
+      where locktype = 'advisory' and classid = hashtext(?)::oid and objid = hashtext(?)::oid and objsubid = 2
+        and datname = current_database() and usename = session_user""",
+        row -> {},
+        "tailrace " + pipeline,
+        Sql.name(target));
   }
 
   synchronized void create(Connection connection) throws SQLException {
@@ -111,9 +155,27 @@ final class Records {
   long writeProgress(Connection connection, String progress) throws SQLException {
     return Sql.update(
         connection,
-        "insert into _tailrace.pipelines values (?, ?, ?) on conflict (pipeline, mode) do update set progress = excluded.progress",
+        """
+      with parts as (delete from _tailrace.pipelines where pipeline = ? and mode = ? and part <> '')
+      insert into _tailrace.pipelines values (?, ?, '', ?)
+      on conflict (pipeline, mode, part) do update set progress = excluded.progress""",
+        pipeline,
+        mode.toString(),
         pipeline,
         mode.toString(),
         progress);
+  }
+
+  long writeParts(Connection connection, Map<TableId, String> parts) throws SQLException {
+    Map<TableId, String> sorted = new TreeMap<>(parts);
+    return Sql.update(
+        connection,
+        """
+      insert into _tailrace.pipelines as stored select ?, ?, * from unnest(?::text[], ?::text[])
+      on conflict (pipeline, mode, part) do update set progress = excluded.progress where stored.progress <> excluded.progress""",
+        pipeline,
+        mode.toString(),
+        sorted.keySet().stream().map(Sql::name).toArray(String[]::new),
+        sorted.values().toArray(String[]::new));
   }
 }

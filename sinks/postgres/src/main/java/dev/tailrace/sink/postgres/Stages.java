@@ -50,7 +50,10 @@ final class Stages {
   private final Map<String, Layout> open = new HashMap<>();
   private final Set<TableId> abandoned = ConcurrentHashMap.newKeySet();
   private final Set<TableId> kept = ConcurrentHashMap.newKeySet();
-  private boolean swept;
+  // By their copies, until those are indexed.
+  private final Map<String, TableId> named = new ConcurrentHashMap<>();
+  // By how the names of a table's stages start, whether those of other processes have been found.
+  private final Map<String, Boolean> swept = new ConcurrentHashMap<>();
 
   Stages(Connections connections, TargetTypes types, String owner) {
     this.connections = connections;
@@ -62,8 +65,22 @@ final class Stages {
     return fragments.stream().filter(Stage.class::isInstance).map(Stage.class::cast).findFirst();
   }
 
-  TableWriter writer(String copy, TableSchema schema, boolean first) {
-    Stage stage = new Stage(new TableId(SchemaNames.OWN, prefix + copy), schema, first, 0);
+  private String prefix(TableId table) {
+    return prefix + LocalFiles.digest(table.toString()).substring(0, 8) + "_";
+  }
+
+  /**
+   * The table is this process's, so any stage that it has from another is abandoned. Other tables'
+   * may be those of other workers.
+   */
+  void own(TableId table) {
+    swept.putIfAbsent(prefix(table), false);
+  }
+
+  TableWriter writer(TableId table, String copy, TableSchema schema, boolean first) {
+    own(table);
+    Stage stage = new Stage(new TableId(SchemaNames.OWN, prefix(table) + copy), schema, first, 0);
+    named.put(copy, stage.table());
     try {
       Layout layout = create(stage);
       Connection connection = connections.borrow();
@@ -188,6 +205,7 @@ final class Stages {
 
   /** One sort, once all rows are there, costs far less than an index that takes each of them. */
   void index(Stage stage) {
+    named.values().remove(stage.table());
     synchronized (this) {
       open.remove(stage.table().name());
     }
@@ -222,26 +240,32 @@ final class Stages {
   }
 
   void abandon(String copy) {
-    abandon(new TableId(SchemaNames.OWN, prefix + copy));
+    Optional.ofNullable(named.remove(copy)).ifPresent(this::abandon);
   }
 
   /**
-   * The first call, which comes before any stage of this process, also finds those that a crash
-   * left.
+   * The first call for a table, which comes before any stage that this process makes for it, also
+   * finds those that a crash left.
    */
   synchronized void dropAbandoned(Connection connection) throws SQLException {
-    if (!swept) {
+    String[] starts =
+        swept.entrySet().stream()
+            .filter(table -> !table.getValue())
+            .map(Map.Entry::getKey)
+            .toArray(String[]::new);
+    if (starts.length > 0) {
       abandoned.addAll(
           Sql.query(
                   connection,
-                  "select tablename from pg_tables where schemaname = ? and starts_with(tablename, ?)",
+                  "select tablename from pg_tables where schemaname = ? and left(tablename, ?) = any (?)",
                   row -> new TableId(SchemaNames.OWN, row.getString(1)),
                   SchemaNames.OWN,
-                  prefix)
+                  starts[0].length(),
+                  starts)
               .stream()
               .filter(table -> !kept.contains(table))
               .toList());
-      swept = true;
+      Arrays.stream(starts).forEach(start -> swept.put(start, true));
     }
     for (TableId table : List.copyOf(abandoned)) {
       // A range may still be writing to it.

@@ -12,6 +12,7 @@ import dev.tailrace.builder.LogicalType;
 import dev.tailrace.builder.NativeType;
 import dev.tailrace.builder.Operation;
 import dev.tailrace.builder.Part;
+import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
 import dev.tailrace.builder.Values;
 import dev.tailrace.pgwire.PostgresUrl;
@@ -19,12 +20,15 @@ import dev.tailrace.pipeline.changelog.JsonCells;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Mode;
+import dev.tailrace.pipeline.contract.SharedSink;
 import dev.tailrace.pipeline.contract.Sink;
+import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.contract.TableWriter;
 import dev.tailrace.pipeline.store.Sql;
 import dev.tailrace.testkit.Canonical;
 import dev.tailrace.testkit.RandomTable;
 import dev.tailrace.testkit.Replay;
+import dev.tailrace.testkit.SharedSinkContract;
 import dev.tailrace.testkit.SqlSinkContract;
 import dev.tailrace.testkit.TestDatabase;
 import java.math.BigDecimal;
@@ -46,6 +50,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Random;
 import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.IntFunction;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
@@ -55,7 +60,7 @@ import org.junit.jupiter.api.Nested;
 import org.junit.jupiter.api.Test;
 
 class PostgresSinkTest {
-  abstract static class InDatabase extends SqlSinkContract {
+  abstract static class InDatabase extends SqlSinkContract implements SharedSinkContract {
     final TestDatabase db = new TestDatabase();
     String url = db.url();
 
@@ -90,6 +95,11 @@ class PostgresSinkTest {
                 "select to_json(r) from (select " + cells + " from public.t) r",
                 row -> (Map<?, ?>) Canonical.json(row.getString(1))));
       }
+    }
+
+    @Override
+    public SharedSink worker() {
+      return (SharedSink) create("test");
     }
 
     List<String> types() {
@@ -347,6 +357,42 @@ class PostgresSinkTest {
         }
       }
       writer.abort();
+    }
+
+    @Test
+    void anotherWorkerLeavesTheStagesOfThisOnesTablesAlone() {
+      TableCommit copy = stageCopy(SCHEMA, TWO_ROWS);
+      try (SharedSink other = worker()) {
+        other.open();
+        TableId own = new TableId("public", "own");
+        other.stored(own);
+        other.storeParts(Map.of(own, "part"));
+      }
+      commit(copy);
+      assertRows(TWO_ROWS);
+    }
+
+    @Test
+    void takingATableOverEndsTheCommitThatItsLastWriterIsStuckIn() throws Exception {
+      commit(stageCopy(SCHEMA, TWO_ROWS));
+      TableCommit stuck = stageCopy(SCHEMA, List.of());
+      try (Connection reader = connect();
+          SharedSink next = worker()) {
+        reader.setAutoCommit(false);
+        Sql.execute(reader, "lock table t in access exclusive mode");
+        CompletableFuture<RuntimeException> end =
+            CompletableFuture.supplyAsync(() -> refusal(stuck));
+        while (!end.isDone()
+            && db.column("select 1 from pg_locks where not granted and relation = 't'::regclass")
+                .isEmpty()) {
+          Thread.sleep(10);
+        }
+        next.open();
+        next.takeOver(TABLE);
+        assertThat(next.stored(TABLE).orElseThrow().stamp()).isEqualTo(stamp);
+        assertThat(end.get()).hasMessageContaining("terminating connection");
+      }
+      assertRows(TWO_ROWS);
     }
 
     @Test

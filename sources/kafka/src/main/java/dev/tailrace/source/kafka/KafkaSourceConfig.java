@@ -21,6 +21,7 @@ import org.jspecify.annotations.Nullable;
  * The source's section of the config.
  *
  * @param topics those whose columns are declared, by name
+ * @param group the consumer group whose workers share the tables
  * @param deadLetter the topic for records that cannot be read; null to pause their tables
  */
 public record KafkaSourceConfig(
@@ -31,6 +32,7 @@ public record KafkaSourceConfig(
     @Nullable List<TablePattern> tables,
     @Nullable List<TablePattern> exclude,
     @Nullable String deadLetter,
+    @Nullable String group,
     @Nullable Map<String, String> properties) {
   static final String DEFAULT_SCHEMA = "public";
 
@@ -75,6 +77,10 @@ public record KafkaSourceConfig(
     if (format == Format.ARROW && (topics != null || deadLetter != null)) {
       throw new IllegalArgumentException(
           "batches have their own columns and none can be spared, so 'format: arrow' takes neither 'topics' nor 'dead_letter'");
+    }
+    if (group != null && (format != Format.ARROW || group.isBlank())) {
+      throw new IllegalArgumentException(
+          "'group' takes a name, and goes with 'format: arrow', where each table has one partition");
     }
     Map<TableId, String> taken = new HashMap<>();
     requireNonNullElse(topics, Map.<String, Topic>of())

@@ -6,9 +6,11 @@ import dev.tailrace.kafka.Cluster;
 import dev.tailrace.kafka.Format;
 import dev.tailrace.pipeline.config.TableSelection;
 import dev.tailrace.pipeline.contract.Connector;
+import dev.tailrace.pipeline.contract.Membership;
 import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.transform.NamedTables;
 import dev.tailrace.pipeline.transform.Planner;
+import java.util.Optional;
 
 /** {@code type: kafka}. */
 public final class KafkaSourceConnector implements Connector.OfSource<KafkaSourceConfig> {
@@ -33,5 +35,15 @@ public final class KafkaSourceConnector implements Connector.OfSource<KafkaSourc
     return config.chosenFormat() == Format.ARROW
         ? new ArrowSource(cluster, named, requireNonNull(config.topicPrefix()), context.allocator())
         : new JsonSource(cluster, named, config);
+  }
+
+  @Override
+  public boolean hasWorkers(KafkaSourceConfig config) {
+    return config.group() != null;
+  }
+
+  @Override
+  public Optional<Membership> membership(KafkaSourceConfig config, String pipeline) {
+    return Optional.ofNullable(config.group()).map(name -> new Group(name, config));
   }
 }

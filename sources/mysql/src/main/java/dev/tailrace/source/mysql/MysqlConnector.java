@@ -1,8 +1,11 @@
 package dev.tailrace.source.mysql;
 
 import dev.tailrace.pipeline.contract.Connector;
+import dev.tailrace.pipeline.contract.Membership;
 import dev.tailrace.pipeline.contract.Source;
+import dev.tailrace.pipeline.store.SessionLock;
 import dev.tailrace.pipeline.transform.Planner;
+import java.util.Optional;
 
 /** {@code type: mysql}. What the server is, it says itself. */
 public class MysqlConnector implements Connector.OfSource<MysqlConfig> {
@@ -24,5 +27,12 @@ public class MysqlConnector implements Connector.OfSource<MysqlConfig> {
   @Override
   public boolean takesOver(MysqlConfig config) {
     return config.startFrom() != null;
+  }
+
+  @Override
+  public Optional<Membership> membership(MysqlConfig config, String pipeline) {
+    return Optional.of(
+        new SessionLock(
+            new NamedLock(new Sessions(config.url(), config.passwordCommand(), 1), pipeline)));
   }
 }

@@ -83,7 +83,7 @@ final class Sessions implements AutoCloseable {
   private synchronized HikariDataSource pool() throws SQLException {
     if (pool == null) {
       // The pool would keep trying until its timeout, and a first error should come at once.
-      try (Connection first = first()) {
+      try (Connection first = single()) {
         mariaDb = first.getMetaData().getDatabaseProductVersion().contains("MariaDB");
       }
       HikariConfig config = new HikariConfig();
@@ -105,8 +105,11 @@ final class Sessions implements AutoCloseable {
     return pool;
   }
 
-  /** The driver has no mode that only prefers TLS, as the server's own client does. */
-  private Connection first() throws SQLException {
+  /**
+   * A session outside the pool, with the server's own settings. The driver has no mode that only
+   * prefers TLS, as the server's client does.
+   */
+  Connection single() throws SQLException {
     try {
       Properties properties = properties(tls);
       properties.put("password", password());
@@ -117,7 +120,7 @@ final class Sessions implements AutoCloseable {
         throw e;
       }
       tls = MysqlUrl.Tls.DISABLED;
-      return first();
+      return single();
     }
   }
 

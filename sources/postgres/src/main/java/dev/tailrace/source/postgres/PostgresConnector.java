@@ -1,8 +1,12 @@
 package dev.tailrace.source.postgres;
 
+import dev.tailrace.pgwire.Connections;
 import dev.tailrace.pipeline.contract.Connector;
+import dev.tailrace.pipeline.contract.Membership;
 import dev.tailrace.pipeline.contract.Source;
+import dev.tailrace.pipeline.store.SessionLock;
 import dev.tailrace.pipeline.transform.Planner;
+import java.util.Optional;
 
 /** {@code type: postgres}. */
 public final class PostgresConnector implements Connector.OfSource<PostgresConfig> {
@@ -24,5 +28,14 @@ public final class PostgresConnector implements Connector.OfSource<PostgresConfi
   @Override
   public boolean takesOver(PostgresConfig config) {
     return config.startFrom() != null;
+  }
+
+  @Override
+  public Optional<Membership> membership(PostgresConfig config, String pipeline) {
+    String name = PostgresSource.nameFor(pipeline);
+    return Optional.of(
+        new SessionLock(
+            new AdvisoryLock(
+                new Connections(Connections.Side.SOURCE, config.url(), name, 1), name)));
   }
 }

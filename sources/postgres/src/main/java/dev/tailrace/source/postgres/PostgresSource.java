@@ -47,7 +47,7 @@ final class PostgresSource implements Source {
   private final GivingWay givingWay = new GivingWay();
 
   PostgresSource(PostgresConfig config, Planner planner, Connector.Context context) {
-    String name = "tailrace_" + context.pipeline().replace('-', '_');
+    String name = nameFor(context.pipeline());
     // One session for each range, one that holds the snapshot, and three for the catalog and locks.
     this.connections =
         new Connections(Connections.Side.SOURCE, config.url(), name, context.parallelism() + 4);
@@ -59,6 +59,10 @@ final class PostgresSource implements Source {
     this.snapshots = new SnapshotMaker(connections, tables, publication, slot);
     this.witnesses = new Witnesses(connections, slot, publication, context.allocator());
     this.config = config;
+  }
+
+  static String nameFor(String pipeline) {
+    return "tailrace_" + pipeline.replace('-', '_');
   }
 
   @Override
@@ -253,6 +257,11 @@ final class PostgresSource implements Source {
   @Override
   public Snapshot snapshot(Set<TableId> wanted) {
     return snapshots.make(wanted);
+  }
+
+  @Override
+  public boolean exportsSnapshots() {
+    return true;
   }
 
   @Override

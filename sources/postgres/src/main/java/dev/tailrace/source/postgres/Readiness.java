@@ -116,17 +116,29 @@ final class Readiness {
   }
 
   static List<String> warnings(Connection connection, long budget) throws SQLException {
-    if (connection.getMetaData().getDatabaseMajorVersion() < OLDEST_VERSION
-        || Sql.one(
+    int version = connection.getMetaData().getDatabaseMajorVersion();
+    List<String> warnings = new ArrayList<>();
+    if (version >= OLDEST_VERSION
+        && Sql.one(
             connection,
-            "select current_setting('max_slot_wal_keep_size') <> '-1'",
+            "select current_setting('max_slot_wal_keep_size') = '-1'",
             row -> row.getBoolean(1))) {
-      return List.of();
+      warnings.add(
+          "max_slot_wal_keep_size is unlimited, so while Tailrace is stopped its slot can fill the server's disk. Give it a limit, in MB, that the disk can spare. "
+              + Hosting.of(connection)
+                  .set(
+                      "max_slot_wal_keep_size",
+                      String.valueOf(Math.max(1024, budget >> 18)),
+                      false));
     }
-    return List.of(
-        "max_slot_wal_keep_size is unlimited, so while Tailrace is stopped its slot can fill the server's disk. Give it a limit, in MB, that the disk can spare. "
-            + Hosting.of(connection)
-                .set(
-                    "max_slot_wal_keep_size", String.valueOf(Math.max(1024, budget >> 18)), false));
+    if (version >= Slot.FIRST_VERSION_WITH_FAILOVER
+        && Sql.one(
+            connection,
+            "select current_setting('synchronized_standby_slots') = '' and exists (select from pg_replication_slots where slot_type = 'physical' and active)",
+            row -> row.getBoolean(1))) {
+      warnings.add(
+          "synchronized_standby_slots is empty, so the mirrors can get commits that a standby lacks, and its promotion would then stop the pipeline. Name that standby's slot there; docs/scaling.md has the other settings.");
+    }
+    return warnings;
   }
 }

@@ -86,6 +86,7 @@ final class ReplicationStream implements ChangeStream {
     Connection connection = null;
     try {
       connection = connections.replication();
+      slot.enableFailover(connection);
       CopyDual copy = start(connection, slot.name(), from, publication, output);
       // The slot is ours now. Asked to start behind it, the server would skip ahead in silence.
       if (slot.state()

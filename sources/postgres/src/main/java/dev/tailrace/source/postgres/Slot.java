@@ -5,6 +5,7 @@ import dev.tailrace.pgwire.Connections;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.store.Sql;
+import java.sql.Connection;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.util.Optional;
@@ -64,6 +65,8 @@ final class Slot {
       return OptionalLong.of(Math.max(0, end.lsn() - ((PostgresPosition) position).lsn()));
     }
   }
+
+  static final int FIRST_VERSION_WITH_FAILOVER = 17;
 
   private static final long PATIENCE_NANOS = Duration.ofSeconds(3).toNanos();
 
@@ -134,6 +137,16 @@ final class Slot {
           connection.setAutoCommit(true);
           return connection;
         });
+  }
+
+  /**
+   * Lets the server's standbys keep a copy of the slot, so that the stream can go on after a
+   * promotion. The slot must be free.
+   */
+  void enableFailover(Connection replication) throws SQLException {
+    if (replication.getMetaData().getDatabaseMajorVersion() >= FIRST_VERSION_WITH_FAILOVER) {
+      Sql.execute(replication, "ALTER_REPLICATION_SLOT " + name + " (FAILOVER true)");
+    }
   }
 
   /** The state once it passes the test, or after a few seconds. */
