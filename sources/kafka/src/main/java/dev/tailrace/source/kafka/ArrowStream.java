@@ -38,7 +38,9 @@ import org.jspecify.annotations.Nullable;
  * so that a mark falls only where the writer has committed.
  */
 final class ArrowStream implements ChangeStream {
-  private static final long ROUND_NANOS = Duration.ofMillis(50).toNanos();
+  // Between rounds, which cost the broker two requests each. It grows while they find nothing.
+private static final long SHORTEST_PAUSE_NANOS = Duration.ofMillis(50).toNanos();
+private static final long LONGEST_PAUSE_NANOS = Duration.ofMillis(400).toNanos();
 
   private static final class Followed {
     final Source.Follow follow;
@@ -75,6 +77,7 @@ final class ArrowStream implements ChangeStream {
   private final List<Followed> tables;
   private final Map<TopicPartition, Followed> reading = new HashMap<>();
   private long nextRound = System.nanoTime();
+private long pause = SHORTEST_PAUSE_NANOS;
 
   ArrowStream(
       ArrowSource source, List<Source.Follow> follows, Inlet inlet, BufferAllocator allocator) {
@@ -115,7 +118,7 @@ final class ArrowStream implements ChangeStream {
   }
 
   private void startRound() {
-    nextRound = System.nanoTime() + ROUND_NANOS;
+    
     Map<TableId, TableEntry> catalog = source.catalog();
     for (Followed table : tables) {
       TableEntry entry = catalog.get(table.id);
@@ -141,7 +144,9 @@ final class ArrowStream implements ChangeStream {
         tables.remove(table);
       }
     }
-    if (!reading.isEmpty()) {
+    pause = reading.isEmpty() ? Math.min(2 * pause, LONGEST_PAUSE_NANOS) : SHORTEST_PAUSE_NANOS;
+nextRound = System.nanoTime() + pause;
+if (!reading.isEmpty()) {
       consumer.assign(reading.keySet());
       consumer.resume(reading.keySet());
       reading.forEach((partition, table) -> consumer.seek(partition, table.next));
