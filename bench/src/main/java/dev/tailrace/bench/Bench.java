@@ -3,6 +3,7 @@ package dev.tailrace.bench;
 import static java.util.stream.Collectors.joining;
 
 import dev.tailrace.bench.crash.Crash;
+import dev.tailrace.servers.LocalKafka;
 import java.util.ArrayList;
 import java.util.EnumSet;
 import java.util.List;
@@ -27,6 +28,7 @@ public final class Bench implements Callable<Integer> {
     VERIFY,
     TABLES,
     LATENCY,
+    WORKERS,
     COMPACT,
     LIMITS,
     OUTAGE,
@@ -39,8 +41,8 @@ public final class Bench implements Callable<Integer> {
       paramLabel = "JOB",
       split = ",",
       description =
-          "Any of: read (into discard and Iceberg), shapes (the same on other data), idle (starts, and a waiting daemon), postgres, mariadb, verify, tables, latency, compact (JMH), limits (huge rows and transactions), outage (the log budget), crash (kills and outages), soak (many commits into Iceberg), scale (one commit, at ten times the rows).",
-      defaultValue = "read,shapes,idle,postgres,mariadb,verify,tables,latency")
+          "Any of: read (into discard and Iceberg), shapes (the same on other data), idle (starts, and a waiting daemon), postgres, mariadb, verify, tables, latency, workers (one against three), compact (JMH), limits (huge rows and transactions), outage (the log budget), crash (kills and outages), soak (many commits into Iceberg), scale (one commit, at ten times the rows).",
+      defaultValue = "read,shapes,idle,postgres,mariadb,verify,tables,latency,workers")
   Set<Job> jobs = Set.of();
 
   @CommandLine.Option(names = "--rows", description = "Rows to copy.")
@@ -95,6 +97,11 @@ public final class Bench implements Callable<Integer> {
           "--rows and --rounds must be at least 1, --commits at least 100, and --changes a multiple of 5000.");
       return 2;
     }
+    // The first start after a build makes the archive of classes.
+    new ProcessBuilder(Lab.TAILRACE, "--help")
+        .redirectOutput(ProcessBuilder.Redirect.DISCARD)
+        .start()
+        .waitFor();
     if (jobs.contains(Job.READ) || jobs.contains(Job.POSTGRES)) {
       throughput();
     }
@@ -124,6 +131,12 @@ public final class Bench implements Callable<Integer> {
     if (jobs.contains(Job.LATENCY)) {
       try (Lab lab = new Lab("track_commit_timestamp = on")) {
         new Latency(lab).run();
+      }
+    }
+    if (jobs.contains(Job.WORKERS)) {
+      try (Lab lab = new Lab("");
+          LocalKafka kafka = new LocalKafka()) {
+        new Workers(lab, kafka).run(rows, changes);
       }
     }
     if (jobs.contains(Job.LIMITS)) {

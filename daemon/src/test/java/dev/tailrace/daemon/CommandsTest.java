@@ -137,7 +137,8 @@ class CommandsTest extends RigTest {
     Path twin =
         Files.writeString(
             elsewhere.resolve("twin.yaml"), Files.readString(rig.file).replace("public.*", "t"));
-    assertThat(Rig.command("run", "--once", twin.toString()).err()).contains("is in use by");
+    assertThat(Rig.command("run", "--once", twin.toString()).err())
+        .contains("A daemon with another state_dir");
     assertThat(db.column("select tablename from pg_publication_tables")).hasSize(2);
 
     Path endpoint = folder.resolve(".tailrace/" + db.name() + "/admin.json");

@@ -63,6 +63,8 @@ class StandbyTest extends RigTest {
 
         killed.destroyForcibly().waitFor();
         awaitTakeover(second);
+        assertThat(rig.cli("pause", "t").err()).contains("A daemon with another state_dir");
+        assertThat(rig.cli("status").out()).contains("is running elsewhere");
         rig.start();
         awaitStandingBy(rig);
 

@@ -172,8 +172,7 @@ class WorkersTest extends RigTest {
     assertThat(one.cli("pause", table).err()).contains("Run this on the worker that");
     assertThat(List.of(outsider.cli("pause", table), outsider.tryOnce()))
         .allMatch(result -> result.code() == 1 && result.err().contains("has workers"));
-    assertThat(outsider.cli("status").out())
-        .contains("is running on other workers", "has 2 workers");
+    assertThat(outsider.cli("status").out()).contains("is running elsewhere", "has 2 workers");
 
     two.ok(two.cli("pause", table));
     assertThat(one.cli("status").out()).contains("needs attention", table + " in replica: paused");

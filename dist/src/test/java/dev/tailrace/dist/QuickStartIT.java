@@ -69,6 +69,8 @@ class QuickStartIT {
         "name: shop\\nsource: {type: postgres, url: postgresql://127.0.0.1:"
             + TestDatabase.sharedServer().port()
             + "/none}\\n";
+    assertThat(visitor.succeed("TAILRACE_JAVA_OPTS=-verbose:class tailrace/bin/tailrace --help"))
+        .contains("cli.Main source: shared objects file");
     visitor.succeed(
         "ln -s \"$PWD/tailrace/bin/tailrace\" link; printf '"
             + source
@@ -122,5 +124,7 @@ class QuickStartIT {
     assertThat(visitor.succeed("java/bin/java -version; ./link demo"))
         .contains("version \"25", "they agree")
         .doesNotContain("WARNING", "DIFFER");
+    assertThat(visitor.succeed("TAILRACE_JAVA_OPTS=-verbose:class ./link --help"))
+        .contains("cli.Main source: shared objects file");
   }
 }

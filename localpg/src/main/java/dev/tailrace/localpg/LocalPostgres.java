@@ -148,9 +148,13 @@ public final class LocalPostgres implements AutoCloseable {
     return "postgresql://%s:%s@127.0.0.1:%d/%s".formatted(USER, password, port, database);
   }
 
+  public String jdbcUrl(String database) {
+    return "jdbc:postgresql://127.0.0.1:%d/%s?user=%s&password=%s"
+        .formatted(port, database, USER, password);
+  }
+
   public Connection connect(String database) throws SQLException {
-    return DriverManager.getConnection(
-        "jdbc:postgresql://127.0.0.1:%d/%s".formatted(port, database), USER, password);
+    return DriverManager.getConnection(jdbcUrl(database));
   }
 
   /** Runs statements in a session of their own. */

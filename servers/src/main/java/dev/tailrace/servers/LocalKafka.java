@@ -5,6 +5,7 @@ import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.UUID;
+import org.apache.commons.io.FileUtils;
 
 /**
  * One node in KRaft mode, which is both broker and controller. Its second port takes SASL PLAIN.
@@ -68,6 +69,11 @@ broker.session.timeout.ms=4000
 
   public void kill() {
     process.kill();
+  }
+
+  /** What its topics take on disk. */
+  public long bytes() {
+    return FileUtils.sizeOf(process.home.resolve("data").toFile());
   }
 
   public String brokers() {

@@ -80,7 +80,13 @@ public final class CopyJob implements AutoCloseable {
 
   /** Spark gives each task's first result, and drops those of any other attempt. */
   private Stream<byte[]> run(byte[] work, int ranges) {
-    JavaSparkContext context = spark();
+    JavaSparkContext context;
+    try {
+      context = spark();
+    } catch (Exception e) {
+      // Scala throws checked exceptions without saying so.
+      throw new IllegalStateException("Spark has not started: " + e.getMessage(), e);
+    }
     Broadcast<byte[]> shared = context.broadcast(work);
     List<Integer> numbers = IntStream.range(0, ranges).boxed().toList();
     // Every result, and then the end.

@@ -58,8 +58,7 @@ public final class TestDatabase implements AutoCloseable {
   }
 
   public String jdbcUrl() {
-    return "jdbc:postgresql://127.0.0.1:%d/%s?user=%s&password=%s"
-        .formatted(server.port(), name, LocalPostgres.USER, server.password());
+    return server.jdbcUrl(name);
   }
 
   /** Makes a role that may log in, named after the database, and returns the URL for it. */

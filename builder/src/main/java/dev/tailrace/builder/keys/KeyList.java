@@ -74,6 +74,16 @@ public final class KeyList {
     return finish();
   }
 
+  /** Forgets every key, and makes room for so many, if each is an integer. */
+  void clear(int expected) {
+    if (expected >= starts.length) {
+      int room = expected + expected / 8 + 2;
+      starts = new int[room];
+      bytes = new byte[Math.max(bytes.length, Math.multiplyExact(room, 1 + Long.BYTES))];
+    }
+    truncate(0);
+  }
+
   /** Keeps only the first {@code count} keys. */
   public void truncate(int count) {
     size = count;

@@ -19,7 +19,7 @@ public final class KeyTable {
 
   /** Forgets every key, and makes room for about so many. It takes time in proportion to those. */
   public void clear(int expected) {
-    keys.truncate(0);
+    keys.clear(expected);
     mask = Integer.highestOneBit(Math.max(expected, 8)) * 4 - 1;
     if (slots.length <= mask) {
       slots = new long[mask + 1];

@@ -5,7 +5,6 @@ import dev.tailrace.daemon.config.Config;
 import dev.tailrace.daemon.run.CopyProgress;
 import dev.tailrace.daemon.serve.Daemon;
 import dev.tailrace.pipeline.contract.Fault;
-import dev.tailrace.pipeline.contract.Membership;
 import dev.tailrace.pipeline.runtime.RemoteCopy;
 import dev.tailrace.pipeline.runtime.Status;
 import java.io.IOException;
@@ -22,7 +21,7 @@ import picocli.CommandLine;
 /** A command that runs the pipeline in this process. */
 abstract class DaemonCommand extends PipelineCommand {
   private static final Logger LOG = LoggerFactory.getLogger(DaemonCommand.class);
-  private static final Duration LOOK = Duration.ofMillis(200);
+  private static final Duration LOOK = Duration.ofMillis(500);
 
   /** How a run has ended. */
   record End(int code, Status status, boolean signalled) {}
@@ -60,11 +59,11 @@ abstract class DaemonCommand extends PipelineCommand {
   /** The caller holds the state folder's lock. */
   End serve(
       Config config,
-      Membership.Role role,
+      Daemon.Role role,
       @Nullable Duration timeout,
       RemoteCopy.@Nullable Executors executors)
       throws IOException, InterruptedException, ExecutionException {
-    boolean once = role == Membership.Role.ONCE;
+    boolean once = role == Daemon.Role.ONCE;
     Daemon daemon = new Daemon(config, role, executors);
     try (Termination termination = new Termination(daemon::stop)) {
       if (!once) {
@@ -84,7 +83,7 @@ abstract class DaemonCommand extends PipelineCommand {
           LOG.info(
               "{} has started{}. For the address of its web page, run: {}",
               config.name(),
-              role == Membership.Role.STANDBY ? ", and stands by" : "",
+              role == Daemon.Role.STANDBY ? ", and stands by" : "",
               commandLine("page"));
         }
         timedOut = follow(daemon, late);

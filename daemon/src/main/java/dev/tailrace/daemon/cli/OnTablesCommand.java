@@ -3,10 +3,10 @@ package dev.tailrace.daemon.cli;
 import dev.tailrace.daemon.admin.AdminClient;
 import dev.tailrace.daemon.config.Config;
 import dev.tailrace.daemon.run.Assembly;
-import dev.tailrace.daemon.run.StateLock;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.runtime.Command;
 import dev.tailrace.pipeline.runtime.Status;
+import java.io.Closeable;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -44,7 +44,7 @@ abstract class OnTablesCommand extends PipelineCommand {
     if (daemon.isPresent()) {
       return daemon.get().send(command, timeout);
     }
-    try (StateLock lock = lock(config);
+    try (Closeable lock = lock(config);
         Assembly assembly = new Assembly(config, 1)) {
       Status status = assembly.pipeline().store(command);
       out().println("The pipeline is not running; this is stored for its next run.");

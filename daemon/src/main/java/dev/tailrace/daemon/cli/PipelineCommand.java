@@ -1,7 +1,6 @@
 package dev.tailrace.daemon.cli;
 
 import static java.util.Objects.requireNonNull;
-import static java.util.stream.Collectors.joining;
 
 import dev.tailrace.daemon.admin.AdminClient;
 import dev.tailrace.daemon.config.Config;
@@ -9,12 +8,13 @@ import dev.tailrace.daemon.config.ConfigLoader;
 import dev.tailrace.daemon.run.StateLock;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Membership;
-import dev.tailrace.pipeline.contract.Roster;
 import dev.tailrace.pipeline.runtime.Status;
+import java.io.Closeable;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.Optional;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
@@ -50,26 +50,21 @@ abstract class PipelineCommand implements Callable<Integer> {
   }
 
   /** Takes the whole pipeline for this process, or says that a daemon has it. */
-  StateLock lock(Config config) throws IOException {
-    if (config.source().hasWorkers() && !StateLock.isHeld(config.stateDir())) {
-      Roster group = roster(config);
-      if (!group.workers().isEmpty()) {
-        throw new Fault.Fatal(
-            "The group "
-                + group.name()
-                + " has workers, and none of them uses this state_dir. Run this beside one of them, or stop them first: "
-                + group.workers().stream()
-                    .map(Roster.Worker::name)
-                    .map(StatusText::plain)
-                    .collect(joining(", ")));
-      }
-    }
-    return lockFolder(config);
-  }
-
-  static Roster roster(Config config) {
-    try (Membership group = config.membership().orElseThrow()) {
-      return group.lookUp().orElseThrow();
+  Closeable lock(Config config) throws IOException {
+    StateLock folder = lockFolder(config);
+    Membership others = config.membership().orElse(null);
+    Closeable both =
+        () -> {
+          try (folder) {
+            Optional.ofNullable(others).ifPresent(Membership::close);
+          }
+        };
+    try {
+      Optional.ofNullable(others).ifPresent(Membership::reserve);
+      return both;
+    } catch (RuntimeException e) {
+      both.close();
+      throw e;
     }
   }
 

@@ -2,7 +2,7 @@ package dev.tailrace.daemon.cli;
 
 import dev.tailrace.daemon.config.Config;
 import dev.tailrace.daemon.run.Assembly;
-import dev.tailrace.daemon.run.StateLock;
+import java.io.Closeable;
 import java.io.IOException;
 import picocli.CommandLine;
 
@@ -16,7 +16,7 @@ import picocli.CommandLine;
 final class ReattachCommand extends PipelineCommand {
   @Override
   int run(Config config) throws IOException {
-    try (StateLock lock = lock(config)) {
+    try (Closeable lock = lock(config)) {
       err().println("Connecting. This waits for transactions that are open at the source.");
       err().flush();
       try (Assembly assembly = new Assembly(config, 1)) {
@@ -26,7 +26,7 @@ final class ReattachCommand extends PipelineCommand {
         }
       }
       try (Assembly assembly = new Assembly(config, 1)) {
-        int code = report(assembly.pipeline().storedStatus(), out());
+        int code = report(assembly.pipeline().storedStatus(false), out());
         out()
             .println(
                 "Writes may start. Run the pipeline, and prove the mirrors with: "

@@ -2,7 +2,7 @@ package dev.tailrace.daemon.cli;
 
 import dev.tailrace.daemon.config.Config;
 import dev.tailrace.daemon.run.Assembly;
-import dev.tailrace.daemon.run.StateLock;
+import java.io.Closeable;
 import java.io.IOException;
 import java.util.List;
 import picocli.CommandLine;
@@ -14,7 +14,7 @@ import picocli.CommandLine;
 final class RemoveCommand extends PipelineCommand {
   @Override
   int run(Config config) throws IOException {
-    try (StateLock lock = lock(config);
+    try (Closeable lock = lock(config);
         Assembly assembly = new Assembly(config, 1)) {
       List<String> removed = assembly.remove();
       out()

@@ -3,8 +3,9 @@ package dev.tailrace.daemon.cli;
 import dev.tailrace.daemon.admin.AdminClient;
 import dev.tailrace.daemon.config.Config;
 import dev.tailrace.daemon.run.StateLock;
+import dev.tailrace.daemon.serve.Daemon;
 import dev.tailrace.pipeline.contract.Fault;
-import dev.tailrace.pipeline.contract.Membership;
+import java.io.Closeable;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.time.Duration;
@@ -50,18 +51,16 @@ final class RunCommand extends DaemonCommand {
     if (standby && !config.source().hasWorkers() && StateLock.isHeld(config.stateDir())) {
       remark(config.name() + " stands by, for the daemon that has " + config.stateDir() + ".");
       try (StateLock lock = awaitFolder(config)) {
-        return serve(config, Membership.Role.DAEMON, null, null).code();
+        return serve(config, Daemon.Role.DAEMON, null, null).code();
       }
     }
     if (standby) {
       requireSharedPipeline(config);
     }
-    try (StateLock lock = once ? lock(config) : lockFolder(config)) {
+    try (Closeable lock = once ? lock(config) : lockFolder(config)) {
       return serve(
               config,
-              once
-                  ? Membership.Role.ONCE
-                  : standby ? Membership.Role.STANDBY : Membership.Role.DAEMON,
+              once ? Daemon.Role.ONCE : standby ? Daemon.Role.STANDBY : Daemon.Role.DAEMON,
               timeout,
               null)
           .code();
@@ -78,7 +77,7 @@ final class RunCommand extends DaemonCommand {
   }
 
   /** Now, and not on the day that it has to take over. */
-  private static void requireSharedPipeline(Config config) {
+  private void requireSharedPipeline(Config config) {
     if (config.source().hasWorkers()) {
       throw new Fault.Usage(
           "Workers take over from each other, so a group needs no --standby. Start one more worker.");
@@ -105,5 +104,16 @@ final class RunCommand extends DaemonCommand {
                                   + path
                                   + " here, and a standby goes on in the same sinks. Start the first daemon first, and put the sink on a disk that both have.");
                         }));
+    config
+        .sinks()
+        .forEach(
+            (name, sink) -> {
+              if (sink.intake().asLogged()) {
+                remark(
+                    "sinks."
+                        + name
+                        + ": a large commit goes to Kafka in pieces, which wait in state_dir. After a takeover in the middle of one, its table needs `resync`, unless both daemons have the same state_dir.");
+              }
+            });
   }
 }

@@ -3,10 +3,10 @@ package dev.tailrace.daemon.cli;
 import dev.tailrace.daemon.config.Config;
 import dev.tailrace.daemon.config.PortableConfig;
 import dev.tailrace.daemon.run.Assembly;
-import dev.tailrace.daemon.run.StateLock;
+import dev.tailrace.daemon.serve.Daemon;
 import dev.tailrace.pipeline.contract.Fault;
-import dev.tailrace.pipeline.contract.Membership;
 import dev.tailrace.pipeline.runtime.RemoteCopy;
+import java.io.Closeable;
 import java.io.IOException;
 import java.util.concurrent.ExecutionException;
 import java.util.function.BiFunction;
@@ -51,11 +51,11 @@ final class SparkCopyCommand extends DaemonCommand {
     RemoteCopy.Executors executors =
         (job, ranges) ->
             spark.apply(SerializationUtils.serialize(new SparkCopy.Task(portable, job)), ranges);
-    try (StateLock lock = lock(config)) {
-      End end = serve(config, Membership.Role.ONCE, null, executors);
+    try (Closeable lock = lock(config)) {
+      End end = serve(config, Daemon.Role.ONCE, null, executors);
       // What was spooled during the copy is on this machine, and the daemon may start on another.
       if (end.code() == 0 && !end.signalled() && end.status().spoolBytes() > 0) {
-        end = serve(config, Membership.Role.ONCE, null, executors);
+        end = serve(config, Daemon.Role.ONCE, null, executors);
       }
       if (end.status().spoolBytes() > 0) {
         remark(

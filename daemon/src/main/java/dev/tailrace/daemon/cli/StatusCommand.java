@@ -5,11 +5,11 @@ import dev.tailrace.daemon.config.Config;
 import dev.tailrace.daemon.run.Assembly;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Json;
+import dev.tailrace.pipeline.contract.Membership;
 import dev.tailrace.pipeline.runtime.Status;
 import java.io.PrintWriter;
 import java.io.StringWriter;
 import java.time.Duration;
-import java.util.Optional;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
 import picocli.CommandLine;
@@ -82,23 +82,27 @@ final class StatusCommand extends PipelineCommand {
 
   /** A worker knows its own tables, and the sinks tell of the others. */
   private Status read(Config config) {
-    Optional<Status> live =
-        AdminClient.find(config.stateDir()).map(daemon -> daemon.status(timeout));
-    if (!config.source().hasWorkers()) {
-      return live.orElseGet(() -> stored(config));
-    }
+    return AdminClient.find(config.stateDir())
+        .map(daemon -> daemon.status(timeout))
+        .map(own -> config.source().hasWorkers() ? own.withOthers(stored(config)) : own)
+        .orElseGet(() -> fromOutside(config));
+  }
+
+  private static Status fromOutside(Config config) {
     Status stored = stored(config);
-    try {
-      return live.map(own -> own.withOthers(stored))
-          .orElseGet(() -> stored.with(roster(config), null));
-    } catch (Fault.Transient e) {
-      return stored.with(null, e.getMessage());
+    try (Membership others = config.membership().orElse(null)) {
+      return (others == null || stored.sourceError() != null)
+          ? stored
+          : stored.with(others.anyAtWork(), others.roster(), null);
+    } catch (Fault e) {
+      return stored.with(false, null, e.getMessage());
     }
   }
 
+  /** No worker gets a table that is no longer selected, and so none records that it is gone. */
   private static Status stored(Config config) {
     try (Assembly assembly = new Assembly(config, Integer.MAX_VALUE)) {
-      return assembly.pipeline().storedStatus();
+      return assembly.pipeline().storedStatus(config.source().hasWorkers());
     }
   }
 }

@@ -31,7 +31,7 @@ final class StatusText {
                 ? "standing by"
                 : status.running()
                     ? "running"
-                    : status.runsElsewhere() ? "running on other workers" : "not running")
+                    : status.runsElsewhere() ? "running elsewhere" : "not running")
             + (!status.healthy()
                 ? ", and needs attention"
                 : status.running() ? ", and healthy" : "")

@@ -9,7 +9,6 @@ import dev.tailrace.daemon.config.Config;
 import dev.tailrace.daemon.config.Serving;
 import dev.tailrace.daemon.run.Assembly;
 import dev.tailrace.daemon.run.Runner;
-import dev.tailrace.daemon.run.StateLock;
 import dev.tailrace.daemon.serve.Daemon;
 import dev.tailrace.pipeline.contract.Duty;
 import dev.tailrace.pipeline.contract.Fault;
@@ -18,6 +17,7 @@ import dev.tailrace.pipeline.runtime.Command;
 import dev.tailrace.pipeline.runtime.Pipeline;
 import dev.tailrace.pipeline.verify.Report;
 import dev.tailrace.pipeline.verify.Verdict;
+import java.io.Closeable;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.time.Duration;
@@ -110,7 +110,7 @@ final class VerifyCommand extends PipelineCommand {
   /** A mirror can be compared only where the source is now, so the pipeline runs meanwhile. */
   private Report runAlone(Config config, Command.Verify command)
       throws IOException, InterruptedException, ExecutionException {
-    try (StateLock lock = lock(config)) {
+    try (Closeable lock = lock(config)) {
       Assembly assembly = new Assembly(config, Daemon.BOUNDED_TRIES, true, Duty.ALONE, null);
       Pipeline pipeline = assembly.pipeline();
       try (Runner runner = new Runner(assembly);

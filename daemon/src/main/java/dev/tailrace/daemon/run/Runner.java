@@ -5,17 +5,21 @@ import dev.tailrace.pipeline.runtime.Pipeline;
 import dev.tailrace.pipeline.runtime.Step;
 import java.time.Duration;
 import java.util.ArrayList;
-import java.util.Collections;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.concurrent.locks.Lock;
+import java.util.concurrent.locks.ReentrantLock;
 
 /** Gives each step of a pipeline a thread. */
 public final class Runner implements AutoCloseable {
-  private static final Duration SHORTEST_IDLE = Duration.ofMillis(1);
-  private static final Duration LONGEST_IDLE = Duration.ofMillis(50);
+  private static final long SHORTEST_IDLE_NANOS = Duration.ofMillis(1).toNanos();
+
   private static final Duration JOIN_PATIENCE = Duration.ofSeconds(2);
 
   private final Assembly assembly;
-  private final List<Thread> threads = new ArrayList<>();
+  // Each holds its lock during a step, in which an interrupt would close its files.
+  private final Map<Thread, Lock> threads = new LinkedHashMap<>();
   private final List<Caretaker> caretakers = new ArrayList<>();
   private volatile boolean closing;
 
@@ -37,24 +41,48 @@ public final class Runner implements AutoCloseable {
   }
 
   private void start(String name, Step step) {
-    Thread thread = new Thread(() -> run(step), "tailrace-" + name);
+    Lock stepping = new ReentrantLock();
+    Thread thread = new Thread(() -> run(step, stepping), "tailrace-" + name);
     thread.setDaemon(true);
-    threads.add(thread);
+    threads.put(thread, stepping);
     thread.start();
   }
 
-  private void run(Step step) {
+  /**
+   * One step of work, such as the answer to a keepalive, does not make a quiet thread a busy one.
+   */
+  private void run(Step step, Lock stepping) {
     try {
-      for (Duration idle = SHORTEST_IDLE; !closing; ) {
-        if (step.step()) {
-          idle = SHORTEST_IDLE;
-        } else {
-          step.idle(idle);
-          idle = Collections.min(List.of(idle.multipliedBy(2), LONGEST_IDLE));
+      for (long idle = SHORTEST_IDLE_NANOS; !closing; ) {
+        boolean worked;
+        stepping.lock();
+        try {
+          worked = closing || step.step();
+        } finally {
+          stepping.unlock();
+        }
+        if (worked) {
+          idle = Math.max(idle / 8, SHORTEST_IDLE_NANOS);
+        } else if (!closing) {
+          idle = Math.min(idle, step.longestIdle().toNanos());
+          step.idle(Duration.ofNanos(idle));
+          idle *= 2;
         }
       }
-    } catch (InterruptedException | RuntimeException | Error e) {
+    } catch (InterruptedException closed) {
+      // Only a stop does that.
+    } catch (RuntimeException | Error e) {
       assembly.pipeline().ended().completeExceptionally(e);
+    }
+  }
+
+  private static void wakeIfIdle(Thread thread, Lock stepping) {
+    if (stepping.tryLock()) {
+      try {
+        thread.interrupt();
+      } finally {
+        stepping.unlock();
+      }
     }
   }
 
@@ -72,17 +100,18 @@ public final class Runner implements AutoCloseable {
   public boolean stop(Duration patience) {
     closing = true;
     caretakers.forEach(Caretaker::stop);
+    threads.forEach(Runner::wakeIfIdle);
     // This breaks off the reads that the copy's threads may be in.
     assembly.source().close();
     long deadline = System.currentTimeMillis() + patience.toMillis();
     try {
-      for (Thread thread : threads) {
+      for (Thread thread : threads.keySet()) {
         thread.join(Math.max(1, deadline - System.currentTimeMillis()));
       }
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
     }
-    boolean ended = threads.stream().noneMatch(Thread::isAlive);
+    boolean ended = threads.keySet().stream().noneMatch(Thread::isAlive);
     if (ended) {
       assembly.close();
     }

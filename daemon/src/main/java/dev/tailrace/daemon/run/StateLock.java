@@ -1,6 +1,7 @@
 package dev.tailrace.daemon.run;
 
 import dev.tailrace.pipeline.contract.Fault;
+import java.io.Closeable;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.channels.FileChannel;
@@ -17,7 +18,7 @@ import java.util.concurrent.locks.LockSupport;
  * Lets one process at a time work on a pipeline from its state folder. The system frees it when
  * that process dies.
  */
-public final class StateLock implements AutoCloseable {
+public final class StateLock implements Closeable {
   private final FileChannel channel;
 
   private StateLock(FileChannel channel) {

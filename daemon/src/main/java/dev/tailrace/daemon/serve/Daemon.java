@@ -27,6 +27,7 @@ import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.function.BooleanSupplier;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -39,6 +40,13 @@ public final class Daemon implements Controls, AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(Daemon.class);
   private static final Duration RESTART_PATIENCE = Duration.ofMinutes(1);
 
+  public enum Role {
+    /** It catches up and ends. The caller has {@link Membership#reserve reserved} the pipeline. */
+    ONCE,
+    DAEMON,
+    STANDBY
+  }
+
   private record Reload(Config config, CompletableFuture<Status> reply) {}
 
   private final RemoteCopy.@Nullable Executors executors;
@@ -49,25 +57,26 @@ public final class Daemon implements Controls, AutoCloseable {
   private Duty duty = Duty.ALONE;
   // Whether the pipeline has been told to stop, since it had another duty.
   private boolean outdated;
+  private volatile @Nullable RuntimeException failure;
   private @Nullable Runner runner;
   private @Nullable Reload reload;
   private @Nullable Command ending;
 
   /** The caller holds the state folder's lock. */
-  public Daemon(Config config, Membership.Role role, RemoteCopy.@Nullable Executors executors) {
+  public Daemon(Config config, Role role, RemoteCopy.@Nullable Executors executors) {
     this.config = config;
     this.executors = executors;
-    this.lasting = role != Membership.Role.ONCE;
+    this.lasting = role != Role.ONCE;
     synchronized (this) {
       join(role);
       this.assembly = assemble();
     }
   }
 
-  private void join(Membership.Role role) {
-    Membership joined = config.membership().orElse(null);
+  private void join(Role role) {
+    Membership joined = lasting ? config.membership().orElse(null) : null;
     membership = joined;
-    duty = joined == null ? Duty.ALONE : joined.join(role, new Duties(joined));
+    duty = joined == null ? Duty.ALONE : joined.join(role == Role.STANDBY, new Duties(joined));
   }
 
   private Assembly assemble() {
@@ -85,6 +94,15 @@ public final class Daemon implements Controls, AutoCloseable {
 
     @Override
     public void assign(Duty next) {
+      change(next, pipeline -> pipeline.submit(new Command.Stop()));
+    }
+
+    @Override
+    public void depose(Duty next) {
+      change(next, Pipeline::abandon);
+    }
+
+    private void change(Duty next, Function<Pipeline, CompletableFuture<Status>> stop) {
       CompletableFuture<Status> stopped;
       synchronized (Daemon.this) {
         if (!from.equals(membership)) {
@@ -99,7 +117,7 @@ public final class Daemon implements Controls, AutoCloseable {
           return;
         }
         outdated = true;
-        stopped = pipeline().submit(new Command.Stop());
+        stopped = stop.apply(pipeline());
       }
       var unused = stopped.exceptionally(failed -> pipeline().status()).join();
     }
@@ -108,7 +126,7 @@ public final class Daemon implements Controls, AutoCloseable {
     public void fail(RuntimeException error) {
       synchronized (Daemon.this) {
         if (from.equals(membership)) {
-          pipeline().ended().completeExceptionally(error);
+          failure = error;
         }
       }
     }
@@ -124,7 +142,7 @@ public final class Daemon implements Controls, AutoCloseable {
     Membership present = membership;
     return present == null
         ? pipeline().status()
-        : pipeline().status().with(present.roster(), present.trouble());
+        : pipeline().status().with(false, present.roster(), present.trouble());
   }
 
   public Config config() {
@@ -194,6 +212,9 @@ public final class Daemon implements Controls, AutoCloseable {
    * pipeline.
    */
   public Optional<Status> await(Duration most) throws InterruptedException, ExecutionException {
+    if (failure != null) {
+      throw new ExecutionException(failure);
+    }
     Status last;
     try {
       last = pipeline().ended().get(most.toMillis(), TimeUnit.MILLISECONDS);
@@ -227,10 +248,7 @@ public final class Daemon implements Controls, AutoCloseable {
     synchronized (this) {
       if (next != null) {
         config = next;
-        join(
-            (duty.standsBy() && !next.source().hasWorkers())
-                ? Membership.Role.STANDBY
-                : Membership.Role.DAEMON);
+        join((duty.standsBy() && !next.source().hasWorkers()) ? Role.STANDBY : Role.DAEMON);
       }
       assembly = assemble();
       outdated = false;

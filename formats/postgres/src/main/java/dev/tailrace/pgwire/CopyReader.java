@@ -5,6 +5,8 @@ import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.Arrays;
 import java.util.concurrent.Semaphore;
+import java.util.concurrent.locks.LockSupport;
+import javax.net.ssl.SSLSocket;
 import org.apache.commons.lang3.reflect.FieldUtils;
 import org.postgresql.PGConnection;
 import org.postgresql.copy.CopyOut;
@@ -19,6 +21,7 @@ import org.postgresql.core.VisibleBufferedInputStream;
 public final class CopyReader {
   private static final int PIECE_BYTES = 1 << 20;
   private static final int READ_BYTES = 128 << 10;
+  private static final long GATHER_NANOS = 500_000;
   private static final int KEPT_BYTES = 1 << 20;
   private static final int LARGE_BYTES = 16 << 20;
   // A large row is in memory several times on its way, and all ranges share the process's heap.
@@ -38,6 +41,9 @@ public final class CopyReader {
 
   private final CopyOut copy;
   private final PGStream stream;
+  private final VisibleBufferedInputStream in;
+  // An encrypted stream does not tell how much has arrived.
+  private final boolean gathers;
   private final Oversized oversized;
   private final Runnable meanwhile;
   private byte[] buffer = new byte[0];
@@ -57,8 +63,8 @@ public final class CopyReader {
           (PGStream)
               FieldUtils.readField(
                   connection.unwrap(BaseConnection.class).getQueryExecutor(), "pgStream", true);
-      VisibleBufferedInputStream in =
-          (VisibleBufferedInputStream) FieldUtils.readField(stream, "pgInput", true);
+      this.in = (VisibleBufferedInputStream) FieldUtils.readField(stream, "pgInput", true);
+      this.gathers = !(stream.getSocket() instanceof SSLSocket) && !stream.isGssEncrypted();
       if (in.getBuffer().length < READ_BYTES) {
         FieldUtils.writeField(in, "buffer", Arrays.copyOf(in.getBuffer(), READ_BYTES), true);
       }
@@ -127,6 +133,10 @@ public final class CopyReader {
     try {
       if (!active) {
         return handOver(-1, false, messages);
+      }
+      // Waking for each small message would cost this side and the server more than the wait.
+      if (gathers && in.available() == 0) {
+        LockSupport.parkNanos(GATHER_NANOS);
       }
       if (!stream.hasMessagePending()) {
         return 0;

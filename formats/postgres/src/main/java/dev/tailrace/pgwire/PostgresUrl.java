@@ -2,13 +2,13 @@ package dev.tailrace.pgwire;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
-import static java.util.stream.Collectors.joining;
 
 import com.fasterxml.jackson.annotation.JsonCreator;
 import dev.tailrace.pipeline.config.Nearest;
 import dev.tailrace.pipeline.config.PasswordCommand;
 import dev.tailrace.pipeline.config.UrlText;
 import java.net.URLEncoder;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -114,13 +114,12 @@ public final class PostgresUrl {
       throw new IllegalArgumentException(
           "Unix sockets are not supported; give a host, such as localhost");
     }
-    hosts =
-        Arrays.stream(host.split(",", -1))
-            .map(one -> (one.isEmpty() || one.startsWith(":")) ? "localhost" + one : one)
-            .map(one -> (port == null || one.matches(".*:\\d+")) ? one : one + ":" + port)
-            .collect(joining(","));
+    hosts = hosts(host.split(",", -1), port == null ? new String[0] : port.split(",", -1));
     if (hosts.contains(",")) {
       parameters.putIfAbsent("targetServerType", "primary");
+      // The driver would take a role's own setting for the sign of a standby.
+      parameters.merge(
+          "options", "-c default_transaction_read_only=off", (theirs, ours) -> theirs + " " + ours);
     }
     parameters.putIfAbsent("user", System.getProperty("user.name"));
     String name =
@@ -136,6 +135,22 @@ public final class PostgresUrl {
     if (org.postgresql.Driver.parseURL(jdbc(), null) == null) {
       throw malformed();
     }
+  }
+
+  /** As in libpq, there is one port for each host, or one for all. */
+  private static String hosts(String[] names, String[] ports) {
+    if (ports.length > 1 && ports.length != names.length) {
+      throw new IllegalArgumentException("the URL needs one port for each host, or one for all");
+    }
+    List<String> all = new ArrayList<>();
+    for (String name : names) {
+      String host = (name.isEmpty() || name.startsWith(":")) ? "localhost" + name : name;
+      all.add(
+          (ports.length == 0 || host.matches(".*:\\d+"))
+              ? host
+              : host + ":" + ports[all.size() % ports.length]);
+    }
+    return String.join(",", all);
   }
 
   private PostgresUrl(PostgresUrl url, PasswordCommand password) {

@@ -24,7 +24,7 @@ class PostgresUrlTest {
       postgresql://app:a+b@[::1]:5433/shop                             | [::1]:5433/shop     | app   | a+b
       postgresql://app:x@one:1,two:2/shop                              | one:1,two:2/shop    | app   | x
       postgresql:///shop?host=db&port=7&user=app&password=x            | db:7/shop           | app   | x
-      postgresql:///shop?host=a,b&port=7&user=app&password=x | a:7,b:7/shop | app | x
+      postgresql:///shop?host=a,b&port=7,8&user=app&password=x | a:7,b:8/shop | app | x
           postgresql://app:x@db                                            | db/app              | app   | x
       """)
   void readsUrlsAsPeoplePasteThem(String text, String address, String user, String password) {

@@ -1,6 +1,5 @@
 package dev.tailrace.pipeline.contract;
 
-import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -8,26 +7,27 @@ import org.jspecify.annotations.Nullable;
  * spares them from getting in each other's way: what keeps a sink exact is its conditional commit.
  */
 public interface Membership extends AutoCloseable {
-  /** How a process was started. */
-  enum Role {
-    /** It catches up and ends, and takes orders from nobody. */
-    ONCE,
-    DAEMON,
-    /** It waits until no other daemon is at work. */
-    STANDBY
-  }
 
   /** Called on a thread of the membership. */
   interface Listener {
     /** Returns once nothing is done that the duty lacks. */
     void assign(Duty duty);
 
+    /** The same, but another daemon may already be doing the rest. */
+    void depose(Duty duty);
+
     /** No more duties will follow. */
     void fail(RuntimeException error);
   }
 
-  /** Returns at once, with the duty to begin with. */
-  Duty join(Role role, Listener listener);
+  /** For a daemon. Returns the duty to begin with, within a few seconds. */
+  Duty join(boolean asStandby, Listener listener);
+
+  /**
+   * In place of joining, for a command that needs the whole pipeline until this is closed. Throws
+   * {@link Fault.Fatal} if a daemon is at work.
+   */
+  void reserve();
 
   /** Why the server is being tried again, if it is. */
   @Nullable String trouble();
@@ -37,10 +37,8 @@ public interface Membership extends AutoCloseable {
     return null;
   }
 
-  /** In place of joining: asks who the workers are. */
-  default Optional<Roster> lookUp() {
-    return Optional.empty();
-  }
+  /** In place of joining: asks the server. */
+  boolean anyAtWork();
 
   /** Gives the duty up. */
   @Override

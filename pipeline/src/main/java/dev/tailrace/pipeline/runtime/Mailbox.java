@@ -5,7 +5,6 @@ import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.List;
 import java.util.Optional;
-import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
@@ -13,7 +12,7 @@ import org.jspecify.annotations.Nullable;
 /** A queue that wakes its reader. Each user says what bounds it. */
 final class Mailbox<T> {
   private final Deque<T> items = new ArrayDeque<>();
-  private final Semaphore arrivals = new Semaphore(0);
+  private boolean woken;
 
   synchronized void add(T item) {
     items.add(item);
@@ -25,12 +24,12 @@ final class Mailbox<T> {
     wake();
   }
 
-  void wake() {
-    arrivals.release();
+  synchronized void wake() {
+    woken = true;
+    notifyAll();
   }
 
   synchronized @Nullable T poll() {
-    var unused = arrivals.tryAcquire();
     return items.poll();
   }
 
@@ -53,9 +52,13 @@ final class Mailbox<T> {
     return taken;
   }
 
-  void await(Duration most) throws InterruptedException {
-    if (isEmpty()) {
-      var unused = arrivals.tryAcquire(most.toNanos(), TimeUnit.NANOSECONDS);
+  synchronized void await(Duration most) throws InterruptedException {
+    long deadline = System.nanoTime() + most.toNanos();
+    for (long left = most.toNanos();
+        items.isEmpty() && !woken && left > 0;
+        left = deadline - System.nanoTime()) {
+      TimeUnit.NANOSECONDS.timedWait(this, left);
     }
+    woken = false;
   }
 }

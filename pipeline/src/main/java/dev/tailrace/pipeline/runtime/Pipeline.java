@@ -73,6 +73,7 @@ public final class Pipeline implements Step, AutoCloseable {
   private final CompletableFuture<Status> drainReply = ended.thenApply(this::requireDrained);
   private volatile Status status;
   private volatile Duty duty;
+  private volatile boolean abandoned;
   private long nextStatus;
   private int savedChanges;
   private long acknowledgedChanges;
@@ -252,15 +253,25 @@ public final class Pipeline implements Step, AutoCloseable {
             }));
   }
 
+  /**
+   * Any thread may call this. It ends at once, and stores nothing over what another daemon may have
+   * stored since.
+   */
+  public CompletableFuture<Status> abandon() {
+    abandoned = true;
+    events.wake();
+    return ended;
+  }
+
   /** Throws if the pipeline cannot go on. */
   @Override
   public boolean step() {
     if (ended.isDone()) {
       return false;
     }
-    if (duty.standsBy()) {
-      // A stop is all that it takes.
-      if (!requests.isEmpty()) {
+    if (abandoned || duty.standsBy()) {
+      // A stop is the only request that a standby takes.
+      if (abandoned || !requests.isEmpty()) {
         end();
       }
       return false;
@@ -299,16 +310,34 @@ public final class Pipeline implements Step, AutoCloseable {
     events.await(most);
   }
 
+  /** Nothing wakes it for the source, so it looks often enough for the most frequent commits. */
+  @Override
+  public Duration longestIdle() {
+    long interval =
+        links.all().stream()
+            .mapToLong(link -> link.destination.commitInterval().toMillis())
+            .min()
+            .orElseThrow();
+    return Duration.ofMillis(
+        (draining || stopDeadline != Long.MAX_VALUE || crew.reserved())
+            ? 50
+            : Math.max(50, Math.min(500, interval / 20)));
+  }
+
   /**
    * For a pipeline that is not running: what the sinks have stored, and the log that the source
    * holds.
    */
-  public Status storedStatus() {
+  public Status storedStatus(boolean selectedOnly) {
     stepSinksUntil(() -> !links.anyLoading());
+    List<Mirror> chosen =
+        mirrors.all().stream()
+            .filter(mirror -> !selectedOnly || source.selects(mirror.table()))
+            .toList();
     try {
-      return status(mirrors.all(), false, source.log().orElse(null), null);
+      return status(chosen, false, source.log().orElse(null), null);
     } catch (Fault e) {
-      return status(mirrors.all(), false, null, e.getMessage());
+      return status(chosen, false, null, e.getMessage());
     }
   }
 
@@ -493,6 +522,9 @@ public final class Pipeline implements Step, AutoCloseable {
     } else if (stopDeadline == Long.MAX_VALUE) {
       stopDeadline = now + STOP_MILLIS;
       barriersAtStop = reader.barriers();
+      if (duty.succeeds()) {
+        links.all().forEach(SinkLink::saveAgain);
+      }
       reader.commitAll();
     }
   }
@@ -507,7 +539,15 @@ public final class Pipeline implements Step, AutoCloseable {
         // Its positions are yet to be checked against the source's history.
         disconnect();
       }
+      List<Mirror> unknown =
+          loaded.tables().keySet().stream()
+              .map(table -> new Mirror(loaded.sink(), table))
+              .filter(mirror -> !mirrors.all().contains(mirror))
+              .toList();
       links.named(loaded.sink()).on(loaded, settings.verifiesOnly());
+      if (duty.isWorker()) {
+        watch.retryFaulted(unknown);
+      }
       links.named(loaded.sink()).load(watch.tables(links.named(loaded.sink())));
     } else if (event instanceof Event.SinkFailed failed) {
       links.named(failed.sink()).on(failed, now);
@@ -590,6 +630,7 @@ public final class Pipeline implements Step, AutoCloseable {
         settings.name(),
         running,
         running && duty.standsBy(),
+        false,
         null,
         source.engine().name(),
         hold.map(Source.Hold::name).orElse(null),

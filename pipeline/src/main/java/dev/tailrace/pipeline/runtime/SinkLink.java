@@ -270,6 +270,12 @@ final class SinkLink {
     }
   }
 
+  /** A daemon that was only frozen may have overwritten the record as it woke. */
+  void saveAgain() {
+    saved = null;
+    saveSoon();
+  }
+
   /** Returns a ticket for {@link #hasSaved}. */
   long saveSoon() {
     return ++saveWanted;

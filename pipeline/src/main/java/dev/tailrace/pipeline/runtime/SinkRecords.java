@@ -49,10 +49,6 @@ final class SinkRecords {
     return sink.stored(table);
   }
 
-  /**
-   * A worker stores all its parts each time, which mends any that a table's last writer has
-   * overwritten.
-   */
   void store(Progress progress) {
     if (!duty.get().isWorker()) {
       sink.store(progress.encode());

@@ -16,6 +16,7 @@ import dev.tailrace.pipeline.state.Mirrors;
 import dev.tailrace.pipeline.state.TableLifecycle;
 import dev.tailrace.pipeline.state.TableState;
 import dev.tailrace.pipeline.transform.Planner;
+import java.util.Collection;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -166,7 +167,7 @@ final class SourceWatch {
       spool.open();
       source.prepare();
       if (survey == null) {
-        retryFaulted();
+        retryFaulted(mirrors.all());
       }
       refresh(now);
       prepared = true;
@@ -177,10 +178,10 @@ final class SourceWatch {
     }
   }
 
-  /** A restart may have brought the fix. */
-  private void retryFaulted() {
-    mirrors.all().forEach(mirror -> mirrors.lifecycle(mirror).overLimit(null));
-    mirrors.all().stream()
+  /** A restart, or a move to this worker, may have brought the fix. */
+  void retryFaulted(Collection<Mirror> found) {
+    found.forEach(mirror -> mirrors.lifecycle(mirror).overLimit(null));
+    found.stream()
         .filter(mirror -> mirrors.lifecycle(mirror).pause() == TableLifecycle.Pause.FAULT)
         .forEach(mirrors::resume);
   }

@@ -17,6 +17,7 @@ import dev.tailrace.pipeline.transform.Exposures;
 import dev.tailrace.pipeline.transform.Planner;
 import java.util.ArrayList;
 import java.util.Comparator;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -31,6 +32,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param running false if this was read from the sinks, with no daemon at work
  * @param standby whether the daemon only waits to take over
+ * @param runsElsewhere whether there is a daemon, though none has this state folder
  * @param group null unless workers share the tables
  * @param source its kind
  * @param log what holds the source's log, if anything does yet
@@ -47,6 +49,7 @@ public record Status(
     String name,
     boolean running,
     boolean standby,
+    boolean runsElsewhere,
     @Nullable Roster group,
     String source,
     @Nullable String log,
@@ -108,16 +111,20 @@ public record Status(
   }
 
   /** With what the daemon's membership knows. */
-  public Status with(@Nullable Roster roster, @Nullable String trouble) {
-    return with(roster, sourceError != null ? sourceError : trouble, tables);
+  public Status with(boolean elsewhere, @Nullable Roster roster, @Nullable String trouble) {
+    return with(elsewhere, roster, sourceError != null ? sourceError : trouble, sinkErrors, tables);
   }
 
   /** With the tables that only another account has. */
   public Status withOthers(Status other) {
     Set<String> own = tables.stream().map(Table::table).collect(toSet());
+    Map<String, String> errors = new LinkedHashMap<>(other.sinkErrors);
+    errors.putAll(sinkErrors);
     return with(
+        runsElsewhere,
         group,
         sourceError,
+        errors,
         Stream.concat(
                 tables.stream(),
                 other.tables.stream().filter(table -> !own.contains(table.table())))
@@ -125,12 +132,18 @@ public record Status(
             .toList());
   }
 
-  private Status with(@Nullable Roster roster, @Nullable String error, List<Table> all) {
+  private Status with(
+      boolean elsewhere,
+      @Nullable Roster roster,
+      @Nullable String error,
+      Map<String, String> errors,
+      List<Table> all) {
     return new Status(
         version,
         name,
         running,
         standby,
+        elsewhere,
         roster,
         source,
         log,
@@ -139,7 +152,7 @@ public record Status(
         alarm,
         waitingFor,
         error,
-        sinkErrors,
+        errors,
         changes,
         rowsRead,
         copySecondsLeft,
@@ -151,10 +164,6 @@ public record Status(
   @JsonProperty(access = JsonProperty.Access.READ_ONLY)
   public boolean healthy() {
     return !anyError() && !anyPaused() && !anyDiffers();
-  }
-
-  public boolean runsElsewhere() {
-    return group != null && !group.workers().isEmpty();
   }
 
   public boolean anyError() {

@@ -9,4 +9,9 @@ public interface Step {
 
   /** For a thread that found no work: waits until there may be some, but no longer than this. */
   void idle(Duration most) throws InterruptedException;
+
+  /** How long its thread may wait before the next step, if nothing wakes it. */
+  default Duration longestIdle() {
+    return Duration.ofSeconds(1);
+  }
 }

@@ -5,10 +5,12 @@ import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Membership;
 import java.sql.Connection;
 import java.sql.SQLException;
-import java.util.Optional;
+import java.time.Duration;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
 import org.apache.commons.lang3.concurrent.BasicThreadFactory;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -18,8 +20,8 @@ import org.slf4j.LoggerFactory;
  * Settles which daemon runs a pipeline by a lock in the source database, which the server frees
  * when its holder's session ends or falls silent.
  *
- * <p>Unless it is started as a standby, a daemon begins at once, so that it can report on a source
- * that is down. It steps back if it finds the lock taken.
+ * <p>A daemon that cannot reach the server begins all the same, so that it can report on that. It
+ * steps back if it later finds the lock taken.
  */
 public final class SessionLock implements Membership {
   /** The server must end a session that has been idle for this long. */
@@ -28,6 +30,9 @@ public final class SessionLock implements Membership {
   private static final Logger LOG = LoggerFactory.getLogger(SessionLock.class);
   private static final int LOOK_SECONDS = 2;
   private static final int ANSWER_MILLIS = 8000;
+  private static final int FIRST_ANSWER_SECONDS = 3;
+  // The server takes a moment to notice a closed connection.
+  private static final long ENDING_NANOS = Duration.ofSeconds(1).toNanos();
   // The daemon at work loses the lock in a restart of the server too, and is to get it back first.
   private static final int FREE_LOOKS_BEFORE_TAKING = 4;
 
@@ -55,49 +60,119 @@ public final class SessionLock implements Membership {
   private final ScheduledExecutorService thread =
       Executors.newSingleThreadScheduledExecutor(
           BasicThreadFactory.builder().namingPattern("tailrace-lock").daemon(true).build());
+  private final CompletableFuture<Duty> first = new CompletableFuture<>();
   private volatile @Nullable Connection session;
   private volatile @Nullable String trouble;
   private boolean active;
   private boolean holds;
   private long lastHolder;
-  private int looks;
+  private int freeLooks;
 
   public SessionLock(Server server) {
     this.server = server;
   }
 
   @Override
-  public Duty join(Role role, Listener listener) {
-    active = role != Role.STANDBY;
-    // A short run is spared the session.
-    var unused =
-        thread.scheduleWithFixedDelay(
-            () -> look(role, listener),
-            role == Role.ONCE ? LOOK_SECONDS : 0,
-            LOOK_SECONDS,
-            TimeUnit.SECONDS);
-    return active ? Duty.ALONE : Duty.STANDBY;
+  public Duty join(boolean asStandby, Listener listener) {
+    return start(asStandby, listener);
   }
 
-  private void look(Role role, Listener listener) {
+  @Override
+  public void reserve() {
+    if (start(false, null).standsBy()) {
+      throw new Fault.Fatal(
+          "A daemon with another state_dir runs a pipeline of this name on this source. Run this beside that one, or stop it first. If it is a different pipeline, give this one another name.");
+    }
+  }
+
+  /** With no listener, it does not step back once it has begun. */
+  private Duty start(boolean asStandby, @Nullable Listener listener) {
+    active = !asStandby;
+    if (asStandby) {
+      first.complete(Duty.STANDBY);
+    }
+    var unused =
+        thread.scheduleWithFixedDelay(() -> look(listener), 0, LOOK_SECONDS, TimeUnit.SECONDS);
+    return first.completeOnTimeout(Duty.ALONE, FIRST_ANSWER_SECONDS, TimeUnit.SECONDS).join();
+  }
+
+  @Override
+  public boolean anyAtWork() {
     try {
-      Optional<Duty> next = next(session(), role);
+      return server.holder(session()) != 0;
+    } catch (SQLException e) {
+      throw server.fault(e);
+    }
+  }
+
+  private void look(@Nullable Listener listener) {
+    try {
+      Connection open = session();
+      if (active && !keep(open)) {
+        stepBack(listener);
+      } else if (!active && listener != null && takeOver(open)) {
+        LOG.info("No other daemon is at work, so this one takes over.");
+        listener.assign(Duty.SUCCESSOR);
+      }
       trouble = null;
-      next.filter(duty -> !thread.isShutdown()).ifPresent(listener::assign);
     } catch (SQLException | RuntimeException e) {
       disconnect();
       holds = false;
-      looks = 0;
-      RuntimeException error =
-          e instanceof SQLException sql ? server.fault(sql) : (RuntimeException) e;
+      freeLooks = 0;
       // The daemon at work hears of the same from its pipeline.
-      if (!active && !thread.isShutdown()) {
-        report(error, listener);
+      if (!active && listener != null && !thread.isShutdown()) {
+        report(e instanceof SQLException sql ? server.fault(sql) : (RuntimeException) e, listener);
       }
     }
+    first.complete(Duty.ALONE);
     if (thread.isShutdown()) {
       disconnect();
     }
+  }
+
+  /** Returns false if another daemon has the lock. */
+  private boolean keep(Connection open) throws SQLException {
+    for (long deadline = System.nanoTime() + ENDING_NANOS;
+        !holds && !server.take(open);
+        LockSupport.parkNanos(ENDING_NANOS / 20)) {
+      if (System.nanoTime() - deadline > 0) {
+        // It may be a session that this daemon has lost.
+        long holder = server.holder(open);
+        return holder == 0 || holder == lastHolder;
+      }
+    }
+    hold(open);
+    return true;
+  }
+
+  private void stepBack(@Nullable Listener listener) {
+    boolean begun = !first.complete(Duty.STANDBY);
+    if (listener != null) {
+      active = false;
+      LOG.warn(
+          "Another daemon runs a pipeline of this name on this source, so this one stands by. If that is a different pipeline, give this one another name.");
+      if (begun) {
+        listener.depose(Duty.STANDBY);
+      }
+    }
+  }
+
+  private boolean takeOver(Connection open) throws SQLException {
+    freeLooks = server.holder(open) == 0 ? freeLooks + 1 : 0;
+    if (freeLooks < FREE_LOOKS_BEFORE_TAKING || !server.take(open)) {
+      return false;
+    }
+    server.expel(open);
+    hold(open);
+    return true;
+  }
+
+  /** The question also keeps the session alive. */
+  private void hold(Connection open) throws SQLException {
+    lastHolder = server.idOf(open);
+    holds = true;
+    active = true;
+    freeLooks = 0;
   }
 
   private void report(RuntimeException error, Listener listener) {
@@ -117,41 +192,6 @@ public final class SessionLock implements Membership {
       open.setNetworkTimeout(Runnable::run, ANSWER_MILLIS);
     }
     return open;
-  }
-
-  /** The new duty, if there is one. */
-  private Optional<Duty> next(Connection open, Role role) throws SQLException {
-    if (!active) {
-      looks = server.holder(open) == 0 ? looks + 1 : 0;
-      if (looks < FREE_LOOKS_BEFORE_TAKING || !server.take(open)) {
-        return Optional.empty();
-      }
-      server.expel(open);
-      hold(open);
-      LOG.info("No other daemon is at work, so this one takes over.");
-      return Optional.of(Duty.SUCCESSOR);
-    }
-    if (holds || server.take(open)) {
-      hold(open);
-      return Optional.empty();
-    }
-    // The holder may be a session that this daemon has lost, or that of one which is just ending.
-    if (role == Role.ONCE || server.holder(open) == lastHolder || ++looks < 2) {
-      return Optional.empty();
-    }
-    active = false;
-    looks = 0;
-    LOG.warn(
-        "Another daemon runs a pipeline of this name on this source, so this one stands by. If that is a different pipeline, give this one another name.");
-    return Optional.of(Duty.STANDBY);
-  }
-
-  /** The question also keeps the session alive. */
-  private void hold(Connection open) throws SQLException {
-    lastHolder = server.idOf(open);
-    holds = true;
-    active = true;
-    looks = 0;
   }
 
   private void disconnect() {

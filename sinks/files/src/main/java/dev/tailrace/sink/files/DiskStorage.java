@@ -2,6 +2,7 @@ package dev.tailrace.sink.files;
 
 import static java.util.Objects.requireNonNull;
 
+import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.store.LocalFiles;
 import java.io.IOException;
 import java.nio.channels.FileChannel;
@@ -10,15 +11,19 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.nio.file.StandardOpenOption;
+import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import java.util.concurrent.locks.LockSupport;
 import java.util.stream.Stream;
 import org.apache.arrow.vector.util.Text;
 import org.jspecify.annotations.Nullable;
 
 /** A folder on a local disk. */
 record DiskStorage(Path root) implements Storage {
+  private static final Duration LOCK_PATIENCE = Duration.ofSeconds(10);
+
   @Override
   public String describe(String key) {
     return root.resolve(key).toString();
@@ -31,9 +36,27 @@ record DiskStorage(Path root) implements Storage {
                 LocalFiles.createFolder(root.resolve(folder)).resolve("lock"),
                 StandardOpenOption.CREATE,
                 StandardOpenOption.WRITE);
-        FileLock lock = channel.lock()) {
+        FileLock lock = lock(channel)) {
       return work.run();
     }
+  }
+
+  /**
+   * A frozen daemon would keep it for ever, and the other sinks wait for this one's first answer.
+   */
+  private FileLock lock(FileChannel channel) throws IOException {
+    for (long deadline = System.nanoTime() + LOCK_PATIENCE.toNanos();
+        System.nanoTime() - deadline < 0;
+        LockSupport.parkNanos(Duration.ofMillis(10).toNanos())) {
+      FileLock lock = channel.tryLock();
+      if (lock != null) {
+        return lock;
+      }
+    }
+    throw new Fault.Transient(
+        "Another Tailrace process is in the middle of a commit to "
+            + root
+            + ". If it is frozen, end it.");
   }
 
   @Override

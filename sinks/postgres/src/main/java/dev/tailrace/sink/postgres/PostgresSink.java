@@ -46,6 +46,8 @@ final class PostgresSink implements TableStore, SharedSink {
   private final Stash stash;
   private @Nullable String identity;
   private boolean mayBeReplica;
+  // Only then may a commit of unknown outcome be under way, which a look at a stamp must wait for.
+  private boolean hasCommitted;
 
   PostgresSink(PostgresUrl url, SchemaNames names, Connector.Feed feed, Connector.Context context) {
     this.names = names;
@@ -126,7 +128,14 @@ final class PostgresSink implements TableStore, SharedSink {
   public Optional<Stored> stored(TableId table) {
     stages.own(table);
     TableId target = names.map(table);
-    Optional<Stamp> stamp = with(connection -> records.stamp(connection, table, target));
+    Optional<Stamp> stamp =
+        with(
+            connection ->
+                hasCommitted
+                    ? records.stamp(connection, table, target)
+                    : records
+                        .seen(connection, target)
+                        .filter(seen -> seen.shape().table().equals(table)));
     // Should the source begin to read a table of ours, that table would map onto itself, and have
     // no stamp.
     if (stamp.isEmpty() && feed.isSource().test(requireNonNull(identity), target)) {
@@ -192,6 +201,7 @@ final class PostgresSink implements TableStore, SharedSink {
 
   @Override
   public List<Outcome> commit(List<TableCommit> commits) {
+    hasCommitted = true;
     try {
       return with(
           connection -> {

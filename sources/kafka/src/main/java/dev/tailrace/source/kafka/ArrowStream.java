@@ -39,8 +39,8 @@ import org.jspecify.annotations.Nullable;
  */
 final class ArrowStream implements ChangeStream {
   // Between rounds, which cost the broker two requests each. It grows while they find nothing.
-private static final long SHORTEST_PAUSE_NANOS = Duration.ofMillis(50).toNanos();
-private static final long LONGEST_PAUSE_NANOS = Duration.ofMillis(400).toNanos();
+  private static final long SHORTEST_PAUSE_NANOS = Duration.ofMillis(50).toNanos();
+  private static final long LONGEST_PAUSE_NANOS = Duration.ofMillis(400).toNanos();
 
   private static final class Followed {
     final Source.Follow follow;
@@ -77,7 +77,7 @@ private static final long LONGEST_PAUSE_NANOS = Duration.ofMillis(400).toNanos()
   private final List<Followed> tables;
   private final Map<TopicPartition, Followed> reading = new HashMap<>();
   private long nextRound = System.nanoTime();
-private long pause = SHORTEST_PAUSE_NANOS;
+  private long pause = SHORTEST_PAUSE_NANOS;
 
   ArrowStream(
       ArrowSource source, List<Source.Follow> follows, Inlet inlet, BufferAllocator allocator) {
@@ -118,7 +118,7 @@ private long pause = SHORTEST_PAUSE_NANOS;
   }
 
   private void startRound() {
-    
+
     Map<TableId, TableEntry> catalog = source.catalog();
     for (Followed table : tables) {
       TableEntry entry = catalog.get(table.id);
@@ -145,8 +145,8 @@ private long pause = SHORTEST_PAUSE_NANOS;
       }
     }
     pause = reading.isEmpty() ? Math.min(2 * pause, LONGEST_PAUSE_NANOS) : SHORTEST_PAUSE_NANOS;
-nextRound = System.nanoTime() + pause;
-if (!reading.isEmpty()) {
+    nextRound = System.nanoTime() + pause;
+    if (!reading.isEmpty()) {
       consumer.assign(reading.keySet());
       consumer.resume(reading.keySet());
       reading.forEach((partition, table) -> consumer.seek(partition, table.next));

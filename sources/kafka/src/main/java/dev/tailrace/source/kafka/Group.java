@@ -21,7 +21,6 @@ import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.locks.LockSupport;
 import java.util.stream.Stream;
@@ -63,11 +62,7 @@ final class Group implements Membership {
   }
 
   @Override
-  public Duty join(Role role, Listener listener) {
-
-    if (role == Role.ONCE) {
-      return Duty.ALONE;
-    }
+  public Duty join(boolean asStandby, Listener listener) {
     thread = new Thread(() -> stay(listener), "tailrace-group");
     thread.setDaemon(true);
     thread.start();
@@ -196,7 +191,14 @@ final class Group implements Membership {
     @Override
     public void onPartitionsRevoked(Collection<TopicPartition> partitions) {
       if (!closed && own.removeAll(Set.copyOf(tablesOf(partitions)))) {
-        tell();
+        listener.assign(duty());
+      }
+    }
+
+    @Override
+    public void onPartitionsLost(Collection<TopicPartition> partitions) {
+      if (!closed && own.removeAll(Set.copyOf(tablesOf(partitions)))) {
+        listener.depose(duty());
       }
     }
 
@@ -205,17 +207,17 @@ final class Group implements Membership {
       consumer.pause(partitions);
       partitions.forEach(partition -> consumer.seek(partition, 0));
       if (!closed && own.addAll(tablesOf(partitions))) {
-        tell();
+        listener.assign(duty());
       }
     }
 
-    private void tell() {
+    private Duty duty() {
       LOG.info(
           "The group {} gives this worker {} {}.",
           name,
           own.size(),
           own.size() == 1 ? "table" : "tables");
-      listener.assign(Duty.ofWorker(own));
+      return Duty.ofWorker(own);
     }
   }
 
@@ -230,10 +232,21 @@ final class Group implements Membership {
   }
 
   @Override
-  public Optional<Roster> lookUp() {
+  public boolean anyAtWork() {
     try (StateTopic state = new StateTopic(cluster, prefix)) {
       var unused = topics(state);
-      return Optional.of(describe(""));
+      roster = describe("");
+      return !roster.workers().isEmpty();
+    }
+  }
+
+  @Override
+  public void reserve() {
+    if (anyAtWork()) {
+      throw new Fault.Fatal(
+          "The group "
+              + name
+              + " has workers, and none of them uses this state_dir. Run this beside one of them, or stop them first. `tailrace status` lists them.");
     }
   }
 
