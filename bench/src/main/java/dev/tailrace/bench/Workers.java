@@ -19,7 +19,7 @@ import java.util.stream.IntStream;
  */
 final class Workers {
   private static final int TABLES = 30;
-  private static final int BACKLOGS = 3;
+  private static final int BACKLOGS = 8;
   private static final Duration PATIENCE = Duration.ofMinutes(20);
 
   private record Worker(Process process, Path stateDir) {}

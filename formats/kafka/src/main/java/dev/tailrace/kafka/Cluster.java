@@ -189,8 +189,11 @@ public final class Cluster implements AutoCloseable {
     Map<String, Object> own =
         new HashMap<>(Map.of("session.timeout.ms", "10000", "heartbeat.interval.ms", "1000"));
     own.putAll(properties);
+    // Its threads wake at each backoff, though it reads nothing.
     own.putAll(
         Map.of(
+            "retry.backoff.ms",
+            "500",
             "group.id",
             group,
             "client.id",

@@ -39,7 +39,7 @@ import org.slf4j.LoggerFactory;
  */
 final class Group implements Membership {
   private static final Logger LOG = LoggerFactory.getLogger(Group.class);
-  private static final Duration POLL = Duration.ofMillis(200);
+  private static final Duration POLL = Duration.ofMillis(500);
   private static final Duration LOOK = Duration.ofSeconds(2);
 
   private final String name;
