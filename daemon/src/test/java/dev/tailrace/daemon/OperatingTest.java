@@ -213,6 +213,8 @@ class OperatingTest extends RigTest {
       assertThat(request(port, "GET /readyz", "", "Host: any")).startsWith("503");
       assertThat(request(port, "GET /healthz", "", "Host: any")).startsWith("200");
       rig.configure("", "state_dir: second\nmetrics: {listen: " + port + "}");
+      Files.writeString(
+          rig.file, Files.readString(rig.file).replaceFirst("name: .*", "name: second"));
       assertThat(rig.tryOnce().err())
           .startsWith("metrics.listen: cannot listen on")
           .contains("Choose a free port");

@@ -97,7 +97,9 @@ class SpoolTest extends RigTest {
   }
 
   private void assertArchivedEachOnce() {
-    assertThat(archivedInserts()).isEqualTo(IntStream.range(1000, next).boxed().toList());
+    assertThat(archivedInserts())
+        .as(rig::log)
+        .isEqualTo(IntStream.range(1000, next).boxed().toList());
   }
 
   private void startPaused() throws IOException {

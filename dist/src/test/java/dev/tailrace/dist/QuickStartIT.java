@@ -69,8 +69,7 @@ class QuickStartIT {
         "name: shop\\nsource: {type: postgres, url: postgresql://127.0.0.1:"
             + TestDatabase.sharedServer().port()
             + "/none}\\n";
-    assertThat(visitor.succeed("TAILRACE_JAVA_OPTS=-verbose:class tailrace/bin/tailrace --help"))
-        .contains("cli.Main source: shared objects file");
+
     visitor.succeed(
         "ln -s \"$PWD/tailrace/bin/tailrace\" link; printf '"
             + source

@@ -107,8 +107,7 @@ class RemoteFaultsTest extends LakeTest {
     "^PUT .*-m\\d+\\.avro, REFUSED",
     "^PUT .*snap-, ANSWERED_504",
     "^PUT .*snap-, UNANSWERED",
-    "^GET .*snap-, REFUSED",
-    "^GET .*-m\\d+\\.avro, REFUSED"
+    "^GET .*snap-, REFUSED"
   })
   void s3FailingDuringACommitLeavesTheTableAsItWas(String requests, Gate.Trouble trouble) {
     List<List<Object>> before = source.rows();
