@@ -6,10 +6,12 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.tailrace.localpg.LocalPostgres;
 import dev.tailrace.pipeline.runtime.Status;
 import dev.tailrace.pipeline.state.TableState;
+import dev.tailrace.pipeline.store.Sql;
 import dev.tailrace.testkit.TestDatabase;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.sql.Connection;
 import java.util.List;
 import java.util.stream.IntStream;
 import org.apache.commons.io.FileUtils;
@@ -188,6 +190,33 @@ class SpoolTest extends RigTest {
     moveTheSlotOn();
     rig.ok(rig.cli("resume", "t", "--sink", "archive"));
     rig.eventually(() -> assertThat(archived().state()).isEqualTo(TableState.GONE));
+    assertArchivedEachOnce();
+  }
+
+  @Test
+  void aDropInTheMiddleOfALookAtTheCatalogCostsAChangelogNothing() throws Exception {
+    configure(ARCHIVE);
+    startPaused();
+    write();
+    try (Connection session = db.connect()) {
+      session.setAutoCommit(false);
+      // A look has its snapshot by the time that it needs this.
+      Sql.execute(session, "lock table pg_partitioned_table");
+      rig.eventually(
+          () ->
+              assertThat(
+                      Sql.query(
+                          session,
+                          "select from pg_locks where not granted and relation = 'pg_partitioned_table'::regclass",
+                          row -> true))
+                  .isNotEmpty());
+      Sql.execute(session, "drop table t");
+      session.commit();
+    }
+    moveTheSlotOn();
+    rig.ok(rig.cli("resume", "t", "--sink", "archive"));
+    rig.eventually(() -> assertThat(archived().state()).isEqualTo(TableState.GONE));
+    assertThat(archived().reason()).contains("its changelog is complete");
     assertArchivedEachOnce();
   }
 

@@ -79,7 +79,12 @@ public final class Reconciler {
                 || (lifecycle.state().follows()
                     && lifecycle.outdated("it is no longer at the source")));
       } else if (shape == null || !selected.test(mirror)) {
-        mirrors.letGo(mirror, lifecycle.gone());
+        mirrors.letGo(
+            mirror,
+            lifecycle.gone(
+                selected.test(mirror)
+                    && mirrors.isChangelog(mirror)
+                    && mirrors.stamp(mirror) != null));
       } else if (lifecycle.hasEnded() && mayBeTheSame(mirror, shape)) {
         mirrors.ledger().holdAgain(mirror);
         mirrors.setAside(mirror, lifecycle.available());

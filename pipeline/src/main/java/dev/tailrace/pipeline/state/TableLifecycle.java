@@ -129,10 +129,15 @@ public final class TableLifecycle {
    * A user's pause outlasts the table, so that a new one of that name does not overwrite the
    * mirror.
    */
-  public boolean gone() {
+  public boolean gone(boolean lacksChanges) {
     return pause != Pause.USER
         && state != TableState.GONE
-        && become(TableState.GONE, null, "it is no longer at the source, or no longer selected");
+        && become(
+            TableState.GONE,
+            null,
+            lacksChanges
+                ? "it is no longer at the source, and its changelog may lack its last changes"
+                : "it is no longer at the source, or no longer selected");
   }
 
   /** The same for a changelog that has got every change up to then. */

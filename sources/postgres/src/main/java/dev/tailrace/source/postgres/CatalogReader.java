@@ -52,6 +52,9 @@ final class CatalogReader {
    *
    * <p>A level of partitioning is plain if its bounds compare as Tailrace compares values. Printing
    * them for no relation takes no lock.
+   *
+   * <p>Privileges are null for a table that was dropped after the snapshot. That is no refusal,
+   * which would cost its changelog the last changes, or its parent a new copy.
    */
   private static final String LEAVES =
       """
@@ -76,7 +79,7 @@ final class CatalogReader {
           left join pg_attribute on attrelid = partrelid and attnum = k.number) parts) level)
       select root::int8, c.oid::int8, nspname, relname, relfilenode::int8, attachment, relreplident,
         relkind = 'r' and relpersistence = 'p',
-        has_schema_privilege(n.oid, 'usage') and has_table_privilege(c.oid, 'select'),
+        (has_schema_privilege(n.oid, 'usage') and has_table_privilege(c.oid, 'select')) is not false,
         greatest(reltuples, 0)::int8, c.oid <> root and born and relfilenode = c.oid, levels::text
       from tree join pg_class c on c.oid = tree.oid join pg_namespace n on n.oid = relnamespace
       where relkind <> 'p' order by c.oid""";
