@@ -13,8 +13,6 @@ import picocli.CommandLine;
 public final class Crash {
   // Each round has new servers and sinks, since a lake that nobody maintains gets slow to open.
   private static final int KILLS_IN_ROUND = 100;
-  // From here on, the quicker starts pay for making the archive of classes.
-  private static final int MANY_KILLS = 30;
 
   @CommandLine.Option(names = "--kills", description = "For crash: how often to kill the daemon.")
   int kills = 500;
@@ -48,12 +46,7 @@ public final class Crash {
   private void runRounds(Launcher launcher, Disk disk, Path scratch, Tally tally) throws Exception {
     long start = System.nanoTime();
     Path folder = disk.path().resolve("pipeline");
-    if (kills >= MANY_KILLS) {
-      try (Site site = new Site(folder, seed)) {
-        launcher.archiveClasses(site);
-      }
-      PathUtils.deleteDirectory(folder);
-    }
+
     Random seeds = new Random(seed);
     for (int round = 1; tally.kills() < kills; round++) {
       Random random = new Random(seeds.nextLong());
