@@ -313,15 +313,11 @@ public final class Pipeline implements Step, AutoCloseable {
   /** Nothing wakes it for the source, so it looks often enough for the most frequent commits. */
   @Override
   public Duration longestIdle() {
-    long interval =
-        links.all().stream()
-            .mapToLong(link -> link.destination.commitInterval().toMillis())
-            .min()
-            .orElseThrow();
+
     return Duration.ofMillis(
         (draining || stopDeadline != Long.MAX_VALUE || crew.reserved())
             ? 50
-            : Math.max(50, Math.min(500, interval / 20)));
+            : Math.max(50, Math.min(500, links.shortestIntervalMillis() / 20)));
   }
 
   /**

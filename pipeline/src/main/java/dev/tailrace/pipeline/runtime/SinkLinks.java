@@ -32,6 +32,13 @@ final class SinkLinks {
     return named(mirror.sink());
   }
 
+  long shortestIntervalMillis() {
+    return all().stream()
+        .mapToLong(link -> link.destination.commitInterval().toMillis())
+        .min()
+        .orElseThrow();
+  }
+
   boolean allUp() {
     return all().stream().allMatch(SinkLink::up);
   }

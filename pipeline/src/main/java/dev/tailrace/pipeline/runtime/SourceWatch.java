@@ -195,14 +195,7 @@ final class SourceWatch {
     mirrors.closeGaps(
         mirror -> reaches(mirror.table(), requireNonNull(mirrors.ledger().complete(mirror))),
         "neither the source nor the spool has the changes after its position");
-    nextSurvey =
-        now
-            + Math.max(
-                LOG_CHECK_MILLIS,
-                links.all().stream()
-                    .mapToLong(link -> link.destination.commitInterval().toMillis())
-                    .min()
-                    .orElseThrow());
+    nextSurvey = now + Math.max(LOG_CHECK_MILLIS, links.shortestIntervalMillis());
   }
 
   /**

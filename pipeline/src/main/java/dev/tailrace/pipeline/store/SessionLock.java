@@ -24,8 +24,8 @@ import org.slf4j.LoggerFactory;
  * steps back if it later finds the lock taken.
  */
 public final class SessionLock implements Membership {
-  /** The server must end a session that has been idle for this long. */
-  public static final int SILENCE_SECONDS = 12;
+  // The server ends a session that has been idle for this long.
+  private static final int SILENCE_SECONDS = 12;
 
   private static final Logger LOG = LoggerFactory.getLogger(SessionLock.class);
   private static final int LOOK_SECONDS = 2;
@@ -40,6 +40,9 @@ public final class SessionLock implements Membership {
   public interface Server {
     /** A session of its own. */
     Connection connect() throws SQLException;
+
+    /** The statement that has the server end a session which is idle for so long. */
+    String idleLimit(int seconds);
 
     /** The server's number for a session. */
     long idOf(Connection session) throws SQLException;
@@ -189,6 +192,7 @@ public final class SessionLock implements Membership {
     if (open == null) {
       open = server.connect();
       session = open;
+      Sql.execute(open, server.idleLimit(SILENCE_SECONDS));
       open.setNetworkTimeout(Runnable::run, ANSWER_MILLIS);
     }
     return open;

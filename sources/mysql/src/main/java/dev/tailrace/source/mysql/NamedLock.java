@@ -18,14 +18,12 @@ record NamedLock(Sessions sessions, String pipeline) implements SessionLock.Serv
 
   @Override
   public Connection connect() throws SQLException {
-    Connection session = sessions.single();
-    try {
-      Sql.execute(session, "set wait_timeout = " + SessionLock.SILENCE_SECONDS);
-      return session;
-    } catch (SQLException e) {
-      session.close();
-      throw e;
-    }
+    return sessions.single();
+  }
+
+  @Override
+  public String idleLimit(int seconds) {
+    return "set wait_timeout = " + seconds;
   }
 
   @Override

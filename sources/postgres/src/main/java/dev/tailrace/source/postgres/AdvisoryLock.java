@@ -13,14 +13,12 @@ record AdvisoryLock(Connections connections, String slot) implements SessionLock
 
   @Override
   public Connection connect() throws SQLException {
-    Connection session = connections.single();
-    try {
-      Sql.execute(session, "set idle_session_timeout = '" + SessionLock.SILENCE_SECONDS + "s'");
-      return session;
-    } catch (SQLException e) {
-      Connections.abort(session);
-      throw e;
-    }
+    return connections.single();
+  }
+
+  @Override
+  public String idleLimit(int seconds) {
+    return "set idle_session_timeout = '" + seconds + "s'";
   }
 
   @Override
