@@ -139,6 +139,10 @@ class OperatingTest extends RigTest {
       rig.start();
       rig.awaitStreaming();
       db.execute("insert into " + Sql.name(ODD) + " values (3)");
+      String labels = "{pipeline=\"" + db.name() + "\",sink=\"lake\"";
+      // A verify may have the change sent again, which counts again.
+      rig.eventually(
+          () -> assertThat(scrape(port)).contains("tailrace_changes_total" + labels + "} 1.0"));
       rig.assertVerified("--sink", "lake");
       assertThat(request(port, "GET /healthz", "", "Host: any")).startsWith("200");
       assertThat(request(port, "GET /readyz", "", "Host: any")).startsWith("200");
@@ -152,13 +156,11 @@ class OperatingTest extends RigTest {
                     "Authorization: Bearer " + endpoint().get("token").asText()))
             .startsWith("404");
       }
-      String labels = "{pipeline=\"" + db.name() + "\",sink=\"lake\"";
       String table = ",table=\"public.\\\"../<b>\\\"\\\"x\\\\\\n\\\"\"} ";
       rig.eventually(
           () ->
               assertThat(scrape(port))
                   .contains(
-                      "tailrace_changes_total" + labels + "} 1.0",
                       "tailrace_table_rows" + labels + table + "3.0",
                       "tailrace_table_lag_seconds" + labels + table + "0.0",
                       "tailrace_table_differs" + labels + table + "0.0"));

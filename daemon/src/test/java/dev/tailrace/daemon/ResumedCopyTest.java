@@ -16,7 +16,8 @@ class ResumedCopyTest extends RigTest {
   private static final String WRITES =
       "update t set v = 'changed' || v where id % 500 = 0; delete from t where id % 500 = 1; update t set id = -id where id % 500 = 2";
 
-  private final TestDatabase replica = new TestDatabase();
+  // On another server, since a copy's snapshot waits for every open transaction of the source's.
+  private final TestDatabase replica = TestDatabase.newest();
 
   @BeforeEach
   void fill() {
@@ -119,16 +120,20 @@ class ResumedCopyTest extends RigTest {
   void aKillWhileTheCopyIsCommittedCostsNoRange() throws Exception {
     rig.write(
         "{type: postgres, url: '" + db.url() + "'}",
-        "  lake: {type: postgres, url: '" + replica.url() + "'}\ncopy: {max_rate: 40MB/s}");
-    Process daemon = rig.start();
-    awaitRows(0);
+        "  lake: {type: postgres, url: '" + replica.url() + "'}");
     // The commit waits to learn whether this takes the table's name.
     try (Connection other = replica.connect()) {
       other.setAutoCommit(false);
       Sql.execute(other, "create table public.t (id int)");
+      int holder = Sql.one(other, "select pg_backend_pid()", row -> row.getInt(1));
+      Process daemon = rig.start();
       rig.eventually(
           () ->
-              assertThat(replica.column("select pid from pg_locks where not granted"))
+              assertThat(
+                      replica.column(
+                          "select pid from pg_stat_activity where "
+                              + holder
+                              + " = any (pg_blocking_pids(pid))"))
                   .isNotEmpty());
       daemon.destroyForcibly().waitFor();
       other.rollback();
