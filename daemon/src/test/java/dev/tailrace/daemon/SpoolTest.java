@@ -18,6 +18,7 @@ import org.apache.commons.io.FileUtils;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** The log budget and the spool, on real servers. */
@@ -217,6 +218,47 @@ class SpoolTest extends RigTest {
     rig.ok(rig.cli("resume", "t", "--sink", "archive"));
     rig.eventually(() -> assertThat(archived().state()).isEqualTo(TableState.GONE));
     assertThat(archived().reason()).contains("its changelog is complete");
+    assertArchivedEachOnce();
+  }
+
+  @Test
+  void aTableThatLosesItsKeyGivesItsChangelogAllThatWasLoggedBeforeTheGap() throws Exception {
+    configure(ARCHIVE);
+    startPaused();
+    writeWithinBudget(1);
+    db.execute("alter table t drop constraint t_pkey");
+    moveTheSlotOn();
+    db.execute("update t set v = 'the application goes on'");
+    rig.ok(rig.cli("resume", "t", "--sink", "archive"));
+    rig.eventually(() -> assertThat(archived().reason()).contains("has a gap", "replica identity"));
+    assertArchivedEachOnce();
+
+    db.execute("alter table t add primary key (id)");
+    rig.eventually(() -> assertThat(archived().reason()).contains("has a gap", "not followed"));
+    rig.ok(rig.cli("resync", "t"));
+    rig.awaitSync();
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "revoke select on t from ROLE, grant select on t to ROLE",
+    "alter table t force row level security, alter table t no force row level security"
+  })
+  void aChangelogLosesNothingWhileItsTableMayNotBeRead(String refusal, String fix)
+      throws Exception {
+    rig.url = db.urlForNewRole("replication");
+    db.execute(
+        "grant create on database ROLE to ROLE; alter table t owner to ROLE; alter table other owner to ROLE; alter table t enable row level security"
+            .replace("ROLE", db.name()));
+    configure(ARCHIVE);
+    startPaused();
+    writeWithinBudget(1);
+    db.execute(refusal.replace("ROLE", db.name()));
+    rig.ok(rig.cli("resume", "t"));
+    rig.eventually(() -> assertThat(archived().reason()).contains("Run: ").doesNotContain("gap"));
+    write();
+    db.execute(fix.replace("ROLE", db.name()));
+    rig.awaitSync();
     assertArchivedEachOnce();
   }
 

@@ -9,11 +9,12 @@ import java.util.Set;
 import java.util.SortedSet;
 import java.util.TreeMap;
 import java.util.TreeSet;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The selected tables as the source has them now.
  *
- * @param refused tables that the source cannot serve, each with the cause and the fix
+ * @param refused tables that the source cannot serve
  * @param unfit tables that the rules do not fit, likewise; the source goes on logging them
  * @param held tables that are new, and wait to be accepted
  * @param notices things that the user should hear once, such as a view that a pattern skipped
@@ -21,7 +22,7 @@ import java.util.TreeSet;
  */
 public record Survey(
     Map<TableId, Shape> shapes,
-    Map<TableId, String> refused,
+    Map<TableId, Refused> refused,
     Map<TableId, String> unfit,
     Set<TableId> held,
     List<String> notices,
@@ -30,6 +31,19 @@ public record Survey(
    * It is a mistake in the config, unless the pipeline has a mirror that {@code excusedBy} matches.
    */
   public record Missing(TablePattern excusedBy, String message) {}
+
+  /** The cause and the fix, and what the log has of the table meanwhile. */
+  public record Refused(String why, Logging log) {}
+
+  /** What the log has of a refused table. */
+  public enum Logging {
+    /** Every change, so a changelog waits for the fix. */
+    GOES_ON,
+    /** Every change up to now, and no more. A changelog gets those, and then has a gap. */
+    ENDS,
+    /** Nothing to rely on. */
+    UNSOUND
+  }
 
   /** One for a source to fill. */
   public static Survey empty() {
@@ -48,5 +62,11 @@ public record Survey(
     tables.addAll(refused.keySet());
     tables.addAll(unfit.keySet());
     return tables;
+  }
+
+  /** Null if the table is not refused. */
+  public @Nullable Logging logging(TableId table) {
+    Refused refusal = refused.get(table);
+    return refusal == null ? null : refusal.log();
   }
 }

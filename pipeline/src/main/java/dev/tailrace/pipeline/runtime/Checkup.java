@@ -125,7 +125,9 @@ public final class Checkup {
         .forEach(rule -> findings.add(Finding.problem(rule)));
     survey
         .refused()
-        .forEach((table, why) -> findings.add(Finding.problem(why).about(table.toString())));
+        .forEach(
+            (table, refusal) ->
+                findings.add(Finding.problem(refusal.why()).about(table.toString())));
     survey
         .unfit()
         .forEach((table, why) -> findings.add(Finding.problem(why).about(table.toString())));

@@ -133,7 +133,7 @@ final class Claims {
     unread.removeIf(
         mirror ->
             mirrors.all().contains(mirror)
-                || watch.refuses(mirror.table())
+                || watch.isWrittenOff(mirror.table())
                 || (links.of(mirror).everLoaded() && !watch.isDue(mirror)));
     unread.forEach(
         mirror ->

@@ -96,12 +96,14 @@ final class SourceWatch {
         .isPresent();
   }
 
-  /** Why a table that is at the source has no shape. */
+  /** Why a table that is at the source has no shape, unless its log ends as if it were dropped. */
   Optional<String> withheld(TableId table) {
     return Optional.ofNullable(survey)
         .flatMap(
             last ->
                 Optional.ofNullable(last.refused().get(table))
+                    .filter(refusal -> refusal.log() != Survey.Logging.ENDS)
+                    .map(Survey.Refused::why)
                     .or(() -> Optional.ofNullable(last.unfit().get(table)))
                     .or(
                         () ->
@@ -125,7 +127,8 @@ final class SourceWatch {
   boolean isDue(Mirror mirror) {
     return selected.getOrDefault(mirror.sink(), Set.of()).contains(mirror.table())
         && (mirrors.surveyed(mirror.table()) != null
-            || requireNonNull(survey).unfit().containsKey(mirror.table()));
+            || requireNonNull(survey).unfit().containsKey(mirror.table())
+            || survey.refused().containsKey(mirror.table()));
   }
 
   /** Those that a sink can have had before this run. */
@@ -140,9 +143,12 @@ final class SourceWatch {
     return first == null ? null : first.shapes().get(table);
   }
 
-  /** Whether the source has stopped logging a table. */
-  boolean refuses(TableId table) {
-    return survey != null && survey.refused().containsKey(table);
+  /** Whether a table is refused, and a sink that is yet to be read can be owed nothing of it. */
+  boolean isWrittenOff(TableId table) {
+    Survey.Logging logging = survey == null ? null : survey.logging(table);
+    // With no trail it may never have been logged.
+    return logging == Survey.Logging.UNSOUND
+        || (logging == Survey.Logging.ENDS && spool.trail(table).isEmpty());
   }
 
   boolean everSurveyed() {

@@ -393,11 +393,11 @@ public final class Mirrors {
     }
   }
 
-  /** A changelog has got the last changes of a table that is no longer at the source. */
+  /** A changelog has got the last changes of a table that the source no longer logs. */
   public void ended(Mirror mirror, Stamp stamp, Position at) {
     stamps.put(mirror, stamp);
     ledger.replaced(mirror, at);
-    letGo(mirror, lifecycle(mirror).ended());
+    letGo(mirror, reconciler.end(mirror));
   }
 
   /**

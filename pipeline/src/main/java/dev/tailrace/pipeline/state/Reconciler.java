@@ -1,6 +1,5 @@
 package dev.tailrace.pipeline.state;
 
-import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.toMap;
 
 import dev.tailrace.builder.ColumnSpec;
@@ -30,6 +29,7 @@ public final class Reconciler {
   private final Source source;
   private final Map<Mirror, Renewal> renewed = new HashMap<>();
   private Map<TableId, Shape> surveyed = Map.of();
+  private Map<TableId, Survey.Refused> refused = Map.of();
 
   Reconciler(Mirrors mirrors, Source source) {
     this.mirrors = mirrors;
@@ -65,19 +65,13 @@ public final class Reconciler {
               ? "a new table has taken its name, and is held. Run `tailrace accept`."
               : survey.unfit().get(table);
       TableLifecycle lifecycle = mirrors.lifecycle(mirror);
-      if (survey.refused().containsKey(table) && selected.test(mirror)) {
-        mirrors.letGo(
-            mirror,
-            lifecycle.paused(
-                TableLifecycle.Pause.REFUSED, requireNonNull(survey.refused().get(table))));
+      Survey.Refused refusal = survey.refused().get(table);
+      if (refusal != null && selected.test(mirror)) {
+        refuse(mirror, refusal);
       } else if (unfit != null && selected.test(mirror)) {
         mirrors.setAside(mirror, lifecycle.paused(TableLifecycle.Pause.REFUSED, unfit));
       } else if (shape == null && mirrors.owesChanges(mirror) && selected.test(mirror)) {
-        mirrors.setAside(
-            mirror,
-            lifecycle.available()
-                || (lifecycle.state().follows()
-                    && lifecycle.outdated("it is no longer at the source")));
+        giveLastChanges(mirror, "it is no longer at the source");
       } else if (shape == null || !selected.test(mirror)) {
         mirrors.letGo(
             mirror,
@@ -95,6 +89,41 @@ public final class Reconciler {
       }
     }
     surveyed = survey.shapes();
+    refused = survey.refused();
+  }
+
+  private void refuse(Mirror mirror, Survey.Refused refusal) {
+    if (refusal.log() == Survey.Logging.UNSOUND || !mirrors.owesChanges(mirror)) {
+      mirrors.letGo(mirror, pauseWithoutLog(mirror, refusal));
+    } else if (refusal.log() == Survey.Logging.ENDS) {
+      giveLastChanges(mirror, "the source logs it no longer");
+    } else {
+      mirrors.setAside(
+          mirror, mirrors.lifecycle(mirror).paused(TableLifecycle.Pause.REFUSED, refusal.why()));
+    }
+  }
+
+  private boolean pauseWithoutLog(Mirror mirror, Survey.Refused refusal) {
+    boolean gap = mirrors.isChangelog(mirror) && mirrors.stamp(mirror) != null;
+    return mirrors
+        .lifecycle(mirror)
+        .paused(
+            TableLifecycle.Pause.REFUSED,
+            (gap ? "the changelog has a gap, and will need `tailrace resync`: " : "")
+                + refusal.why());
+  }
+
+  /** They come as those before a copy do. See {@link Mirrors#ended}. */
+  private void giveLastChanges(Mirror mirror, String why) {
+    TableLifecycle lifecycle = mirrors.lifecycle(mirror);
+    mirrors.setAside(
+        mirror, lifecycle.available() || (lifecycle.state().follows() && lifecycle.outdated(why)));
+  }
+
+  /** For a mirror that has got its last changes. Returns whether its state has changed. */
+  boolean end(Mirror mirror) {
+    Survey.Refused refusal = refused.get(mirror.table());
+    return refusal == null ? mirrors.lifecycle(mirror).ended() : pauseWithoutLog(mirror, refusal);
   }
 
   /**

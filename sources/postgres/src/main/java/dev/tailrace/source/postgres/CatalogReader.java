@@ -54,7 +54,7 @@ final class CatalogReader {
    * them for no relation takes no lock.
    *
    * <p>Privileges are null for a table that was dropped after the snapshot. That is no refusal,
-   * which would cost its changelog the last changes, or its parent a new copy.
+   * which would cost its parent a new copy.
    */
   private static final String LEAVES =
       """

@@ -125,7 +125,9 @@ final class PostgresSource implements Source {
   @Override
   public void logOnly(Survey survey) {
     Set<TableId> logged = survey.tables();
-    logged.removeAll(survey.refused().keySet());
+    survey.refused().keySet().stream()
+        .filter(table -> survey.logging(table) != Survey.Logging.GOES_ON)
+        .forEach(logged::remove);
     connections.with(
         connection -> {
           publication.keepOnly(connection, logged);

@@ -1,19 +1,32 @@
 package dev.tailrace.source.postgres;
 
+import dev.tailrace.pipeline.contract.Survey;
 import dev.tailrace.pipeline.store.Sql;
 import java.util.Optional;
+import java.util.stream.Stream;
 
 /** Why a table cannot be mirrored exactly and safely, with the fix. */
 final class Refusals {
   private Refusals() {}
 
-  static Optional<String> of(
+  static Optional<Survey.Refused> of(
       Relation table, Publication publication, String roleName, int version) {
-    return notATable(table)
-        .or(() -> identity(table))
-        .or(() -> columns(table, publication, version))
-        .or(() -> access(table, Sql.name(roleName)))
-        .or(() -> publishing(table, publication, Sql.name(roleName), version));
+    Optional<String> kind = notATable(table);
+    Optional<String> identity = identity(table);
+    Optional<String> columns = columns(table, publication, version);
+    Optional<String> publishing = publishing(table, publication, Sql.name(roleName), version);
+    // A table with no identity leaves our publication, where it would fail the application's
+    // updates.
+    Survey.Logging log =
+        (kind.isPresent() || columns.isPresent() || publishing.isPresent())
+            ? Survey.Logging.UNSOUND
+            : (identity.isPresent() && publication.ours())
+                ? Survey.Logging.ENDS
+                : table.published() ? Survey.Logging.GOES_ON : Survey.Logging.UNSOUND;
+    return Stream.of(kind, identity, columns, access(table, Sql.name(roleName)), publishing)
+        .flatMap(Optional::stream)
+        .findFirst()
+        .map(why -> new Survey.Refused(why, log));
   }
 
   /** What the relation is, if Postgres logs no changes for it. */

@@ -87,7 +87,7 @@ final class Tables {
                       .map(leaf -> database + leaf.oid())
                       .toList()),
               DEFAULT_SCHEMA);
-      Optional<String> refusal =
+      Optional<Survey.Refused> refusal =
           Refusals.of(relation, publication, contents.role(), contents.version());
       try {
         if (plan.held()) {
