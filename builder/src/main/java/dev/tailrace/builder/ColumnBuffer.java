@@ -1,7 +1,6 @@
 package dev.tailrace.builder;
 
 import java.util.Arrays;
-import java.util.BitSet;
 import java.util.List;
 import java.util.Objects;
 import org.apache.arrow.memory.ArrowBuf;
@@ -20,9 +19,9 @@ final class ColumnBuffer {
   private final GrowingBuffer values;
   private final GrowingBuffer offsets;
   private final ColumnBuffer[] children;
-  private final BitSet nulls = new BitSet();
-  private final BitSet unchanged = new BitSet();
-  private final BitSet trues = new BitSet();
+  private final Bits nulls = new Bits();
+  private final Bits unchanged = new Bits();
+  private final Bits trues = new Bits();
   private int count;
   // The parts that the open cell of a nested column has so far.
   private int parts;
@@ -114,7 +113,7 @@ final class ColumnBuffer {
     parts = 0;
     if (kind == Kind.MAP) {
       ColumnBuffer keys = children[0].children[0];
-      if (written % 2 != 0 || !keys.nulls.isEmpty()) {
+      if (written % 2 != 0 || keys.nulls.ones() > 0) {
         return "has a map with a null key, or a key with no value";
       }
       children[0].count = keys.count;
@@ -221,7 +220,7 @@ final class ColumnBuffer {
   /** Turns the cells so far into an immutable column, with no copy, and starts again. */
   Column finish(boolean full) {
     FieldVector vector = ArrowFields.toArrow(spec).createVector(allocator);
-    ArrowBuf marks = unchanged.isEmpty() ? null : bitmap(unchanged, false);
+    ArrowBuf marks = unchanged.ones() == 0 ? null : unchanged.take(count, false, allocator);
     load(vector, full);
     return new Column(spec, vector, marks);
   }
@@ -230,36 +229,23 @@ final class ColumnBuffer {
     if (count == 0 && kind.hasOffsets()) {
       offsets.putInt(0);
     }
-    ArrowBuf validity = bitmap(nulls, true);
+    ArrowFieldNode node = new ArrowFieldNode(count, nulls.ones());
+    ArrowBuf validity = nulls.take(count, true, allocator);
     List<ArrowBuf> buffers =
         switch (kind) {
-          case BOOLEAN -> List.of(validity, bitmap(trues, false));
+          case BOOLEAN -> List.of(validity, trues.take(count, false, allocator));
           case STRING, BYTES -> List.of(validity, offsets.take(full), values.take(full));
           case LIST, MAP -> List.of(validity, offsets.take(full));
           case STRUCT, VECTOR -> List.of(validity);
           default -> List.of(validity, values.take(full));
         };
-    vector.loadFieldBuffers(new ArrowFieldNode(count, nulls.cardinality()), buffers);
+    vector.loadFieldBuffers(node, buffers);
     buffers.forEach(ArrowBuf::close);
     for (int i = 0; i < children.length; i++) {
       children[i].load(vector.getChildrenFromFields().get(i), full);
     }
-    nulls.clear();
-    unchanged.clear();
-    trues.clear();
-    count = 0;
-  }
 
-  private ArrowBuf bitmap(BitSet bits, boolean inverted) {
-    long[] words = bits.toLongArray();
-    int length = (count + Long.SIZE - 1) / Long.SIZE;
-    ArrowBuf buffer = allocator.buffer((long) length * Long.BYTES);
-    for (int i = 0; i < length; i++) {
-      long word = i < words.length ? words[i] : 0;
-      long used = i < count / Long.SIZE ? -1 : (1L << count) - 1;
-      buffer.setLong((long) i * Long.BYTES, inverted ? ~word & used : word);
-    }
-    return buffer;
+    count = 0;
   }
 
   void discard() {

@@ -7,9 +7,8 @@ import java.util.List;
 /** Numbers distinct keys from 0, in the order in which they are first seen. */
 public final class KeyTable {
   private final KeyList keys = new KeyList();
-  // Open addressing. A slot holds a key's hash in its upper half and its number plus one in its
-  // lower.
-  private long[] slots = new long[32];
+  // Open addressing. A slot holds a key's number plus one within the mask, and its hash outside.
+  private int[] slots = new int[32];
   // One less than the slots that are in use.
   private int mask = slots.length - 1;
 
@@ -22,7 +21,7 @@ public final class KeyTable {
     keys.clear(expected);
     mask = Integer.highestOneBit(Math.max(expected, 8)) * 4 - 1;
     if (slots.length <= mask) {
-      slots = new long[mask + 1];
+      slots = new int[mask + 1];
     } else {
       Arrays.fill(slots, 0, mask + 1, 0);
     }
@@ -55,7 +54,7 @@ public final class KeyTable {
   private int slotOf(int key, int hash) {
     int slot = hash & mask;
     while (slots[slot] != 0
-        && ((int) (slots[slot] >>> 32) != hash || keys.compare((int) slots[slot] - 1, key) != 0)) {
+        && (((slots[slot] ^ hash) & ~mask) != 0 || keys.compare(numberIn(slot), key) != 0)) {
       slot = (slot + 1) & mask;
     }
     return slot;
@@ -66,29 +65,29 @@ public final class KeyTable {
     int slot = slotOf(added, hash);
     if (slots[slot] != 0) {
       keys.truncate(added);
-      return (int) slots[slot] - 1;
+      return numberIn(slot);
     }
-    slots[slot] = (long) hash << 32 | (added + 1);
+    put(slot, added, hash);
     if (keys.size() * 2 > mask + 1) {
       grow();
     }
     return added;
   }
 
+  private int numberIn(int slot) {
+    return (slots[slot] & mask) - 1;
+  }
+
+  private void put(int slot, int key, int hash) {
+    slots[slot] = (hash & ~mask) | (key + 1);
+  }
+
   private void grow() {
-    long[] old = slots;
-    int used = mask + 1;
-    slots = new long[used * 2];
+    slots = new int[Math.multiplyExact(mask + 1, 2)];
     mask = slots.length - 1;
-    for (int i = 0; i < used; i++) {
-      long entry = old[i];
-      if (entry != 0) {
-        int slot = (int) (entry >>> 32) & mask;
-        while (slots[slot] != 0) {
-          slot = (slot + 1) & mask;
-        }
-        slots[slot] = entry;
-      }
+    for (int key = 0; key < keys.size(); key++) {
+      int hash = keys.hash(key);
+      put(slotOf(key, hash), key, hash);
     }
   }
 }
