@@ -132,7 +132,7 @@ public interface Source extends AutoCloseable {
     return Optional.empty();
   }
 
-  /** One table's shape now, or none if it is gone or refused. */
+  /** A surveyed table's shape now, or none if it is gone or refused. */
   default Optional<Shape> describe(TableId table) {
     return Optional.ofNullable(discover().shapes().get(table));
   }

@@ -20,8 +20,8 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
-import java.util.SortedMap;
-import java.util.TreeMap;
+import java.util.SortedSet;
+import java.util.TreeSet;
 import java.util.function.BiFunction;
 import java.util.function.Consumer;
 import java.util.function.Function;
@@ -42,7 +42,8 @@ public final class Mirrors {
   private static final Logger LOG = LoggerFactory.getLogger(Mirrors.class);
 
   private final Ledger ledger = new Ledger();
-  private final SortedMap<Mirror, TableLifecycle> lifecycles = new TreeMap<>();
+  private final SortedSet<Mirror> all = new TreeSet<>();
+  private final Map<Mirror, TableLifecycle> lifecycles = new HashMap<>();
   private final Map<Mirror, Stamp> stamps = new HashMap<>();
   private final Set<Mirror> recovered = new HashSet<>();
 
@@ -98,7 +99,7 @@ public final class Mirrors {
   }
 
   public Set<Mirror> all() {
-    return Collections.unmodifiableSet(lifecycles.keySet());
+    return Collections.unmodifiableSet(all);
   }
 
   public List<Mirror> in(String sink) {
@@ -156,6 +157,7 @@ public final class Mirrors {
       if (!lifecycles.containsKey(mirror)) {
         TableState state =
             entry.state() == TableState.COPYING ? TableState.NEEDS_COPY : entry.state();
+        all.add(mirror);
         lifecycles.put(
             mirror, new TableLifecycle(state, entry.pause(), entry.reason(), entry.resync()));
         lifecycle(mirror).overLimit(entry.overLimit());
@@ -170,6 +172,7 @@ public final class Mirrors {
   public void recover(Mirror mirror, Optional<Sink.Stored> stored) {
     changes++;
     boolean first = recovered.add(mirror);
+    all.add(mirror);
     lifecycles.putIfAbsent(
         mirror, new TableLifecycle(TableState.NEEDS_COPY, null, "it is new to this sink", false));
     Stamp stamp = stored.map(Sink.Stored::stamp).orElse(null);

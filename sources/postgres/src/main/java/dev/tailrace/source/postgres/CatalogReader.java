@@ -156,17 +156,23 @@ final class CatalogReader {
   private CatalogReader() {}
 
   static List<Name> names(Connection connection) throws SQLException {
+    return Sql.query(connection, NAMES, CatalogReader::name, SchemaNames.OWN);
+  }
+
+  /** One at most. */
+  static List<Name> names(Connection connection, TableId table) throws SQLException {
     return Sql.query(
         connection,
-        NAMES,
-        row ->
-            new Name(
-                row.getLong(1),
-                id(row, 2),
-                letter(row, 4),
-                letter(row, 5) != 'p',
-                row.getBoolean(6)),
-        SchemaNames.OWN);
+        NAMES + " and nspname = ?::name and relname = ?::name",
+        CatalogReader::name,
+        SchemaNames.OWN,
+        table.schema(),
+        table.name());
+  }
+
+  private static Name name(ResultSet row) throws SQLException {
+    return new Name(
+        row.getLong(1), id(row, 2), letter(row, 4), letter(row, 5) != 'p', row.getBoolean(6));
   }
 
   /** The caller's transaction must be repeatable-read, so that the queries agree. */

@@ -208,12 +208,7 @@ final class PostgresSource implements Source {
 
   @Override
   public Optional<Shape> describe(TableId table) {
-    return Optional.ofNullable(
-        connections
-            .with(connection -> tables.lookNow(connection, table::equals))
-            .survey()
-            .shapes()
-            .get(table));
+    return connections.with(connection -> tables.describe(connection, table));
   }
 
   @Override

@@ -35,6 +35,8 @@ final class Tables {
   private final PostgresConfig config;
   private final Planner planner;
   private final Publication publication;
+  // The tables that the config names, as of the last look.
+  private volatile Set<TableId> named = Set.of();
 
   Tables(PostgresConfig config, Planner planner, Publication publication) {
     this.config = config;
@@ -44,30 +46,50 @@ final class Tables {
 
   /** Looks at those of the selected tables that pass the filter, in a transaction of its own. */
   Look lookNow(Connection connection, Predicate<TableId> filter) throws SQLException {
+    return inTransaction(connection, same -> look(same, filter));
+  }
+
+  /**
+   * The shape of a table that an earlier look has selected. Its cost does not grow with the
+   * catalog.
+   */
+  Optional<Shape> describe(Connection connection, TableId table) throws SQLException {
+    Look look =
+        inTransaction(
+            connection, same -> read(same, CatalogReader.names(same, table), Survey.empty()));
+    return Optional.ofNullable(look.survey().shapes().get(table));
+  }
+
+  private static Look inTransaction(Connection connection, Sql.Work<Look> work)
+      throws SQLException {
     connection.setAutoCommit(false);
     Sql.execute(connection, "set transaction isolation level repeatable read");
-    Look look = look(connection, filter);
+    Look look = work.run(connection);
     connection.setAutoCommit(true);
     return look;
   }
 
-  /** The same, under the caller's snapshot. */
+  /** As {@link #lookNow}, under the caller's snapshot. */
   Look look(Connection connection, Predicate<TableId> filter) throws SQLException {
     Map<TableId, CatalogReader.Name> names =
         CatalogReader.names(connection).stream()
             .collect(Collectors.toMap(CatalogReader.Name::id, name -> name));
     Survey survey = Survey.empty();
-    Set<TableId> named =
+    named =
         Stream.ofNullable(config.tables())
             .flatMap(List::stream)
             .filter(TablePattern::isName)
             .flatMap(name -> name.select(names.keySet(), DEFAULT_SCHEMA).stream())
             .collect(toSet());
-    long[] oids =
-        select(names, named, survey).stream()
-            .filter(name -> filter.test(name.id()))
-            .mapToLong(CatalogReader.Name::oid)
-            .toArray();
+    return read(
+        connection,
+        select(names, survey).stream().filter(name -> filter.test(name.id())).toList(),
+        survey);
+  }
+
+  private Look read(Connection connection, List<CatalogReader.Name> names, Survey survey)
+      throws SQLException {
+    long[] oids = names.stream().mapToLong(CatalogReader.Name::oid).toArray();
     CatalogReader.Contents contents = CatalogReader.read(connection, oids, publication.name());
     Map<TableId, Relation> relations =
         contents.relations().stream().collect(Collectors.toMap(Relation::id, relation -> relation));
@@ -137,7 +159,7 @@ final class Tables {
   }
 
   private Collection<CatalogReader.Name> select(
-      Map<TableId, CatalogReader.Name> names, Set<TableId> named, Survey survey) {
+      Map<TableId, CatalogReader.Name> names, Survey survey) {
     List<CatalogReader.Name> selected = new ArrayList<>();
     for (TableId id : config.selection().survey(names.keySet(), DEFAULT_SCHEMA, survey)) {
       CatalogReader.Name name = requireNonNull(names.get(id));
