@@ -42,7 +42,7 @@ import org.apache.iceberg.puffin.PuffinWriter;
 import org.apache.iceberg.puffin.StandardBlobTypes;
 import org.apache.iceberg.types.Conversions;
 import org.apache.iceberg.util.ContentFileUtil;
-import org.roaringbitmap.IntIterator;
+import org.roaringbitmap.BatchIterator;
 import org.roaringbitmap.RoaringBitmap;
 
 /**
@@ -248,9 +248,10 @@ final class Deletes {
       }
       try (Batch same = paths.take();
           Builder page = Builder.unbounded(files.table().id, Part.STREAM, POSITIONS, allocator)) {
-        for (IntIterator each = positions.getIntIterator(); each.hasNext(); ) {
-          for (int row = 0; row < same.rows() && each.hasNext(); row++) {
-            page.writeLong(each.next());
+        int[] next = new int[same.rows()];
+        for (BatchIterator each = positions.getBatchIterator(); each.hasNext(); ) {
+          for (int row = 0, count = each.nextBatch(next); row < count; row++) {
+            page.writeLong(next[row]);
             page.endRow();
           }
           try (Batch rows = page.take()) {

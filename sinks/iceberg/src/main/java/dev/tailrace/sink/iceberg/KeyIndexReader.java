@@ -10,7 +10,10 @@ import dev.tailrace.builder.keys.KeyList;
 import it.unimi.dsi.fastutil.ints.IntArrayList;
 import java.io.EOFException;
 import java.io.IOException;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.VarHandle;
 import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.nio.channels.FileChannel;
 import java.util.Arrays;
 
@@ -22,6 +25,9 @@ final class KeyIndexReader {
   private static final int READ_AHEAD = 128 << 10;
   // One read costs about as much as copying this many bytes more.
   private static final int READ_COST = 8 << 10;
+  private static final int FIRST_WORDS = 3;
+  private static final VarHandle LONG =
+      MethodHandles.byteArrayViewVarHandle(long[].class, ByteOrder.BIG_ENDIAN);
 
   private final FileChannel index;
   private final Probes probes;
@@ -154,17 +160,22 @@ final class KeyIndexReader {
         }
       }
       int slot = pageStart + bucket % PAGE_SLOTS * SLOT_BYTES;
-      long absent = 0;
-      for (int word = 0; word < FILTER_WORDS; word++) {
-        absent |= KeyIndexWriter.bit(hash, word) & ~buffer.getLong(slot + word * Long.BYTES);
-      }
-      if (absent == 0) {
+      // Most keys fail the first words, and a test after each word would be hard to predict.
+      if (passes(hash, slot, 0, FIRST_WORDS) && passes(hash, slot, FIRST_WORDS, FILTER_WORDS)) {
         candidates.add(probes.key(i));
         candidates.add(buffer.getInt(slot + SLOT_BYTES - 8));
         candidates.add(buffer.getInt(slot + SLOT_BYTES - 4));
       }
     }
     return true;
+  }
+
+  private boolean passes(long hash, int slot, int fromWord, int toWord) {
+    long absent = 0;
+    for (int word = fromWord; word < toWord; word++) {
+      absent |= KeyIndexWriter.bit(hash, word) & ~(long) LONG.get(bytes, slot + word * Long.BYTES);
+    }
+    return absent == 0;
   }
 
   private boolean searchBuckets(long runAt, int keyBytes) throws IOException {
