@@ -128,7 +128,7 @@ public final class AdminServer implements AutoCloseable {
   public void close() throws IOException {
     Files.deleteIfExists(file);
     try {
-      answers.awaitAdvanceInterruptibly(answers.arrive(), 1, TimeUnit.SECONDS);
+      answers.awaitAdvanceInterruptibly(answers.arrive(), 5, TimeUnit.SECONDS);
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
     } catch (TimeoutException unanswerable) {

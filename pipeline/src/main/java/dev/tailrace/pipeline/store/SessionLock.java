@@ -96,7 +96,11 @@ public final class SessionLock implements Membership {
     }
     var unused =
         thread.scheduleWithFixedDelay(() -> look(listener), 0, LOOK_SECONDS, TimeUnit.SECONDS);
-    return first.completeOnTimeout(Duty.ALONE, FIRST_ANSWER_SECONDS, TimeUnit.SECONDS).join();
+    // A command cannot step back, so it waits for the answer or for an error.
+    return (listener == null
+            ? first
+            : first.completeOnTimeout(Duty.ALONE, FIRST_ANSWER_SECONDS, TimeUnit.SECONDS))
+        .join();
   }
 
   @Override

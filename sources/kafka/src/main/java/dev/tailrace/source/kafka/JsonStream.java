@@ -180,10 +180,12 @@ final class JsonStream implements ChangeStream {
     List<ConsumerRecord<byte[], byte[]>> records =
         held == null ? polled : Stream.concat(held.records().stream(), polled.stream()).toList();
     long since = (held != null && polled.isEmpty()) ? held.since() : System.nanoTime();
+    // The time may have passed in a stall of this process, with the rest in the topic.
+    boolean overdue =
+        System.nanoTime() - since > PATIENCE_NANOS
+            && requireNonNull(consumer.endOffsets(List.of(partition)).get(partition)) <= next;
     int complete =
-        (records.isEmpty() || System.nanoTime() - since > PATIENCE_NANOS)
-            ? records.size()
-            : table.reader().complete(records);
+        (records.isEmpty() || overdue) ? records.size() : table.reader().complete(records);
     write(table, records.subList(0, complete));
     if (complete < records.size()) {
       waiting.put(
