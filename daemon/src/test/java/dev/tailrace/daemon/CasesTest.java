@@ -54,8 +54,7 @@ class CasesTest extends EverySinkTest {
           sinks.assertAgree();
         });
     // The comparison has DuckDB's files open at times.
-    assertThat(rig.log().lines())
-        .noneMatch(line -> line.contains("WARN") && !line.contains("another program has"));
+    assertThat(Rig.warnings(rig.log())).allMatch(line -> line.contains("another program has"));
     if (needsNoCopy(name)) {
       assertThat(rig.log())
           .as("in any sink")

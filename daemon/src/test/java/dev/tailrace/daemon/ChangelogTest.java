@@ -24,6 +24,7 @@ class ChangelogTest extends EverySinkTest {
 
   @Test
   void eachChangeIsARowWithItsOldKeyAndTheColumnsThatTheLogLeftOut() {
+    String began = db.value("select now() - interval '1 s'");
     db.execute(
         "alter table t alter v set storage external; update t set v = repeat('x', 9000) where id = 2");
     sync();
@@ -42,7 +43,9 @@ class ChangelogTest extends EverySinkTest {
             "truncate");
     assertThat(
             sinks.replica.column(
-                "select count(distinct _position::pg_lsn) from log.t where _committed_at between now() - interval '1 min' and now()"))
+                "select count(distinct _position::pg_lsn) from log.t where _committed_at between '"
+                    + began
+                    + "' and now()"))
         .containsExactly("3");
   }
 

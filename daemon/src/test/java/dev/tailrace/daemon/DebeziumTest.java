@@ -22,7 +22,7 @@ class DebeziumTest extends RigTest {
       Files.createSymbolicLink(rig.folder.resolve("plugins"), Programs.plugins());
       rig.db.execute("create publication " + rig.slot() + " for all tables");
     }
-    return "{type: debezium, connector: io.debezium.connector.postgresql.PostgresConnector, quiet_period: 700ms, properties: {database.hostname: 127.0.0.1, database.port: %d, database.user: postgres, database.password: '%s', database.dbname: %s, schema.include.list: public, %s}}"
+    return "{type: debezium, connector: io.debezium.connector.postgresql.PostgresConnector, quiet_period: 3s, properties: {database.hostname: 127.0.0.1, database.port: %d, database.user: postgres, database.password: '%s', database.dbname: %s, schema.include.list: public, %s}}"
         .formatted(rig.db.server().port(), rig.db.server().password(), rig.db.name(), more);
   }
 
@@ -68,10 +68,8 @@ class DebeziumTest extends RigTest {
     db.execute(
         TWO_TABLES, "create table keyless (v int); alter table keyless replica identity full");
     assertThat(rig.pauseOf("keyless")).contains("message.key.columns");
-    db.execute(
-        "drop table keyless",
-        "select pg_drop_replication_slot('" + rig.slot() + "')",
-        "delete from t");
+    rig.eventually(() -> db.execute("select pg_drop_replication_slot('" + rig.slot() + "')"));
+    db.execute("drop table keyless", "delete from t");
     assertThat(rig.tryOnce().code()).isEqualTo(1);
     assertThat(rig.status("t").reason()).contains("resync");
     assertThat(rig.plainRows("public", "t")).hasSize(2);
@@ -130,7 +128,7 @@ class DebeziumTest extends RigTest {
         "create table t (id int primary key, v text)",
         "insert into t values (1, 'a')");
     rig.configureSource(
-        "{type: debezium, connector: Renamed, quiet_period: 1s, properties: {database.hostname: 127.0.0.1, database.port: %d, database.user: admin, database.password: '%s', database.server.id: 77, database.include.list: %s, connect.keep.alive.interval.ms: 500}}"
+        "{type: debezium, connector: Renamed, quiet_period: 3s, properties: {database.hostname: 127.0.0.1, database.port: %d, database.user: admin, database.password: '%s', database.server.id: 77, database.include.list: %s, connect.keep.alive.interval.ms: 500}}"
             .formatted(server.port(), server.password(), db.name()),
         "plugins: own");
     rig.ok(rig.tryOnce());

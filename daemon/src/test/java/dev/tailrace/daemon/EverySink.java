@@ -347,6 +347,6 @@ final class EverySink implements AutoCloseable {
 
   @Override
   public void close() {
-    replica.close();
+    rig.eventually(replica::close);
   }
 }

@@ -329,7 +329,7 @@ class KafkaSourceTest extends RigTest {
           rig.start();
           rig.eventually(() -> assertThat(rig.plainRows("public", "t")).hasSize(1));
         }
-        Thread.sleep(400);
+        Thread.sleep(200);
       }
       rig.eventually(rig::assertMirrored);
     }

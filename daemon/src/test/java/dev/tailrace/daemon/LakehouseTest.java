@@ -144,7 +144,7 @@ class LakehouseTest extends RigTest {
           rig.awaitSync();
           assertMirrored(null);
         });
-    assertThat(rig.log()).doesNotContain("WARN");
+    assertThat(Rig.warnings(rig.log())).isEmpty();
   }
 
   private void churn() {
@@ -184,10 +184,13 @@ class LakehouseTest extends RigTest {
           .anyMatch(snapshot -> "spark".equals(snapshot.summary().get("engine-name")));
       // It also gives up if the daemon's maintenance has replaced a manifest meanwhile.
       rig.eventually(() -> spark.sql("call lake.system.rewrite_manifests('" + name + "')"));
-      spark.sql(
-          "call lake.system.expire_snapshots(table => '"
-              + name
-              + "', older_than => timestamp '2999-01-01')");
+      // Or has expired a snapshot that it was about to read.
+      rig.eventually(
+          () ->
+              spark.sql(
+                  "call lake.system.expire_snapshots(table => '"
+                      + name
+                      + "', older_than => timestamp '2999-01-01')"));
       churn();
     }
     rig.awaitSync();
@@ -200,6 +203,8 @@ class LakehouseTest extends RigTest {
             assertThat(rig.log())
                 .contains(
                     "public.t in v3: copying, because another program wrote to the sink's table"));
+    // A status from before the copy has not reached this.
+    churn();
     rig.awaitSync();
     assertMirrored(spark);
     assertThat(rig.cli("status").out()).contains("another program wrote");

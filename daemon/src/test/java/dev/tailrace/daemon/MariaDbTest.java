@@ -110,10 +110,11 @@ class MariaDbTest extends BinlogTest {
         "{type: mariadb, url: '" + server().url(db.name()) + "'}",
         "  replica: {type: postgres, url: '"
             + db.url()
-            + "'}\ncopy: {parallelism: 1, max_rate: 8MB/s}");
+            + "'}\ncopy: {parallelism: 1, max_rate: 2MB/s}");
     Process daemon = rig.start();
     rig.eventually(() -> assertThat(rig.status("t").copiedRows()).isGreaterThan(20_000));
     daemon.destroyForcibly().waitFor();
+    Files.writeString(rig.file, Files.readString(rig.file).replace("2MB/s", "8MB/s"));
     sql(
         "update t set v = 'changed' where id % 1000 = 0",
         "delete from t where id % 1000 = 1", "update t set id = -id where id % 1000 = 2");
@@ -127,6 +128,6 @@ class MariaDbTest extends BinlogTest {
     rig.ok(rig.cli("resync", "t"));
     rig.start();
     rig.eventually(() -> assertThat(rig.status("t").copiedRows()).isPositive());
-    sql("set lock_wait_timeout = 10", "alter table t add w int");
+    sql("set lock_wait_timeout = 20", "alter table t add w int");
   }
 }

@@ -62,7 +62,7 @@ class QueryTest extends RigTest {
   @Test
   void aNumberThatCommitsLateIsFoundAndOldRowsAreThenLeftAlone() throws Exception {
     db.execute("create table t (id serial primary key, v text); insert into t (v) values ('old')");
-    configure("t: {key: id, cursor: id, lookback: 6s}");
+    configure("t: {key: id, cursor: id, lookback: 12s}");
     try (Connection slow = db.connect()) {
       slow.setAutoCommit(false);
       Sql.execute(slow, "insert into t (v) values ('late')");

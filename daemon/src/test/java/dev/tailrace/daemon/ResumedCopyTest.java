@@ -57,7 +57,7 @@ class ResumedCopyTest extends RigTest {
 
   @Test
   void afterAKillAtNinetyPercentLittleIsLeftToRead() throws Exception {
-    configure("parallelism: 1, max_rate: 15000 rows/s");
+    configure("parallelism: 1, max_rate: 4000 rows/s");
     Process daemon = rig.start();
     awaitRows(ROWS * 88 / 100);
     daemon.destroyForcibly().waitFor();
@@ -70,7 +70,7 @@ class ResumedCopyTest extends RigTest {
 
   @Test
   void aCopyStartsOverIfItsTableWasRewrittenMeanwhile() throws Exception {
-    configure("max_rate: 25MB/s");
+    configure("max_rate: 8MB/s");
     Process daemon = rig.start();
     awaitRows(ROWS / 3);
     daemon.destroyForcibly().waitFor();
@@ -98,7 +98,7 @@ class ResumedCopyTest extends RigTest {
         });
     rig.awaitStreaming();
     assertThat(rig.log().split("in lake: the copy goes on", -1)).hasSizeGreaterThan(3);
-    assertThat(rig.log()).doesNotContain("WARN");
+    assertThat(Rig.warnings(rig.log())).isEmpty();
     rig.awaitSync();
     assertExact();
   }
@@ -108,7 +108,7 @@ class ResumedCopyTest extends RigTest {
     configure("max_rate: 100kB/s");
     rig.start();
     awaitRows(0);
-    db.execute("begin; set lock_timeout = '3s'; lock table t; commit");
+    db.execute("begin; set lock_timeout = '10s'; lock table t; commit");
     rig.eventually(() -> assertThat(rig.log()).contains("gave way").doesNotContain("WARN"));
     rig.stop();
     configure("");

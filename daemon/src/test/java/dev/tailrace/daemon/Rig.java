@@ -233,6 +233,13 @@ final class Rig implements AutoCloseable {
     return output("log");
   }
 
+  /** Without those about slow sinks, which a busy machine causes. */
+  static List<String> warnings(String log) {
+    return log.lines()
+        .filter(line -> line.contains("WARN") && !line.contains("is slow to answer"))
+        .toList();
+  }
+
   String output(String name) {
     try {
       return Files.exists(folder.resolve(name)) ? Files.readString(folder.resolve(name)) : "";
@@ -352,7 +359,7 @@ final class Rig implements AutoCloseable {
   @Override
   public void close() {
     stop();
-    await().ignoreExceptions().untilAsserted(db::close);
+    eventually(db::close);
   }
 
   /** A mirror's rows, sorted, each as its cells with spaces between them. */

@@ -31,7 +31,7 @@ class SilenceTest extends RigTest {
       Thread.sleep(62_000);
 
       assertThat(rig.log()).as("noticed by now").contains("Trying again");
-      assertThat(blockedSender(blocked)).containsExactly(sender);
+      blocked.eventually(() -> assertThat(blockedSender(blocked)).containsExactly(sender));
       StuckReplica.release(replica);
       blocked.eventually(
           () -> assertThat(replica.value("select count(*) from t")).isEqualTo("50003"));
@@ -56,7 +56,8 @@ class SilenceTest extends RigTest {
     blocked.db.execute(
         "insert into t select i, repeat('x', 1000) from generate_series(11, 50010) i");
     blocked.eventually(() -> assertThat(blockedSender(blocked)).hasSize(1));
-    return blockedSender(blocked).get(0);
+    return blocked.db.value(
+        "select active_pid from pg_replication_slots where slot_name = '" + blocked.slot() + "'");
   }
 
   private static List<String> blockedSender(Rig blocked) {

@@ -149,7 +149,7 @@ class SinksTest extends RigTest {
     assertThat(rig.output("daemon.out").lines())
         .hasSize(2)
         .allMatch(line -> line.startsWith("{\"_table\":\"public.other\""));
-    assertThat(rig.output("daemon.err")).doesNotContain("WARN");
+    assertThat(Rig.warnings(rig.output("daemon.err"))).isEmpty();
     assertThat(
             db.column(
                 "select slot_name from pg_replication_slots where database = current_database()"))

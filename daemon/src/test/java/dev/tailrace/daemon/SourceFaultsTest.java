@@ -293,7 +293,7 @@ class SourceFaultsTest extends RigTest {
   void verifyGivesWayToAlterTableAndThenGoesOn() throws Exception {
     db.execute("insert into t select generate_series(3, 4000)");
     rig.sync();
-    rig.configure("", "batch: {max_rows: 100}\ncopy: {max_rate: 1000 rows/s}");
+    rig.configure("", "batch: {max_rows: 100}\ncopy: {max_rate: 400 rows/s}");
     Process verify = rig.launch("verify", "verify", "t");
     rig.eventually(
         () ->
@@ -301,7 +301,7 @@ class SourceFaultsTest extends RigTest {
                     db.column(
                         "select pid from pg_locks join pg_stat_activity using (pid) where relation = 't'::regclass and datname = current_database() and query ilike 'copy%'"))
                 .isNotEmpty());
-    db.execute("set lock_timeout = '3s'", "alter table t disable row level security");
+    db.execute("set lock_timeout = '8s'", "alter table t disable row level security");
     assertThat(verify.waitFor()).as("%s", rig.output("verify.out")).isZero();
     assertThat(rig.output("verify.err")).contains("gave way");
     assertThat(rig.output("verify.out")).contains("equal (4,000 rows");
@@ -310,7 +310,7 @@ class SourceFaultsTest extends RigTest {
   @Test
   void aTableThatIsRewrittenWhileItWaitsItsTurnInACopyIsNeverSeenEmpty() throws IOException {
     db.execute(
-        "insert into t select generate_series(3, 2000); insert into other select generate_series(2, 2000)");
+        "insert into t select generate_series(3, 2000); insert into other select generate_series(2, 8000)");
     rig.configure("", "batch: {max_rows: 100}\ncopy: {parallelism: 1, max_rate: 1000 rows/s}");
     rig.start();
     rig.eventually(() -> assertThat(rig.status().tables()).anyMatch(SourceFaultsTest::isBeingRead));

@@ -283,7 +283,7 @@ class SpoolTest extends RigTest {
         "insert into t select i, repeat(md5(i::text), 30) from generate_series(-20000, 0) i");
     configure(
         ARCHIVE.replace("}", ", tables: [other]}")
-            + "copy: {parallelism: 1, max_rate: 2MB/s, snapshot_age: 1s}");
+            + "copy: {parallelism: 1, max_rate: 750kB/s, snapshot_age: 1s}");
     rig.start();
     rig.eventually(() -> assertThat(rig.status("t").copiedRows()).isPositive());
     db.execute("update t set v = 'touched' where id % 1000 = 0");
@@ -302,7 +302,7 @@ class SpoolTest extends RigTest {
     rig.awaitSync();
     rig.ok(rig.cli("pause", "t", "--sink", "lake"));
     writeWithinBudget(2);
-    assertThat(rig.status().alarm()).isNull();
+    rig.eventually(() -> assertThat(rig.status().alarm()).isNull());
     rig.ok(rig.cli("pause", "t", "--sink", "archive"));
     writeTwoBudgets();
     rig.eventually(

@@ -5,10 +5,13 @@ import static org.awaitility.Awaitility.await;
 
 import dev.tailrace.daemon.demo.Lake;
 import dev.tailrace.localpg.LocalPostgres;
+import dev.tailrace.pipeline.store.Sql;
 import dev.tailrace.testkit.Conveyor;
 import dev.tailrace.testkit.TestDatabase;
 import java.io.IOException;
 import java.nio.file.Files;
+import java.sql.Connection;
+import java.sql.DriverManager;
 import java.time.Duration;
 import java.util.List;
 import java.util.stream.IntStream;
@@ -42,6 +45,22 @@ class StandbyTest extends RigTest {
         .untilAsserted(() -> assertThat(lastCommitted()).as(next.log()).isGreaterThan(now + 10));
   }
 
+  /** Frozen within a commit, it would keep the lock on the lake's SQLite catalog. */
+  private void freezeBetweenCommits(Process daemon) {
+    rig.eventually(
+        () -> {
+          Rig.signal(daemon, "CONT");
+          Thread.sleep(200);
+          Rig.signal(daemon, "STOP");
+          Thread.sleep(200);
+          try (Connection catalog =
+              DriverManager.getConnection("jdbc:sqlite:" + folder.resolve("lake/catalog.db"))) {
+            Sql.execute(catalog, "begin exclusive");
+            Sql.execute(catalog, "rollback");
+          }
+        });
+  }
+
   @Test
   void itTakesOverFromAKilledDaemonAndFromAFrozenOneWithNothingLostOrDoubled() throws Exception {
     db.execute(Conveyor.create("t"));
@@ -68,7 +87,9 @@ class StandbyTest extends RigTest {
         rig.start();
         awaitStandingBy(rig);
 
-        Rig.signal(frozen, "STOP");
+        freezeBetweenCommits(frozen);
+        // Two thirds of this are the silence that the server waits out.
+        await().atMost(TAKEOVER).until(() -> rig.log().contains("so this one takes over"));
         awaitTakeover(rig);
         Rig.signal(frozen, "CONT");
         awaitStandingBy(second);

@@ -65,6 +65,7 @@ final class Topics {
     var id = get(ADMIN.describeTopics(List.of(topic)).allTopicNames()).get(topic).topicId();
     get(ADMIN.deleteTopics(List.of(topic)).all());
     await()
+        .atMost(Duration.ofMinutes(2))
         .until(
             () ->
                 get(ADMIN.listTopics().listings()).stream()

@@ -149,7 +149,8 @@ class VerifyTest extends EverySinkTest {
       }
     }
     rig.awaitSync();
-    assertThat(rig.log()).doesNotContain("WARN", "copying");
+    assertThat(Rig.warnings(rig.log())).isEmpty();
+    assertThat(rig.log()).doesNotContain("copying");
   }
 
   @Test

@@ -88,6 +88,13 @@ class SparkCopyIT {
                           "spark.speculation.multiplier=0.5",
                           "--conf",
                           "spark.speculation.efficiency.enabled=false",
+                          // Both executors are to be at work when one is killed.
+                          "--conf",
+                          "spark.cores.max=2",
+                          "--conf",
+                          "spark.scheduler.minRegisteredResourcesRatio=1.0",
+                          "--conf",
+                          "spark.scheduler.maxRegisteredResourcesWaitingTime=120s",
                           "spark/tailrace-spark-copy.jar",
                           "shop.yaml")
                       .stream())
