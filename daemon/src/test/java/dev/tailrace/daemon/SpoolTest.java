@@ -239,6 +239,37 @@ class SpoolTest extends RigTest {
     rig.awaitSync();
   }
 
+  @Test
+  void aTableThatLosesItsKeyAndIsDroppedLaterDoesNotPassForComplete() throws Exception {
+    configure(ARCHIVE);
+    startPaused();
+    write();
+    db.execute("alter table t drop constraint t_pkey");
+    rig.eventually(
+        () ->
+            assertThat(db.column("select tablename from pg_publication_tables"))
+                .containsExactly("other"));
+    assertThat(rig.cli("drain").out()).contains("is not running");
+    db.execute("insert into t values (3, 'not logged')", "drop table t");
+    rig.ok(rig.cli("resume", "t", "--sink", "archive"));
+    rig.start();
+    rig.eventually(() -> assertThat(archived().reason()).contains("may lack its last changes"));
+    assertArchivedEachOnce();
+  }
+
+  @Test
+  void aRefusedTableThatTakesADroppedOnesNameCostsItsChangelogNothing() throws Exception {
+    configure(ARCHIVE);
+    rig.sync();
+    write();
+    db.execute("drop table t; create table t (id int)");
+    assertThat(rig.pauseOf("t")).contains("replica identity");
+    assertThat(archived().reason()).contains("replica identity").doesNotContain("gap");
+    assertArchivedEachOnce();
+    db.execute("alter table t add primary key (id)");
+    rig.sync();
+  }
+
   @ParameterizedTest
   @CsvSource({
     "revoke select on t from ROLE, grant select on t to ROLE",

@@ -9,6 +9,7 @@ import java.util.Set;
 import java.util.SortedSet;
 import java.util.TreeMap;
 import java.util.TreeSet;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -32,8 +33,12 @@ public record Survey(
    */
   public record Missing(TablePattern excusedBy, String message) {}
 
-  /** The cause and the fix, and what the log has of the table meanwhile. */
-  public record Refused(String why, Logging log) {}
+  /**
+   * The cause and the fix, and what the log has of the table meanwhile.
+   *
+   * @param replaces whether it has only taken the name of the table that had a shape
+   */
+  public record Refused(String why, Logging log, Predicate<Shape> replaces) {}
 
   /** What the log has of a refused table. */
   public enum Logging {

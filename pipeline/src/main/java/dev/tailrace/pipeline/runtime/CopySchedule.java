@@ -279,8 +279,9 @@ final class CopySchedule {
         mirrors.owesChanges(mirror)
             ? log != Source.Continuity.BROKEN
             : log == Source.Continuity.OTHER_TABLE;
+    whole &= !mirrors.lifecycle(mirror).cutOff();
     if (!whole) {
-      mirrors.gap(mirror, "the table's changes were not followed for a time");
+      mirrors.unfollowed(mirror);
     }
     return whole;
   }

@@ -199,6 +199,7 @@ public final class Reattachment {
         next.position(),
         true,
         false,
+        false,
         null,
         sink.store().isPresent() ? new Verified(Verified.Outcome.UNVERIFIED, nowMillis, 0) : null);
   }
@@ -226,6 +227,7 @@ public final class Reattachment {
         null,
         false,
         entry.resync(),
+        entry.cutOff(),
         null,
         null);
   }

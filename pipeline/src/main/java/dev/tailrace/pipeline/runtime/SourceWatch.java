@@ -146,9 +146,11 @@ final class SourceWatch {
   /** Whether a table is refused, and a sink that is yet to be read can be owed nothing of it. */
   boolean isWrittenOff(TableId table) {
     Survey.Logging logging = survey == null ? null : survey.logging(table);
-    // With no trail it may never have been logged.
+    // One that has been refused all along may never have been logged.
     return logging == Survey.Logging.UNSOUND
-        || (logging == Survey.Logging.ENDS && spool.trail(table).isEmpty());
+        || (logging == Survey.Logging.ENDS
+            && spool.trail(table).isEmpty()
+            && firstShape(table) == null);
   }
 
   boolean everSurveyed() {

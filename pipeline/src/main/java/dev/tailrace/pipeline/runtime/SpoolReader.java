@@ -261,8 +261,9 @@ final class SpoolReader {
       return false;
     }
     if (!trail.leadsOn(bridge.reached)) {
-      // The stream takes it on from here, unless the trail goes on.
-      if (!recorders.records(trail.table())) {
+      // The stream takes it on from here, unless the trail goes on. That of a dropped table does
+      // only beside a stream.
+      if (!recorders.records(trail.table()) || trail.end().gone()) {
         bridge.route = Bridge.Route.NONE;
       }
       return false;

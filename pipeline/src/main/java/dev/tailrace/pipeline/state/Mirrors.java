@@ -161,6 +161,7 @@ public final class Mirrors {
         lifecycles.put(
             mirror, new TableLifecycle(state, entry.pause(), entry.reason(), entry.resync()));
         lifecycle(mirror).overLimit(entry.overLimit());
+        lifecycle(mirror).cutOff(entry.cutOff());
         verified.compute(mirror, (same, none) -> entry.verified());
         ledger.restore(
             mirror, position(entry.committed()), position(entry.complete()), entry.holdsLog());
@@ -263,6 +264,11 @@ public final class Mirrors {
                     + why
                     + ". `tailrace resync` goes on past it, with a new copy.")
             : lifecycle.outdated(why));
+  }
+
+  /** The same, where the source was not logging its table. */
+  public void unfollowed(Mirror mirror) {
+    gap(mirror, "the table's changes were not followed for a time");
   }
 
   /**
@@ -400,7 +406,7 @@ public final class Mirrors {
   public void ended(Mirror mirror, Stamp stamp, Position at) {
     stamps.put(mirror, stamp);
     ledger.replaced(mirror, at);
-    letGo(mirror, reconciler.end(mirror));
+    reconciler.end(mirror);
   }
 
   /**
@@ -439,6 +445,7 @@ public final class Mirrors {
         text(ledger.complete(mirror)),
         ledger.held(mirror) != null,
         lifecycle.resync(),
+        lifecycle.cutOff(),
         lifecycle.overLimit(),
         verified.get(mirror));
   }

@@ -31,6 +31,7 @@ public record Progress(
    * @param committed the position that the table itself had
    * @param complete how far the table is complete, while it still has that position
    * @param resync whether a new copy was asked for, and is still owed
+   * @param cutOff see {@link TableLifecycle#cutOff}
    * @param overLimit see {@link TableLifecycle#overLimit}
    */
   public record Entry(
@@ -42,6 +43,7 @@ public record Progress(
       @Nullable String complete,
       boolean holdsLog,
       boolean resync,
+      boolean cutOff,
       @Nullable String overLimit,
       @Nullable Verified verified) {}
 

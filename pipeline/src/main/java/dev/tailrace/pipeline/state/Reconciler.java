@@ -1,5 +1,6 @@
 package dev.tailrace.pipeline.state;
 
+import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.toMap;
 
 import dev.tailrace.builder.ColumnSpec;
@@ -93,37 +94,50 @@ public final class Reconciler {
   }
 
   private void refuse(Mirror mirror, Survey.Refused refusal) {
-    if (refusal.log() == Survey.Logging.UNSOUND || !mirrors.owesChanges(mirror)) {
-      mirrors.letGo(mirror, pauseWithoutLog(mirror, refusal));
-    } else if (refusal.log() == Survey.Logging.ENDS) {
-      giveLastChanges(mirror, "the source logs it no longer");
+    TableLifecycle lifecycle = mirrors.lifecycle(mirror);
+    if (!mirrors.owesChanges(mirror)) {
+      pauseWithoutLog(mirror, refusal);
+    } else if (refusal.log() == Survey.Logging.GOES_ON) {
+      mirrors.setAside(mirror, lifecycle.paused(TableLifecycle.Pause.REFUSED, refusal.why()));
+    } else if (refusal.replaces().test(requireNonNull(mirrors.stamp(mirror)).shape())) {
+      giveLastChanges(mirror, "another table has taken its name");
     } else {
-      mirrors.setAside(
-          mirror, mirrors.lifecycle(mirror).paused(TableLifecycle.Pause.REFUSED, refusal.why()));
+      if (mirrors.isChangelog(mirror) && !lifecycle.cutOff()) {
+        lifecycle.cutOff(true);
+        mirrors.touch();
+      }
+      if (refusal.log() == Survey.Logging.ENDS) {
+        giveLastChanges(mirror, refusal.why());
+      } else {
+        pauseWithoutLog(mirror, refusal);
+      }
     }
   }
 
-  private boolean pauseWithoutLog(Mirror mirror, Survey.Refused refusal) {
-    boolean gap = mirrors.isChangelog(mirror) && mirrors.stamp(mirror) != null;
-    return mirrors
-        .lifecycle(mirror)
-        .paused(
-            TableLifecycle.Pause.REFUSED,
-            (gap ? "the changelog has a gap, and will need `tailrace resync`: " : "")
-                + refusal.why());
-  }
-
-  /** They come as those before a copy do. See {@link Mirrors#ended}. */
-  private void giveLastChanges(Mirror mirror, String why) {
+  private void pauseWithoutLog(Mirror mirror, Survey.Refused refusal) {
     TableLifecycle lifecycle = mirrors.lifecycle(mirror);
-    mirrors.setAside(
-        mirror, lifecycle.available() || (lifecycle.state().follows() && lifecycle.outdated(why)));
+    String gap =
+        (lifecycle.cutOff() && !lifecycle.resync())
+            ? "the changelog has a gap, and will need `tailrace resync`: "
+            : "";
+    mirrors.letGo(mirror, lifecycle.paused(TableLifecycle.Pause.REFUSED, gap + refusal.why()));
   }
 
-  /** For a mirror that has got its last changes. Returns whether its state has changed. */
-  boolean end(Mirror mirror) {
+  /** They come as those before a copy do. */
+  private void giveLastChanges(Mirror mirror, String why) {
+    mirrors.setAside(mirror, mirrors.lifecycle(mirror).lastChangesDue(why));
+  }
+
+  /** For a mirror that has got its last changes. */
+  void end(Mirror mirror) {
     Survey.Refused refusal = refused.get(mirror.table());
-    return refusal == null ? mirrors.lifecycle(mirror).ended() : pauseWithoutLog(mirror, refusal);
+    if (refusal != null) {
+      pauseWithoutLog(mirror, refusal);
+    } else if (mirrors.lifecycle(mirror).cutOff()) {
+      mirrors.unfollowed(mirror);
+    } else {
+      mirrors.letGo(mirror, mirrors.lifecycle(mirror).ended());
+    }
   }
 
   /**

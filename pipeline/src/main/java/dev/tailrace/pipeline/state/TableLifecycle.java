@@ -27,6 +27,7 @@ public final class TableLifecycle {
   private @Nullable Pause pause;
   private @Nullable String reason;
   private boolean resync;
+  private boolean cutOff;
   private @Nullable String overLimit;
 
   public TableLifecycle(
@@ -66,11 +67,29 @@ public final class TableLifecycle {
   }
 
   /**
+   * Whether the source has stopped logging a changelog's table while that was still there. Only a
+   * new copy ends this, since the table may be dropped before the gap is met.
+   */
+  public boolean cutOff() {
+    return cutOff;
+  }
+
+  void cutOff(boolean now) {
+    cutOff = now;
+  }
+
+  /**
    * The log cannot bring the mirror up to date. A paused table stays paused, and is copied when it
    * goes on.
    */
   public boolean outdated(String why) {
     return (state.follows() || state == TableState.COPYING)
+        && become(TableState.NEEDS_COPY, null, why);
+  }
+
+  /** It is to get the last changes of a table that the source no longer logs. */
+  boolean lastChangesDue(String why) {
+    return (state.follows() || state == TableState.GONE || pause == Pause.REFUSED)
         && become(TableState.NEEDS_COPY, null, why);
   }
 
@@ -84,6 +103,7 @@ public final class TableLifecycle {
 
   public boolean copied() {
     resync &= state != TableState.COPYING;
+    cutOff &= state != TableState.COPYING;
     return state == TableState.COPYING && become(TableState.CATCHING_UP, null, null);
   }
 

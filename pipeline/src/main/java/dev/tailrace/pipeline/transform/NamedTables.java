@@ -70,7 +70,7 @@ public final class NamedTables {
     if (!columns.isEmpty() && plan(table, columns).held()) {
       survey.held().add(table);
     } else {
-      survey.refused().put(table, new Survey.Refused(why, Survey.Logging.UNSOUND));
+      survey.refused().put(table, new Survey.Refused(why, Survey.Logging.UNSOUND, any -> false));
     }
   }
 

@@ -26,7 +26,10 @@ final class Refusals {
     return Stream.of(kind, identity, columns, access(table, Sql.name(roleName)), publishing)
         .flatMap(Optional::stream)
         .findFirst()
-        .map(why -> new Survey.Refused(why, log));
+        .map(
+            why ->
+                new Survey.Refused(
+                    why, log, earlier -> Definition.of(earlier).oid() != table.oid()));
   }
 
   /** What the relation is, if Postgres logs no changes for it. */
