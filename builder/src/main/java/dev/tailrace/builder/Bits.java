@@ -1,39 +1,59 @@
 package dev.tailrace.builder;
 
-import java.util.Arrays;
 import org.apache.arrow.memory.ArrowBuf;
-import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.memory.util.MemoryUtil;
 
-/** A bitmap being written. Unlike a BitSet, it hands over its words without a copy on the heap. */
+/** A bitmap being written, in Arrow memory. A cell that is not marked costs no work. */
 final class Bits {
-  private long[] words = {};
-  private int ones;
+  private final GrowingBuffer words;
+  private final long flip;
+  // The word after those in the buffer, before it is flipped.
+  private long open;
+  private int marks;
 
-  /** Each index comes once. */
-  void set(int index) {
-    int word = index >>> 6;
-    if (word >= words.length) {
-      words = Arrays.copyOf(words, Math.max(word + 1, 2 * words.length));
-    }
-    words[word] |= 1L << index;
-    ones++;
+  /** An inverted one has a 0 for each mark, as Arrow's validity has for each null. */
+  Bits(BatchPool.Shelf shelf, boolean inverted) {
+    this.words = new GrowingBuffer(shelf);
+    this.flip = inverted ? -1 : 0;
   }
 
-  int ones() {
-    return ones;
+  /** Each index is above the last. */
+  void mark(int index) {
+    closeWordsBefore(index);
+    open |= 1L << index;
+    marks++;
   }
 
-  /** Gives the first {@code count} bits, which include all that are set, and starts again. */
-  ArrowBuf take(int count, boolean inverted, BufferAllocator allocator) {
-    int length = (count + Long.SIZE - 1) / Long.SIZE;
-    ArrowBuf buffer = allocator.buffer((long) length * Long.BYTES);
-    for (int i = 0; i < length; i++) {
-      long word = i < words.length ? words[i] : 0;
-      long used = i < count / Long.SIZE ? -1 : (1L << count) - 1;
-      buffer.setLong((long) i * Long.BYTES, inverted ? ~word & used : word);
+  int marks() {
+    return marks;
+  }
+
+  void reserve(long count) {
+    words.reserve((count + Long.SIZE - 1) / Long.SIZE * Long.BYTES);
+  }
+
+  private void closeWordsBefore(int index) {
+    while (words.size() < (long) (index / Long.SIZE) * Long.BYTES) {
+      MemoryUtil.putLong(words.claim(Long.BYTES), open ^ flip);
+      open = 0;
     }
-    Arrays.fill(words, 0, Math.min(length, words.length), 0);
-    ones = 0;
-    return buffer;
+  }
+
+  /**
+   * Gives so many bits, which include all marks, and starts again. See {@link GrowingBuffer#take}.
+   */
+  ArrowBuf take(int count, boolean full) {
+    reserve(count);
+    closeWordsBefore(count);
+    if (count % Long.SIZE != 0) {
+      MemoryUtil.putLong(words.claim(Long.BYTES), (open ^ flip) & ((1L << count) - 1));
+    }
+    open = 0;
+    marks = 0;
+    return words.take(full);
+  }
+
+  void discard() {
+    words.discard();
   }
 }

@@ -3,6 +3,7 @@ package dev.tailrace.builder;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
+import java.util.stream.Stream;
 import org.apache.arrow.memory.ArrowBuf;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.util.MemoryUtil;
@@ -19,9 +20,9 @@ final class ColumnBuffer {
   private final GrowingBuffer values;
   private final GrowingBuffer offsets;
   private final ColumnBuffer[] children;
-  private final Bits nulls = new Bits();
-  private final Bits unchanged = new Bits();
-  private final Bits trues = new Bits();
+  private final Bits nulls;
+  private final Bits unchanged;
+  private final Bits trues;
   private int count;
   // The parts that the open cell of a nested column has so far.
   private int parts;
@@ -33,6 +34,9 @@ final class ColumnBuffer {
     this.allocator = shelf.allocator();
     this.values = new GrowingBuffer(shelf);
     this.offsets = new GrowingBuffer(shelf);
+    this.nulls = new Bits(shelf, true);
+    this.unchanged = new Bits(shelf, false);
+    this.trues = new Bits(shelf, false);
     this.children =
         spec.children().stream()
             .map(child -> new ColumnBuffer(child, this, shelf))
@@ -54,6 +58,8 @@ final class ColumnBuffer {
   void expect(long cells, int valueBytes) {
     values.reserve(cells * (kind.isBinary() ? valueBytes : kind.width()));
     offsets.reserve(kind.hasOffsets() ? (cells + 1) * Integer.BYTES : 0);
+    nulls.reserve(cells);
+    trues.reserve(kind == Kind.BOOLEAN ? cells : 0);
     for (ColumnBuffer child : children) {
       child.expect(cells * Math.max(1, type().length()), valueBytes);
     }
@@ -61,7 +67,7 @@ final class ColumnBuffer {
 
   void putBoolean(boolean value) {
     if (value) {
-      trues.set(count);
+      trues.mark(count);
     }
     count++;
   }
@@ -113,7 +119,7 @@ final class ColumnBuffer {
     parts = 0;
     if (kind == Kind.MAP) {
       ColumnBuffer keys = children[0].children[0];
-      if (written % 2 != 0 || keys.nulls.ones() > 0) {
+      if (written % 2 != 0 || keys.nulls.marks() > 0) {
         return "has a map with a null key, or a key with no value";
       }
       children[0].count = keys.count;
@@ -142,7 +148,7 @@ final class ColumnBuffer {
   }
 
   void putNull() {
-    nulls.set(count);
+    nulls.mark(count);
     switch (kind) {
       case BOOLEAN -> putBoolean(false);
       case INT16 -> putShort((short) 0);
@@ -161,7 +167,7 @@ final class ColumnBuffer {
   }
 
   void putUnchanged() {
-    unchanged.set(count);
+    unchanged.mark(count);
     putNull();
   }
 
@@ -220,7 +226,7 @@ final class ColumnBuffer {
   /** Turns the cells so far into an immutable column, with no copy, and starts again. */
   Column finish(boolean full) {
     FieldVector vector = ArrowFields.toArrow(spec).createVector(allocator);
-    ArrowBuf marks = unchanged.ones() == 0 ? null : unchanged.take(count, false, allocator);
+    ArrowBuf marks = unchanged.marks() == 0 ? null : unchanged.take(count, full);
     load(vector, full);
     return new Column(spec, vector, marks);
   }
@@ -229,11 +235,11 @@ final class ColumnBuffer {
     if (count == 0 && kind.hasOffsets()) {
       offsets.putInt(0);
     }
-    ArrowFieldNode node = new ArrowFieldNode(count, nulls.ones());
-    ArrowBuf validity = nulls.take(count, true, allocator);
+    ArrowFieldNode node = new ArrowFieldNode(count, nulls.marks());
+    ArrowBuf validity = nulls.take(count, full);
     List<ArrowBuf> buffers =
         switch (kind) {
-          case BOOLEAN -> List.of(validity, trues.take(count, false, allocator));
+          case BOOLEAN -> List.of(validity, trues.take(count, full));
           case STRING, BYTES -> List.of(validity, offsets.take(full), values.take(full));
           case LIST, MAP -> List.of(validity, offsets.take(full));
           case STRUCT, VECTOR -> List.of(validity);
@@ -251,6 +257,7 @@ final class ColumnBuffer {
   void discard() {
     values.discard();
     offsets.discard();
+    Stream.of(nulls, unchanged, trues).forEach(Bits::discard);
     Arrays.stream(children).forEach(ColumnBuffer::discard);
   }
 }
