@@ -250,7 +250,6 @@ final class ColumnBuffer {
     for (int i = 0; i < children.length; i++) {
       children[i].load(vector.getChildrenFromFields().get(i), full);
     }
-
     count = 0;
   }
 

@@ -16,7 +16,8 @@ import org.jspecify.annotations.Nullable;
  * The selected tables as the source has them now.
  *
  * @param refused tables that the source cannot serve
- * @param unfit tables that the rules do not fit, likewise; the source goes on logging them
+ * @param unfit tables that the rules do not fit, each with the cause and the fix; the source goes
+ *     on logging them
  * @param held tables that are new, and wait to be accepted
  * @param notices things that the user should hear once, such as a view that a pattern skipped
  * @param missing tables that the config names and the source lacks

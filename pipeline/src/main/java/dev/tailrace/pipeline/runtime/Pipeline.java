@@ -313,7 +313,6 @@ public final class Pipeline implements Step, AutoCloseable {
   /** Nothing wakes it for the source, so it looks often enough for the most frequent commits. */
   @Override
   public Duration longestIdle() {
-
     return Duration.ofMillis(
         (draining || stopDeadline != Long.MAX_VALUE || crew.reserved())
             ? 50

@@ -15,14 +15,15 @@ final class Refusals {
     Optional<String> identity = identity(table);
     Optional<String> columns = columns(table, publication, version);
     Optional<String> publishing = publishing(table, publication, Sql.name(roleName), version);
-    // A table with no identity leaves our publication, where it would fail the application's
-    // updates.
-    Survey.Logging log =
-        (kind.isPresent() || columns.isPresent() || publishing.isPresent())
-            ? Survey.Logging.UNSOUND
-            : (identity.isPresent() && publication.ours())
-                ? Survey.Logging.ENDS
-                : table.published() ? Survey.Logging.GOES_ON : Survey.Logging.UNSOUND;
+    Survey.Logging log;
+    if (kind.isPresent() || columns.isPresent() || publishing.isPresent()) {
+      log = Survey.Logging.UNSOUND;
+    } else if (identity.isPresent() && publication.ours()) {
+      // It leaves the publication, where it would fail the application's updates.
+      log = Survey.Logging.ENDS;
+    } else {
+      log = table.published() ? Survey.Logging.GOES_ON : Survey.Logging.UNSOUND;
+    }
     return Stream.of(kind, identity, columns, access(table, Sql.name(roleName)), publishing)
         .flatMap(Optional::stream)
         .findFirst()

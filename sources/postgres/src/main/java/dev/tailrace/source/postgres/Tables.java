@@ -35,8 +35,8 @@ final class Tables {
   private final PostgresConfig config;
   private final Planner planner;
   private final Publication publication;
-  // The tables that the config names, as of the last look.
-  private volatile Set<TableId> named = Set.of();
+  // The tables that the config names, for a describe, which lists none.
+  private volatile Set<TableId> lastNamed = Set.of();
 
   Tables(PostgresConfig config, Planner planner, Publication publication) {
     this.config = config;
@@ -56,7 +56,8 @@ final class Tables {
   Optional<Shape> describe(Connection connection, TableId table) throws SQLException {
     Look look =
         inTransaction(
-            connection, same -> read(same, CatalogReader.names(same, table), Survey.empty()));
+            connection,
+            same -> read(same, CatalogReader.names(same, table), lastNamed, Survey.empty()));
     return Optional.ofNullable(look.survey().shapes().get(table));
   }
 
@@ -75,19 +76,22 @@ final class Tables {
         CatalogReader.names(connection).stream()
             .collect(Collectors.toMap(CatalogReader.Name::id, name -> name));
     Survey survey = Survey.empty();
-    named =
+    Set<TableId> named =
         Stream.ofNullable(config.tables())
             .flatMap(List::stream)
             .filter(TablePattern::isName)
             .flatMap(name -> name.select(names.keySet(), DEFAULT_SCHEMA).stream())
             .collect(toSet());
+    lastNamed = named;
     return read(
         connection,
-        select(names, survey).stream().filter(name -> filter.test(name.id())).toList(),
+        select(names, named, survey).stream().filter(name -> filter.test(name.id())).toList(),
+        named,
         survey);
   }
 
-  private Look read(Connection connection, List<CatalogReader.Name> names, Survey survey)
+  private Look read(
+      Connection connection, List<CatalogReader.Name> names, Set<TableId> named, Survey survey)
       throws SQLException {
     long[] oids = names.stream().mapToLong(CatalogReader.Name::oid).toArray();
     CatalogReader.Contents contents = CatalogReader.read(connection, oids, publication.name());
@@ -159,7 +163,7 @@ final class Tables {
   }
 
   private Collection<CatalogReader.Name> select(
-      Map<TableId, CatalogReader.Name> names, Survey survey) {
+      Map<TableId, CatalogReader.Name> names, Set<TableId> named, Survey survey) {
     List<CatalogReader.Name> selected = new ArrayList<>();
     for (TableId id : config.selection().survey(names.keySet(), DEFAULT_SCHEMA, survey)) {
       CatalogReader.Name name = requireNonNull(names.get(id));
