@@ -53,6 +53,7 @@ public abstract class SinkHarness {
   private @Nullable Sink sink;
   protected long tick;
   protected boolean upserts;
+  protected boolean refreshes;
 
   protected abstract Mode mode();
 
@@ -103,7 +104,7 @@ public abstract class SinkHarness {
         Tick::of,
         (database, table) -> false,
         settings,
-        false);
+        refreshes);
   }
 
   protected Sink create(String pipeline) {

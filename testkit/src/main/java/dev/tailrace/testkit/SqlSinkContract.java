@@ -59,6 +59,16 @@ public abstract class SqlSinkContract extends SinkContract {
     }
   }
 
+  /** The error of a commit that must pause its table, while another table's goes through. */
+  protected RuntimeException refusalBesideAnotherTable(TableCommit refused) {
+    TableCommit other = stageCopy(new TableId("public", "other" + tick), null, SCHEMA, List.of());
+    List<Outcome> outcomes = sink().commit(List.of(refused, other));
+    assertThat(outcomes.get(1)).isEqualTo(new Outcome.Done());
+    RuntimeException cause = ((Outcome.Failed) outcomes.get(0)).cause();
+    assertThat(cause).isInstanceOf(Fault.Unfit.class);
+    return cause;
+  }
+
   protected static RandomTable.Change update(long id, int n, Object body) {
     return new RandomTable.Change(Operation.UPDATE, null, List.of(id, n, body));
   }

@@ -5,6 +5,7 @@ import static java.util.stream.Collectors.joining;
 
 import dev.tailrace.builder.TableId;
 import dev.tailrace.duckdb.ArrowFeed;
+import dev.tailrace.duckdb.DuckEngine;
 import dev.tailrace.duckdb.DuckTypes;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.TableStore;
@@ -24,7 +25,6 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.Properties;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.Predicate;
@@ -32,7 +32,6 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.commons.lang3.StringUtils;
-import org.duckdb.DuckDBDriver;
 
 /**
  * Runs one query over a sink's tables, each as of its last commit. Their rows come through the
@@ -56,19 +55,8 @@ public final class Query implements AutoCloseable {
     this.store = store;
     this.defaultSchema = defaultSchema;
     this.allocator = allocator;
-    Properties settings = new Properties();
-    settings.putAll(
-        Map.of(
-            "autoinstall_known_extensions",
-            "false",
-            "autoload_known_extensions",
-            "false",
-            "temp_directory",
-            scratch.resolve("spill").toString(),
-            "jdbc_stream_results",
-            "true"));
-    this.duck = new DuckDBDriver().connect("jdbc:duckdb:", settings);
-    Sql.execute(duck, "set timezone = 'UTC'; attach ':memory:' as " + CATALOG + "; use " + CATALOG);
+    this.duck = DuckEngine.start(scratch.resolve("spill"), Map.of("jdbc_stream_results", "true"));
+    Sql.execute(duck, "attach ':memory:' as " + CATALOG + "; use " + CATALOG);
   }
 
   /** Shows the reader the result, with every value as text; or with each row as one JSON object. */

@@ -2,9 +2,12 @@ package dev.tailrace.pipeline.store;
 
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.contract.Fault;
+import java.util.regex.Pattern;
 
 /** Why a sink will not hold a table, in the same words for every sink. */
 public final class Refusal {
+  private static final Pattern VALUES = Pattern.compile("(?s)[\"'«»„“(\\[{].*|(?<![\\w.])-?\\d.*");
+
   private Refusal() {}
 
   public static Fault foreign(TableId target) {
@@ -22,5 +25,13 @@ public final class Refusal {
             + " would both be "
             + target
             + " in the sink. Put one in the sink's `exclude`, or map their schemas apart with `schema`. If the second is gone from the source, drop its table in the sink, and run `tailrace resume`.");
+  }
+
+  /**
+   * A server's message up to where it may quote a value. That may be an old row's, from before a
+   * rule hid it.
+   */
+  public static String withoutValues(String message) {
+    return VALUES.matcher(message).replaceFirst("…");
   }
 }

@@ -7,6 +7,7 @@ import dev.tailrace.pipeline.contract.TableCommit;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -20,7 +21,10 @@ public final class SharedCommit {
     /** Throws a {@link Fault} that is not transient if the fault is this table's alone. */
     void apply(TableCommit commit);
 
-    /** If this throws, the outcome is unknown. */
+    /**
+     * Throws {@link Fault.Unfit} if the server has refused it, without telling for which table.
+     * After any other error the outcome is unknown.
+     */
     void commit();
 
     /** Does not throw. */
@@ -41,6 +45,17 @@ public final class SharedCommit {
               leftOut);
     }
     Outcome shared = outcome;
+    if (shared instanceof Outcome.Failed failed
+        && failed.cause() instanceof Fault.Unfit
+        && commits.size() - leftOut.size() > 1) {
+      // Only a transaction of its own shows which table it is.
+      return commits.stream()
+          .map(
+              commit ->
+                  Objects.requireNonNullElseGet(
+                      leftOut.get(commit.table()), () -> run(List.of(commit), begin).get(0)))
+          .toList();
+    }
     return commits.stream().map(commit -> leftOut.getOrDefault(commit.table(), shared)).toList();
   }
 
@@ -68,6 +83,9 @@ public final class SharedCommit {
     try {
       transaction.commit();
       return new Outcome.Done();
+    } catch (Fault.Unfit e) {
+      transaction.rollback();
+      return new Outcome.Failed(e);
     } catch (RuntimeException e) {
       return new Outcome.Unknown(e);
     }

@@ -14,6 +14,7 @@ import dev.tailrace.pipeline.contract.Region;
 import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.contract.TableStore;
 import dev.tailrace.pipeline.contract.TableWriter;
+import dev.tailrace.pipeline.store.Refusal;
 import dev.tailrace.pipeline.store.SharedCommit;
 import dev.tailrace.pipeline.store.Sql;
 import dev.tailrace.pipeline.store.Stash;
@@ -157,16 +158,7 @@ final class DuckDbSink implements TableStore {
         }
         owners.write(connection, target, commit.next(), created);
       } catch (SQLException e) {
-        String message = DuckFile.message(e);
-        throw message.matches(
-                "(Conversion|Constraint|Invalid Input|Binder|Catalog|Dependency) Error.*")
-            ? new Fault.Unfit(
-                "DuckDB refuses it: "
-                    + message
-                    + ". Mend that in "
-                    + target
-                    + ", or carry the column `as: text`; then run `tailrace resume`.")
-            : file.fault(e);
+        throw fault(e);
       }
     }
 
@@ -175,8 +167,21 @@ final class DuckDbSink implements TableStore {
       try {
         Sql.execute(connection, "commit");
       } catch (SQLException e) {
-        throw file.fault(e);
+        throw fault(e);
       }
+    }
+
+    private Fault fault(SQLException error) {
+      if (!DuckFile.isRefusal(error)) {
+        return file.fault(error);
+      }
+      String message = DuckFile.message(error);
+      return new Fault.Unfit(
+          "DuckDB refuses it: "
+              + (message.matches("(Binder|Catalog|Dependency|Parser) Error.*")
+                  ? message
+                  : Refusal.withoutValues(message))
+              + ". Fix that in the sink's table or its indexes, or carry the column `as: text`; then run `tailrace resume`.");
     }
 
     @Override

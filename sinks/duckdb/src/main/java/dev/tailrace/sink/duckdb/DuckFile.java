@@ -3,6 +3,7 @@ package dev.tailrace.sink.duckdb;
 import static java.util.Objects.requireNonNull;
 
 import dev.tailrace.builder.TableId;
+import dev.tailrace.duckdb.DuckEngine;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.store.LocalFiles;
@@ -16,12 +17,11 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.Properties;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.LockSupport;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.duckdb.DuckDBConnection;
-import org.duckdb.DuckDBDriver;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -35,6 +35,14 @@ final class DuckFile implements AutoCloseable {
   // How often DuckDB may hold a value at once, as it does not spill one.
   private static final int COPIES = 8;
   private static final String CATALOG = "tailrace_sink";
+
+  // A commit tells only in its text whether the file or an index has failed it.
+  private static final Pattern FAILURE =
+      Pattern.compile(
+          "(IO|Out of Memory|INTERNAL|FATAL|INTERRUPT|Connection|Permission|Serialization|Data Corruption|Executor) Error"
+              + "|TransactionContext Error: (?!Failed to commit: )"
+              + "|TransactionContext Error: Failed to commit: (.*conflict|(could not|failed to|cannot) (write|read|open|fsync|sync|truncate|allocate|pin|offload|remove|create))",
+          Pattern.CASE_INSENSITIVE);
 
   private final Path path;
   private final Connector.Context context;
@@ -182,21 +190,17 @@ final class DuckFile implements AutoCloseable {
 
   private Connection engine() throws SQLException {
     if (engine == null) {
-      Properties settings = new Properties();
-      settings.putAll(
-          Map.of(
-              "autoinstall_known_extensions",
-              "false",
-              "autoload_known_extensions",
-              "false",
-              "threads",
-              String.valueOf(context.parallelism()),
-              "temp_directory",
-              context
-                  .stateDir()
-                  .resolveSibling(context.stateDir().getFileName() + ".spill")
-                  .toString()));
-      engine = new DuckDBDriver().connect("jdbc:duckdb:", settings);
+      engine =
+          DuckEngine.start(
+              context.stateDir().resolveSibling(context.stateDir().getFileName() + ".spill"),
+              Map.of(
+                  "threads",
+                  String.valueOf(context.parallelism()),
+                  // The filter that a join on rowid pushes into a scan now and then drops a row
+                  // that follows
+                  // deleted ones. Joins on a key get no such filter, and lose nothing.
+                  "disabled_optimizers",
+                  "join_filter_pushdown"));
     }
     return engine;
   }
@@ -217,6 +221,12 @@ final class DuckFile implements AutoCloseable {
       allow(4 * megabytes.get());
     }
     return new Fault.Transient(path + ": " + message(error), error);
+  }
+
+  /** Whether DuckDB objects to a statement or to its values, as opposed to failing. */
+  static boolean isRefusal(SQLException error) {
+    String message = message(error);
+    return message.matches("[\\w ]+ Error: .*") && !FAILURE.matcher(message).lookingAt();
   }
 
   /** Without the lines that quote the statement. */

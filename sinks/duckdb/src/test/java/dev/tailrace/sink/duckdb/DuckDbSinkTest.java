@@ -37,6 +37,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Nested;
 import org.junit.jupiter.api.Test;
@@ -170,6 +171,61 @@ class DuckDbSinkTest {
               failed -> assertThat(failed.cause()).hasMessageContaining("public.T and public.t"));
       stamp = first.next();
       assertRows(rows);
+    }
+
+    /**
+     * DuckDB's join filter misses a committed row that lies behind deleted ones, about once in 25
+     * times, if rows of the open transaction are looked for with it.
+     */
+    @Test
+    void withNoKeyAWindowFindsCommittedRowsBesideThoseOfItsOwnCommit() {
+      TableSchema schema = new TableSchema(List.of(ColumnSpec.of("id", Kind.INT32)), List.of());
+      commit(stageCopy(schema, List.of(List.of(0), List.of(1), List.of(2))));
+      TableCommit changes =
+          stageChanges(
+              List.of(
+                  changes(Operation.INSERT, IntStream.range(3, 9)),
+                  changes(Operation.DELETE, IntStream.of(0, 1)),
+                  changes(Operation.DELETE, IntStream.range(2, 8))));
+      Stash stash = new Stash(feed(), context("test"));
+      try (DuckFile file = new DuckFile(file(), context("test"))) {
+        file.write(
+            connection -> {
+              DuckTable table = new DuckTable(connection, TABLE, true, allocator);
+              for (int round = 0; round < 300; round++) {
+                Sql.execute(connection, "begin");
+                WindowWriter.apply(connection, table, stash.read(changes.fragments()), allocator);
+                Sql.execute(connection, "rollback");
+              }
+              return table;
+            });
+      }
+      commit(changes);
+      assertRows(List.of(List.of(8)));
+    }
+
+    private static List<RandomTable.Change> changes(Operation operation, IntStream ids) {
+      return ids.mapToObj(id -> new RandomTable.Change(operation, null, List.of(id))).toList();
+    }
+
+    @ParameterizedTest
+    @ValueSource(
+        strings = {
+          "create unique index by_body on public.t (body)",
+          "create index by_number on public.t ((cast(nullif(body, 'the first') as int)))",
+          "create index by_sum on public.t ((n + 2147483647))"
+        })
+    void whatAnOwnersIndexRefusesPausesThatTableAloneAndShowsNoValue(String index) {
+      commit(stageCopy(SCHEMA, List.of(List.of(1L, 0, "the first"))));
+      execute(index);
+      TableCommit refused =
+          stageChanges(
+              List.of(
+                  List.of(
+                      new RandomTable.Change(Operation.INSERT, null, List.of(2L, 0, "secret")),
+                      new RandomTable.Change(
+                          Operation.INSERT, null, List.of(3L, 4242, "secret")))));
+      assertThat(refusalBesideAnotherTable(refused)).hasMessageNotContainingAny("secret", "4242");
     }
 
     @Test
