@@ -32,21 +32,33 @@ public final class Connections implements AutoCloseable {
   private static final Duration POOL_WAIT = Duration.ofMillis(500);
 
   /**
-   * A role's own settings must change neither how values print nor how long a copy may take. A
-   * short lock timeout keeps the application from queueing behind us. Some of these exist only on
-   * newer servers.
+   * No setting of the server, the database or the role may change how values are read or printed,
+   * or break a statement. A short lock timeout keeps the application from queueing behind us. Some
+   * of these exist only on some servers, and a role may set all of them.
+   *
+   * <p>{@code lc_monetary} stays, since it says what amount a stored {@code money} is.
    */
   private static final String SESSION =
       """
+      begin isolation level read committed; set statement_timeout = 0;
       select pg_catalog.set_config(name, value, false)
       from (values ('search_path', 'pg_catalog'), ('DateStyle', 'ISO, YMD'), ('TimeZone', 'UTC'),
-          ('IntervalStyle', 'postgres'), ('extra_float_digits', '3'), ('bytea_output', 'hex'),
+          ('timezone_abbreviations', 'Default'), ('IntervalStyle', 'postgres'), ('extra_float_digits', '3'),
+          ('bytea_output', 'hex'), ('xmlbinary', 'base64'), ('xmloption', 'content'), ('array_nulls', 'on'),
+          ('lc_numeric', 'C'), ('lc_time', 'C'), ('transform_null_equals', 'off'),
           ('standard_conforming_strings', 'on'), ('quote_all_identifiers', 'off'), ('row_security', 'off'),
-          ('statement_timeout', '0'), ('transaction_timeout', '0'), ('idle_session_timeout', '0'),
+          ('gin_fuzzy_search_limit', '0'),
+          ('default_table_access_method', 'heap'), ('exit_on_error', 'off'), ('client_min_messages', 'warning'),
+          ('transaction_timeout', '0'), ('idle_session_timeout', '0'),
           ('idle_in_transaction_session_timeout', '0'), ('lock_timeout', '2s'), ('wal_sender_timeout', '60s'),
+          ('tcp_user_timeout', '0'), ('default_transaction_deferrable', 'off'),
           ('default_transaction_isolation', 'read committed'), ('default_transaction_read_only', 'off'),
-          ('synchronous_commit', $commit), ('jit', 'off'), ('max_parallel_workers_per_gather', '0')) wanted(name, value)
-      where pg_catalog.current_setting(name, true) is not null""";
+          ('synchronous_commit', $commit), ('jit', 'off'), ('max_parallel_workers_per_gather', '0'),
+          ('force_parallel_mode', 'off'), ('debug_parallel_query', 'off'), ('plan_cache_mode', 'auto'),
+          ('enable_seqscan', 'on'), ('enable_tidscan', 'on'), ('enable_indexscan', 'on'), ('enable_sort', 'on'),
+          ('enable_hashjoin', 'on'), ('enable_mergejoin', 'on'), ('enable_nestloop', 'on'), ('enable_hashagg', 'on')) wanted(name, value)
+      where pg_catalog.current_setting(name, true) is not null;
+      commit""";
 
   /** Which end of a pipeline the database is. */
   public enum Side {

@@ -2,6 +2,7 @@ package dev.tailrace.pipeline.contract;
 
 import dev.tailrace.builder.ColumnSpec;
 import dev.tailrace.builder.Kind;
+import dev.tailrace.builder.LogicalType;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
 import dev.tailrace.pipeline.config.Rules;
@@ -108,12 +109,20 @@ public record Shape(
             IntStream.range(0, key.size()).boxed().toList()));
   }
 
+  /** Whether it is an array of a type that may print with no commas, such as PostGIS's. */
+  private static boolean hasOwnDelimiter(ColumnSpec column) {
+    return column.type().kind() == Kind.LIST
+        && column.logical() != null
+        && LogicalType.of(column.children().get(0)) == null;
+  }
+
   /** With text in place of each column that no filter tests, and that is not among those given. */
   public Shape rendered(Set<Integer> typed) {
     List<ColumnSpec> columns = new ArrayList<>(input().columns());
     for (int i = 0; i < columns.size(); i++) {
       int column = i;
       if (!typed.contains(column)
+          && !hasOwnDelimiter(columns.get(column))
           && filters().stream().noneMatch(filter -> filter.column() == column)) {
         columns.set(column, ColumnSpec.of(columns.get(column).name(), Kind.STRING));
       }

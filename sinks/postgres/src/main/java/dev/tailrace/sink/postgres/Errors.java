@@ -1,10 +1,13 @@
 package dev.tailrace.sink.postgres;
 
+import static java.util.Objects.requireNonNullElse;
+
 import dev.tailrace.pgwire.Connections;
 import dev.tailrace.pipeline.config.SchemaNames;
 import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.store.Refusal;
 import java.sql.SQLException;
-import java.util.Set;
+import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.apache.commons.lang3.StringUtils;
 import org.postgresql.util.PSQLException;
@@ -12,10 +15,14 @@ import org.postgresql.util.ServerErrorMessage;
 
 /** What an error of the sink's server means. */
 final class Errors {
-  // Bad data, a broken constraint, dependent objects, rights and names, limits, and a trigger's
-  // own.
-  private static final Set<String> OF_TABLE =
-      Set.of("0A", "22", "23", "2B", "42", "44", "54", "P0");
+  // The connection, a read-only server, sign-in, a lost race, resources, a lock, an operator, and
+  // the system. Any other error comes again whenever that table's rows or names do.
+  private static final Pattern OF_SERVER =
+      Pattern.compile("(08|25|28|3D|40|53|57|58|72|F0)...|55(?!000)...");
+  // Its messages about these name objects, and quote no value.
+  private static final Pattern OF_OBJECTS = Pattern.compile("(0A|2B|3F|42|54|55)...");
+  private static final Pattern COPIED_COLUMN =
+      Pattern.compile("COPY [^\n]*?, line \\d+, column ([^:\n]+)");
   // Where the server finds an index entry too long. Its messages may be in any language.
   private static final Pattern INDEX_ENTRY =
       Pattern.compile("_bt_check_third_page|index_form_tuple.*");
@@ -41,8 +48,21 @@ final class Errors {
   static Fault ofTable(Connections connections, SQLException error, boolean applying) {
     ServerErrorMessage details =
         error instanceof PSQLException server ? server.getServerErrorMessage() : null;
-    if (details == null
-        || !OF_TABLE.contains(String.valueOf(error.getSQLState()).substring(0, 2))) {
+    String state = requireNonNullElse(error.getSQLState(), "08000");
+    if (details == null) {
+      return ofServer(connections, error);
+    }
+    // A function may raise any code, with any text.
+    if ("exec_stmt_raise".equals(details.getRoutine())
+        || "exec_stmt_assert".equals(details.getRoutine())) {
+      return refusal(
+          "error "
+              + state
+              + " in "
+              + String.valueOf(details.getWhere()).lines().findFirst().orElse("")
+              + ", whose text is in the server's log");
+    }
+    if (OF_SERVER.matcher(state).matches()) {
       return ofServer(connections, error);
     }
     if (applying
@@ -57,12 +77,31 @@ final class Errors {
               + details.getMessage()
               + "). Shorten it at the source and run `tailrace resync`, or put the table in the sink's `exclude`. If the index is one that you added, drop it, and run `tailrace resume`.");
     }
+    String message = String.valueOf(details.getMessage());
+    if (OF_OBJECTS.matcher(state).matches()) {
+      return refusal(
+          message
+              + (details.getDetail() == null
+                  ? ""
+                  : " (" + StringUtils.abbreviate(details.getDetail(), 300) + ")"));
+    }
+    // A broken constraint has its rows in the detail.
+    if (state.startsWith("23")) {
+      return refusal(message);
+    }
+    Matcher column = COPIED_COLUMN.matcher(String.valueOf(details.getWhere()));
+    return refusal(
+        Refusal.withoutValues(message)
+            + " (error "
+            + state
+            + (column.lookingAt() ? ", in column \"" + column.group(1) + '"' : "")
+            + ")");
+  }
+
+  private static Fault refusal(String why) {
     return new Fault.Unfit(
         "the sink's server refuses it: "
-            + details.getMessage()
-            + (details.getDetail() == null
-                ? ""
-                : " (" + StringUtils.abbreviate(details.getDetail(), 300) + ")")
-            + ". Mend that in the sink, and run `tailrace resume`.");
+            + why
+            + ". Fix that in the sink, and run `tailrace resume`.");
   }
 }

@@ -14,11 +14,13 @@ import dev.tailrace.pipeline.changelog.JsonCells;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.store.Sql;
 import java.sql.Connection;
+import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -27,28 +29,43 @@ import org.jspecify.annotations.Nullable;
  *
  * @param reacts whether a trigger, a foreign key or a rule would fire on our writes, unless they
  *     are a replica's
+ * @param mayDefer whether a check of our writes may wait for the commit
  */
-record Layout(TableId id, Map<String, Attribute> columns, boolean reacts) {
+record Layout(TableId id, Map<String, Attribute> columns, boolean reacts, boolean mayDefer) {
   /**
    * Each update adds an entry beside the old one. With the default of 90, making room for those
    * takes a sixth of the server's time in a backlog.
    */
   static final String KEY_OPTIONS = " with (fillfactor = 70)";
 
+  /** The OID of the relation with a schema and a name, which are parameters. */
+  static final String NAMED =
+      "select c.oid from pg_class c join pg_namespace n on n.oid = relnamespace where nspname = ?::name and relname = ?::name";
+
   private static final int LONGEST_NAME = 63;
   private static final Set<String> HOLD_JSON = Set.of("json", "jsonb", "text");
-  private static final String COLUMNS =
+  // Given a table with the columns attname, atttypid, atttypmod and attgenerated.
+  private static final String ATTRIBUTES =
       """
       select attname, format_type(atttypid, atttypmod), coalesce(e.oid, 0)::int8,
              case when l.typtype = 'e' then 'text' when l.typnamespace = 'pg_catalog'::regnamespace then l.typname else '' end,
-             relhasrules or relhastriggers and exists (select from pg_trigger where tgrelid = c.oid and tgenabled = 'O'),
-             coalesce((select oprnamespace::regnamespace::text from pg_operator where oprname = '=' and oprleft = t.oid and oprright = t.oid limit 1), 'pg_catalog')
-      from pg_class c join pg_attribute on attrelid = c.oid and attnum > 0 and not attisdropped
+             coalesce((select oprnamespace::regnamespace::text from pg_operator where oprname = '=' and oprleft = t.oid and oprright = t.oid limit 1), 'pg_catalog'),
+             l.typdelim, attgenerated <> '', a.*
+      from (%s) a
       join pg_type d on d.oid = atttypid
       join pg_type t on t.oid = case d.typtype when 'd' then d.typbasetype else d.oid end
       left join pg_type e on e.oid = t.typelem and e.typarray = t.oid
-      join pg_type l on l.oid = coalesce(e.oid, t.oid)
-      where c.oid = to_regclass(?) order by attnum""";
+      join pg_type l on l.oid = coalesce(e.oid, t.oid)""";
+  private static final String OF_TABLE =
+      ATTRIBUTES.formatted(
+          """
+          select attname, atttypid, atttypmod, attgenerated, relhasrules or relhastriggers may_defer,
+                 relhasrules or relhastriggers and exists (select from pg_trigger where tgrelid = c.oid and tgenabled = 'O') reacts
+          from pg_class c join pg_attribute on attrelid = c.oid and attnum > 0 and not attisdropped
+          where c.oid = to_regclass(?)""");
+  private static final String OF_TYPE =
+      ATTRIBUTES.formatted(
+          "select ?::text attname, to_regtype(?)::oid atttypid, -1 atttypmod, '' attgenerated");
 
   /**
    * One column.
@@ -58,8 +75,32 @@ record Layout(TableId id, Map<String, Attribute> columns, boolean reacts) {
    *     known
    * @param operators the quoted schema of its type's equality, which our sessions' search path
    *     lacks if an extension has it
+   * @param delimiter between an array's elements as text
    */
-  record Attribute(String name, String type, long element, String wire, String operators) {
+  record Attribute(
+      String name,
+      String type,
+      long element,
+      String wire,
+      String operators,
+      char delimiter,
+      boolean generated) {
+    private static Attribute read(ResultSet row) throws SQLException {
+      return new Attribute(
+          row.getString(1),
+          row.getString(2),
+          row.getLong(3),
+          row.getString(4),
+          row.getString(5),
+          row.getString(6).charAt(0),
+          row.getBoolean(7));
+    }
+
+    /** For a column that is yet to be added. Its type lacks the modifier. */
+    static Attribute of(Connection connection, String name, String type) throws SQLException {
+      return Sql.one(connection, OF_TYPE, Attribute::read, name, type);
+    }
+
     boolean takesAsJson(DataType cells) {
       return JsonCells.isDocument(cells) && element == 0 && HOLD_JSON.contains(wire);
     }
@@ -69,43 +110,44 @@ record Layout(TableId id, Map<String, Attribute> columns, boolean reacts) {
       if (takesAsJson(cells.type())) {
         return JsonCells.text(cells, row);
       }
-      String text = Printer.text(cells, row);
-      if (text != null && wire.equals("interval")) {
-        // The one interval that the server prints and cannot read: it adds the sign last.
-        return text.replace("-2562047788:00:54.775808", Long.MIN_VALUE + "us");
+      if (element == 0 || !cells.type().kind().hasElements() || !cells.isPresent(row)) {
+        return readable(Printer.text(cells, row));
       }
-      // A vector, in a sink that has no pgvector.
-      return (text != null
-              && element != 0
-              && cells.type().kind().hasElements()
-              && text.startsWith("["))
-          ? "{" + text.substring(1, text.length() - 1) + "}"
+      // Each element is quoted, which suits any delimiter.
+      return IntStream.range(cells.offset(row), cells.offset(row + 1))
+          .mapToObj(
+              i -> {
+                String text = readable(Printer.text(cells.elements(), i));
+                return text == null
+                    ? "NULL"
+                    : '"' + text.replace("\\", "\\\\").replace("\"", "\\\"") + '"';
+              })
+          .collect(joining(String.valueOf(delimiter), "{", "}"));
+    }
+
+    /** The one interval that the server prints and cannot read: it adds the sign last. */
+    private @Nullable String readable(@Nullable String text) {
+      return (text != null && wire.equals("interval"))
+          ? text.replace("-2562047788:00:54.775808", Long.MIN_VALUE + "us")
           : text;
     }
   }
 
   /** With no columns if there is no such table. */
   static Layout read(Connection connection, TableId id) throws SQLException {
-    List<Map.Entry<Attribute, Boolean>> rows =
+    record Row(Attribute column, boolean reacts, boolean mayDefer) {}
+    List<Row> rows =
         Sql.query(
             connection,
-            COLUMNS,
+            OF_TABLE,
             row ->
-                Map.entry(
-                    new Attribute(
-                        row.getString(1),
-                        row.getString(2),
-                        row.getLong(3),
-                        row.getString(4),
-                        row.getString(6)),
-                    row.getBoolean(5)),
+                new Row(Attribute.read(row), row.getBoolean("reacts"), row.getBoolean("may_defer")),
             Sql.name(id));
     return new Layout(
         id,
-        rows.stream()
-            .map(Map.Entry::getKey)
-            .collect(Collectors.toMap(Attribute::name, column -> column)),
-        rows.stream().anyMatch(Map.Entry::getValue));
+        rows.stream().map(Row::column).collect(Collectors.toMap(Attribute::name, column -> column)),
+        rows.stream().anyMatch(Row::reacts),
+        rows.stream().anyMatch(Row::mayDefer));
   }
 
   Attribute column(ColumnSpec spec) {
@@ -121,9 +163,14 @@ record Layout(TableId id, Map<String, Attribute> columns, boolean reacts) {
     return columns.map(column -> Sql.name(column.name())).collect(joining(", "));
   }
 
+  /** Unlike a cast to regclass, this needs no right on the schema, and takes any name. */
   static boolean exists(Connection connection, TableId id) throws SQLException {
     return Sql.one(
-        connection, "select to_regclass(?) is not null", row -> row.getBoolean(1), Sql.name(id));
+        connection,
+        "select exists (" + NAMED + ")",
+        row -> row.getBoolean(1),
+        id.schema(),
+        id.name());
   }
 
   /** IF NOT EXISTS would ask for the right to create even where the schema is there. */

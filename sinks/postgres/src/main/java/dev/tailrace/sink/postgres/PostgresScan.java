@@ -39,6 +39,7 @@ final class PostgresScan implements TableStore.Scan {
   private final TableId target;
   private final Connection holder;
   private final Stamp stamp;
+  private final Layout layout;
   private final String snapshot;
   private final String condition;
   private final long oid;
@@ -68,7 +69,8 @@ final class PostgresScan implements TableStore.Scan {
           records
               .seen(holder, target)
               .orElseThrow(() -> new Fault.Stale(table + " was dropped from the sink"));
-      types.requireColumns(Layout.read(holder, target), stamp.shape().schema());
+      this.layout = Layout.read(holder, target);
+      types.requireColumns(layout, stamp.shape().schema());
       this.condition = Pruning.sql(stamp.shape().schema(), region, Sql::name);
       long[] size =
           Sql.one(
@@ -104,7 +106,7 @@ final class PostgresScan implements TableStore.Scan {
   @Override
   public void read(int part, IntPredicate wanted, RowWriter out) {
     List<ColumnSpec> columns = stamp.shape().schema().columns();
-    Decoder[] decoders = columns.stream().map(PostgresScan::decoder).toArray(Decoder[]::new);
+    Decoder[] decoders = columns.stream().map(this::decoder).toArray(Decoder[]::new);
     Tuple tuple = new Tuple(decoders.length);
     String sql =
         "copy (select "
@@ -182,7 +184,7 @@ final class PostgresScan implements TableStore.Scan {
         : Sql.name(column.name());
   }
 
-  private static Decoder decoder(ColumnSpec column) {
+  private Decoder decoder(ColumnSpec column) {
     DataType type = column.type();
     Codec codec =
         switch (requireNonNullElse(type.element(), type).kind()) {
@@ -203,9 +205,7 @@ final class PostgresScan implements TableStore.Scan {
                   "column \"" + column.name() + "\" is held as JSON, and cannot be read back.");
         };
     return TextDecoders.of(
-        codec,
-        type,
-        type.element() == null ? null : (Character) ("box".equals(column.logical()) ? ';' : ','));
+        codec, type, type.element() == null ? null : (Character) layout.column(column).delimiter());
   }
 
   @Override

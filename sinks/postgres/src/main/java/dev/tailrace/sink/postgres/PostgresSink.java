@@ -130,12 +130,22 @@ final class PostgresSink implements TableStore, SharedSink {
     TableId target = names.map(table);
     Optional<Stamp> stamp =
         with(
-            connection ->
-                hasCommitted
+            connection -> {
+              try {
+                return hasCommitted
                     ? records.stamp(connection, table, target)
                     : records
                         .seen(connection, target)
-                        .filter(seen -> seen.shape().table().equals(table)));
+                        .filter(seen -> seen.shape().table().equals(table));
+              } catch (SQLException e) {
+                // The database cannot spell the name, so it has no such table. Its copy will say
+                // so.
+                if (String.valueOf(e.getSQLState()).startsWith("22")) {
+                  return Optional.empty();
+                }
+                throw e;
+              }
+            });
     // Should the source begin to read a table of ours, that table would map onto itself, and have
     // no stamp.
     if (stamp.isEmpty() && feed.isSource().test(requireNonNull(identity), target)) {
@@ -162,7 +172,13 @@ final class PostgresSink implements TableStore, SharedSink {
         with(
             connection -> {
               records.create(connection);
-              return records.claim(connection, table, target).isPresent();
+              try {
+                return records.claim(connection, table, target).isPresent();
+              } catch (SQLException e) {
+                throw String.valueOf(e.getSQLState()).startsWith("22")
+                    ? Errors.ofTable(connections, e, false)
+                    : Errors.ofServer(connections, e);
+              }
             });
     return stages.writer(table, copy, schema, !exists);
   }
@@ -238,7 +254,8 @@ final class PostgresSink implements TableStore, SharedSink {
         records.markWriter(connection, target);
         commit.requireExpected(records.claim(connection, commit.table(), target).orElse(null));
         try {
-          new TableSteps(connection, target, types, stash, mayBeReplica).apply(commit);
+          new TableSteps(connection, target, types, stash, mayBeReplica, feed.refreshes())
+              .apply(commit);
         } catch (SQLException e) {
           throw Errors.ofTable(
               connections,

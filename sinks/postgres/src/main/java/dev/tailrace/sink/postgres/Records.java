@@ -1,5 +1,7 @@
 package dev.tailrace.sink.postgres;
 
+import static java.util.stream.Collectors.joining;
+
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.config.SchemaNames;
 import dev.tailrace.pipeline.contract.Fault;
@@ -9,10 +11,13 @@ import dev.tailrace.pipeline.store.Refusal;
 import dev.tailrace.pipeline.store.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
+import java.util.regex.Pattern;
+import org.postgresql.PGConnection;
 
 /**
  * The two tables in which a database keeps its pipelines' stamps and progress. See docs/formats.md.
@@ -23,6 +28,9 @@ final class Records {
       """
       create table if not exists _tailrace.tables (target text primary key, relation regclass not null, pipeline text not null, stamp text not null);
       create table if not exists _tailrace.pipelines (pipeline text, mode text, part text, progress text not null, primary key (pipeline, mode, part))""";
+
+  private static final Pattern NUL = Pattern.compile("\\x00");
+  private static final Pattern NOT_ASCII = Pattern.compile("[^\\x01-\\x7f]");
 
   private final String pipeline;
   private final Mode mode;
@@ -117,11 +125,15 @@ final class Records {
         ? Optional.empty()
         : Sql.query(
                 connection,
-                "select stamp from _tailrace.tables where target = ? and pipeline = ? and relation = to_regclass(target)"
+                "select stamp from _tailrace.tables where target = ? and pipeline = ? and relation::oid = ("
+                    + Layout.NAMED
+                    + ")"
                     + lock,
                 row -> Stamp.decode(row.getString(1)),
                 Sql.name(target),
-                pipeline)
+                pipeline,
+                target.schema(),
+                target.name())
             .stream()
             .findFirst();
   }
@@ -149,7 +161,7 @@ final class Records {
         Sql.name(target),
         Sql.name(target),
         pipeline,
-        stamp.encode());
+        storable(connection, stamp.encode()));
   }
 
   long writeProgress(Connection connection, String progress) throws SQLException {
@@ -163,11 +175,15 @@ final class Records {
         mode.toString(),
         pipeline,
         mode.toString(),
-        progress);
+        storable(connection, progress));
   }
 
   long writeParts(Connection connection, Map<TableId, String> parts) throws SQLException {
-    Map<TableId, String> sorted = new TreeMap<>(parts);
+    Map<String, String> sorted = new TreeMap<>();
+    for (Map.Entry<TableId, String> part : parts.entrySet()) {
+      sorted.put(
+          storable(connection, Sql.name(part.getKey())), storable(connection, part.getValue()));
+    }
     return Sql.update(
         connection,
         """
@@ -175,7 +191,24 @@ final class Records {
       on conflict (pipeline, mode, part) do update set progress = excluded.progress where stored.progress <> excluded.progress""",
         pipeline,
         mode.toString(),
-        sorted.keySet().stream().map(Sql::name).toArray(String[]::new),
+        sorted.keySet().toArray(String[]::new),
         sorted.values().toArray(String[]::new));
+  }
+
+  /**
+   * A record may name a table or a column that the database's encoding lacks the letters for. In
+   * JSON's escapes it means the same.
+   */
+  private static String storable(Connection connection, String json) throws SQLException {
+    String encoding = connection.unwrap(PGConnection.class).getParameterStatus("server_encoding");
+    return ("UTF8".equals(encoding) ? NUL : NOT_ASCII)
+        .matcher(json)
+        .replaceAll(
+            found ->
+                found
+                    .group()
+                    .chars()
+                    .mapToObj(unit -> "\\\\u" + HexFormat.of().toHexDigits((char) unit))
+                    .collect(joining()));
   }
 }

@@ -12,6 +12,7 @@ import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.store.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -78,6 +79,19 @@ final class Reshaping {
     setKey(stage.schema());
   }
 
+  /** Renames the owner's columns whose names the source now has. Returns the layout afterwards. */
+  Layout makeWay(TableSchema earlier, TableSchema wanted) throws SQLException {
+    Layout layout = Layout.read(connection, id);
+    Set<String> taken = new HashSet<>(layout.columns().keySet());
+    taken.addAll(wanted.names());
+    for (String name : wanted.names()) {
+      if (layout.typeOf(name) != null && !earlier.names().contains(name)) {
+        rename(name, ChangeRows.retiredName(name, other -> !taken.add(other)));
+      }
+    }
+    return Layout.read(connection, id);
+  }
+
   /** Gives an emptied mirror other columns. Those that someone else added stay. */
   void change(TableSchema earlier, TableSchema wanted) throws SQLException {
     List<String> before = earlier.columns().stream().map(ColumnSpec::name).toList();
@@ -138,11 +152,7 @@ final class Reshaping {
         String type = types.of(to, to.column(i));
         String old = layout.typeOf(to.column(i).name());
         if (evolution.origin(i) == null) {
-          add(
-              name,
-              type,
-              new Layout.Attribute(name, type, type.endsWith("[]") ? 1 : 0, "", "")
-                  .text(fills.column(i), 0));
+          add(name, type, Layout.Attribute.of(connection, name, type).text(fills.column(i), 0));
         } else if (!type.equals(old)) {
           // A cast by way of text would rewrite the table.
           alter(

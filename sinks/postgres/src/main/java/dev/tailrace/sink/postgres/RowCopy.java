@@ -61,6 +61,12 @@ final class RowCopy {
     try {
       rows.write(batch, chosen);
       rows.finish();
+    } catch (Fault.Unfit e) {
+      // The session goes on with the other tables.
+      if (rows.copy.isActive()) {
+        rows.copy.cancelCopy();
+      }
+      throw e;
     } finally {
       // A rollback would wait for ever behind an open COPY.
       if (rows.copy.isActive()) {
@@ -88,7 +94,17 @@ final class RowCopy {
   private void binaryRow(Column[] columns, int row) {
     out.room(Short.BYTES).putShort((short) columns.length);
     for (int i = 0; i < columns.length; i++) {
-      Encoders.cell(encoders[i], columns[i], row, out);
+      try {
+        Encoders.cell(encoders[i], columns[i], row, out);
+      } catch (ArithmeticException | IllegalArgumentException e) {
+        throw new Fault.Unfit(
+            "column \""
+                + attributes.get(i).name()
+                + "\" has a value that is no "
+                + attributes.get(i).type()
+                + " to Postgres."
+                + Storable.FIX);
+      }
     }
   }
 

@@ -18,7 +18,7 @@ import org.apache.arrow.memory.ArrowBuf;
 final class Storable {
   private static final Set<LogicalType> ADDRESSES =
       Set.of(LogicalType.IPV4, LogicalType.IPV6, LogicalType.CIDR, LogicalType.MAC);
-  private static final String FIX =
+  static final String FIX =
       " Mend it at the source and run `tailrace resync`, or drop the column and restart.";
 
   private Storable() {}

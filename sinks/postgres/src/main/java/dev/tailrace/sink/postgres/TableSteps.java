@@ -12,6 +12,7 @@ import dev.tailrace.pipeline.store.Sql;
 import dev.tailrace.pipeline.store.Stash;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.util.Arrays;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Optional;
@@ -24,9 +25,17 @@ final class TableSteps {
   private final TargetTypes types;
   private final Stash stash;
   private final boolean replica;
+  private final boolean refreshes;
   private final Reshaping reshaping;
 
-  TableSteps(Connection connection, TableId id, TargetTypes types, Stash stash, boolean replica) {
+  TableSteps(
+      Connection connection,
+      TableId id,
+      TargetTypes types,
+      Stash stash,
+      boolean replica,
+      boolean refreshes) {
+    this.refreshes = refreshes;
     this.connection = connection;
     this.id = id;
     this.types = types;
@@ -48,22 +57,40 @@ final class TableSteps {
               + Sql.name(connection.getMetaData().getUserName())
               + ";");
     }
+    TableSchema schema = commit.next().shape().schema();
+    boolean patches = commit.steps().stream().anyMatch(TableCommit.Add.class::isInstance);
+    AddedColumns added = addedColumns(layout, schema);
     for (TableCommit.Step step : commit.steps()) {
       if (step instanceof TableCommit.Replace) {
         replace(expected.shape().schema(), Stages.of(step.fragments()).orElseThrow());
       } else if (step instanceof TableCommit.Append append) {
         layout = reshaping.widen(layout, append.schema());
+        insertAny(step, added);
         append(layout, append);
       } else if (step instanceof TableCommit.Evolve evolve) {
         layout = reshaping.evolve(evolve.evolution(), expected.mode(), stash.allocator());
+        added = addedColumns(layout, schema);
       } else if (step instanceof TableCommit.Add) {
-        insertAny(step);
+        insertAny(step, added);
       } else if (step instanceof TableCommit.Truncate) {
-        truncate();
+        truncate(added);
       } else {
-        applyWindows(layout, commit.next().shape().schema(), step.fragments());
+        applyWindows(layout, schema, step.fragments(), added, patches);
       }
     }
+    added.forgetSaved();
+    if (layout.mayDefer()) {
+      // At the commit, nothing would tell whose the error is.
+      Sql.execute(connection, "set constraints all immediate; set constraints all deferred");
+    }
+  }
+
+  private AddedColumns addedColumns(Layout layout, TableSchema schema) {
+    return new AddedColumns(
+        connection,
+        layout,
+        schema,
+        Arrays.stream(schema.identity()).mapToObj(schema.names()::get).toList());
   }
 
   /**
@@ -72,39 +99,44 @@ final class TableSteps {
    */
   private void replace(TableSchema earlier, Stages.Stage stage) throws SQLException {
     connection.setNetworkTimeout(Runnable::run, 0);
-    Sql.execute(connection, "delete from " + Sql.name(id));
+    Layout layout = reshaping.makeWay(earlier, stage.schema());
+    AddedColumns added =
+        new AddedColumns(
+            connection,
+            layout,
+            earlier,
+            AddedColumns.commonIdentity(layout, earlier, stage.schema()));
+    deleteAll(added);
     reshaping.change(earlier, stage.schema());
-    insert(stage);
+    insert(stage, added);
+    added.forgetSaved();
     // The statistics have samples of the old values, which a rule may now hide.
     Sql.execute(connection, "analyze " + Sql.name(id));
   }
 
-  private void insert(Stages.Stage stage) throws SQLException {
-    String columns = Layout.names(stage.schema().columns().stream());
-    connection.setNetworkTimeout(Runnable::run, 0);
-    Sql.execute(
-        connection,
-        "insert into "
-            + Sql.name(id)
-            + " ("
-            + columns
-            + ") select "
-            + columns
-            + " from "
-            + Sql.name(stage.table())
-            + "; drop table "
-            + Sql.name(stage.table()));
+  private void deleteAll(AddedColumns added) throws SQLException {
+    Sql.execute(connection, added.saving("delete from " + Sql.name(id) + " t"));
   }
 
-  private void insertAny(TableCommit.Step step) throws SQLException {
+  private void insert(Stages.Stage stage, AddedColumns added) throws SQLException {
+    String rows =
+        "select "
+            + Layout.names(stage.schema().columns().stream())
+            + " from "
+            + Sql.name(stage.table());
+    connection.setNetworkTimeout(Runnable::run, 0);
+    Sql.execute(
+        connection, added.insert(stage.schema(), rows) + "; drop table " + Sql.name(stage.table()));
+  }
+
+  private void insertAny(TableCommit.Step step, AddedColumns added) throws SQLException {
     Optional<Stages.Stage> stage = Stages.of(step.fragments());
     if (stage.isPresent()) {
-      insert(stage.get());
+      insert(stage.get(), added);
     }
   }
 
   private void append(Layout layout, TableCommit.Append step) throws SQLException {
-    insertAny(step);
     for (Iterator<Batch> batches = stash.read(step.fragments()); batches.hasNext(); ) {
       try (Batch batch = batches.next()) {
         Storable.check(batch);
@@ -116,8 +148,13 @@ final class TableSteps {
     }
   }
 
-  /** Postgres truncates no table that a foreign key refers to. */
-  private void truncate() throws SQLException {
+  private void truncate(AddedColumns added) throws SQLException {
+    // The rows of a table that is read whole each time are about to come back.
+    if (refreshes && !added.names().isEmpty()) {
+      deleteAll(added);
+      return;
+    }
+    // Postgres truncates no table that a foreign key refers to.
     boolean referred =
         Sql.one(
             connection,
@@ -127,13 +164,22 @@ final class TableSteps {
     Sql.execute(connection, (referred ? "delete from " : "truncate ") + Sql.name(id));
   }
 
-  private void applyWindows(Layout layout, TableSchema schema, List<Fragment> fragments)
+  private void applyWindows(
+      Layout layout,
+      TableSchema schema,
+      List<Fragment> fragments,
+      AddedColumns added,
+      boolean patches)
       throws SQLException {
     types.requireColumns(layout, schema);
     for (Iterator<Batch> windows = stash.read(fragments); windows.hasNext(); ) {
       try (Batch window = windows.next()) {
         Storable.check(window);
-        new WindowWriter(connection, layout, window).write();
+        boolean wereSaved = added.anySaved();
+        new WindowWriter(connection, layout, window, added).write(patches);
+        if (!patches && !wereSaved) {
+          added.forgetSaved();
+        }
       }
     }
   }

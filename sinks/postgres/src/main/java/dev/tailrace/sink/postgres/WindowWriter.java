@@ -20,16 +20,19 @@ import java.util.List;
 import java.util.function.IntFunction;
 import java.util.function.IntPredicate;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Applies one folded window with at most three statements. Every old row is deleted before any new
+ * Applies one folded window with at most four statements. Every old row is deleted before any new
  * one is inserted, so that unique values can change places.
  */
 final class WindowWriter {
   private final Connection connection;
   private final Layout layout;
   private final Batch window;
+  private final AddedColumns added;
+  private final boolean carries;
   private final TableSchema schema;
   private final int[] identity;
   private final List<Column> gaps;
@@ -38,7 +41,9 @@ final class WindowWriter {
   // Arrays of text, which a statement takes side by side as the columns a0, a1 and so on.
   private final List<Object> arrays = new ArrayList<>();
 
-  WindowWriter(Connection connection, Layout layout, Batch window) {
+  WindowWriter(Connection connection, Layout layout, Batch window, AddedColumns added) {
+    this.added = added;
+    this.carries = !added.names().isEmpty();
     this.connection = connection;
     this.layout = layout;
     this.window = window;
@@ -49,32 +54,43 @@ final class WindowWriter {
     this.order = keyOrder(window.column(identity[0]));
   }
 
-  void write() throws SQLException {
+  /**
+   * Applies the window.
+   *
+   * @param patches whether rows that it deletes may come back later in the commit
+   */
+  void write(boolean patches) throws SQLException {
     int[] doubtful = inKeyOrder(row -> window.operation(row) == Operation.DELETE_IF_PRESENT);
     if (doubtful.length > 0) {
-      String sql = "delete from " + table + " t using " + matching(doubtful);
-      Sql.update(connection, sql, arrays.toArray());
-      arrays.clear();
+      update(added.saving("delete from " + table + " t using " + matching(doubtful)));
     }
-    int[] removed = inKeyOrder(row -> window.operation(row).needsRow() && !isPartial(row));
-    if (removed.length > 0) {
-      run(
-          schema.key().isEmpty()
-              ? deleteCounted(removed)
-              : "delete from " + table + " t using " + matching(removed),
-          removed);
+    int[] removed = inKeyOrder(row -> window.operation(row).needsRow() && !needsOldCells(row));
+    if (removed.length > 0 && schema.key().isEmpty()) {
+      run(patches ? added.saving(deleteCounted(removed)) : deleteCounted(removed), removed);
+    } else if (removed.length > 0) {
+      run("delete from " + table + " t using " + matching(removed), removed);
     }
-    int[] partial = inKeyOrder(this::isPartial);
-    if (partial.length > 0) {
-      run(replacePartial(partial), partial);
+    int[] replaced = inKeyOrder(this::needsOldCells);
+    if (replaced.length > 0) {
+      run(replace(replaced), replaced);
     }
-    int[] added = inKeyOrder(row -> window.operation(row).adds() && !isPartial(row));
-    if (added.length > 0) {
-      RowCopy.all(connection, layout, window, Arrays.stream(added));
+    int[] inserted = inKeyOrder(row -> window.operation(row).adds() && !needsOldCells(row));
+    if (inserted.length > 0 && added.anySaved()) {
+      String cells =
+          IntStream.range(0, schema.size())
+              .mapToObj(i -> values(inserted, i, row -> window.columns()))
+              .collect(joining(", "));
+      update(added.insert(schema, "select " + cells + " from " + unnest()));
+    } else if (inserted.length > 0) {
+      RowCopy.all(connection, layout, window, Arrays.stream(inserted));
     }
   }
 
-  private boolean isPartial(int row) {
+  /** Whether it is an update whose new row takes cells from the old. */
+  private boolean needsOldCells(int row) {
+    if (carries) {
+      return window.operation(row) == Operation.UPDATE;
+    }
     for (int i = 0; i < gaps.size(); i++) {
       if (gaps.get(i).isUnchanged(row)) {
         return window.operation(row) == Operation.UPDATE;
@@ -105,9 +121,14 @@ final class WindowWriter {
     return Arrays.stream(order).filter(rows::get).toArray();
   }
 
-  private void run(String sql, int[] rows) throws SQLException {
+  private long update(String sql) throws SQLException {
     long count = Sql.update(connection, sql, arrays.toArray());
     arrays.clear();
+    return count;
+  }
+
+  private void run(String sql, int[] rows) throws SQLException {
+    long count = update(sql);
     if (count != rows.length) {
       throw new Fault.Stale(
           "the log changes "
@@ -167,21 +188,40 @@ final class WindowWriter {
    * no equality, or a loose one.
    */
   private String deleteCounted(int[] rows) {
-    String wanted =
-        Arrays.stream(identity)
-            .mapToObj(column -> values(rows, column, window::oldKeyColumns))
-            .collect(joining(", "));
-    String present =
-        Arrays.stream(identity).mapToObj(column -> "t." + name(column)).collect(joining(", "));
-    return "delete from %1$s where ctid = any (array(select ctid from (select t.ctid, w.n, row_number() over (partition by w.line) i from %1$s t join (select row(%2$s)::text line, count(*) n from %3$s group by 1) w on row(%4$s)::text = w.line) found where i <= n))"
-        .formatted(table, wanted, unnest(), present);
+    String wanted = oldLine(rows);
+    return "delete from %1$s t where ctid = any (array(select ctid from (select t.ctid, w.n, row_number() over (partition by w.line) i from %1$s t join (select %2$s line, count(*) n from %3$s group by 1) w on %4$s = w.line) found where i <= n))"
+        .formatted(table, wanted, unnest(), presentLine());
+  }
+
+  /** As {@link #matching}, with no key: each of the window's rows gets one of the equal rows. */
+  private String pairing(int[] rows) {
+    String wanted = oldLine(rows);
+    return """
+        (with wanted as (select w.*, %1$s line, row_number() over (partition by %1$s) i from %2$s)
+         select * from wanted join (
+           select t.ctid place, %3$s line, row_number() over (partition by %3$s) i from %4$s t
+           where %3$s in (select line from wanted)) present using (line, i)) w
+        where t.ctid = w.place"""
+        .formatted(wanted, unnest(), presentLine(), table);
+  }
+
+  private String oldLine(int[] rows) {
+    return Arrays.stream(identity)
+        .mapToObj(column -> values(rows, column, window::oldKeyColumns))
+        .collect(joining(", ", "row(", ")::text"));
+  }
+
+  private String presentLine() {
+    return Arrays.stream(identity)
+        .mapToObj(column -> "t." + name(column))
+        .collect(joining(", ", "row(", ")::text"));
   }
 
   /**
-   * Takes unchanged cells from the rows that it deletes. The sort has all deletes done before the
-   * first insert.
+   * Takes unchanged cells, and those of added columns, from the rows that it deletes. The sort has
+   * all deletes done before the first insert.
    */
-  private String replacePartial(int[] rows) {
+  private String replace(int[] rows) {
     List<String> cells = new ArrayList<>();
     for (int i = 0; i < schema.size(); i++) {
       Column column = window.column(i);
@@ -197,14 +237,17 @@ final class WindowWriter {
                   + " end"
               : value);
     }
+    added.names().forEach(name -> cells.add("t." + Sql.name(name)));
     String numbered =
         IntStream.range(0, cells.size()).mapToObj(i -> "c" + i).collect(joining(", "));
-    return "with moved(%s, place) as (delete from %s t using %s returning %s, t.ctid) insert into %2$s (%s) select %1$s from moved order by place"
+    return "with moved(%s, place) as (delete from %s t using %s returning %s, t.ctid) insert into %2$s (%s) overriding system value select %1$s from moved order by place"
         .formatted(
             numbered,
             table,
-            matching(rows),
+            schema.key().isEmpty() ? pairing(rows) : matching(rows),
             String.join(", ", cells),
-            Layout.names(schema.columns().stream()));
+            Stream.concat(schema.names().stream(), added.names().stream())
+                .map(Sql::name)
+                .collect(joining(", ")));
   }
 }

@@ -19,6 +19,7 @@ import dev.tailrace.pgwire.PostgresUrl;
 import dev.tailrace.pipeline.changelog.JsonCells;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Json;
 import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.SharedSink;
 import dev.tailrace.pipeline.contract.Sink;
@@ -55,9 +56,12 @@ import java.util.function.IntFunction;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Nested;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class PostgresSinkTest {
   abstract static class InDatabase extends SqlSinkContract implements SharedSinkContract {
@@ -199,6 +203,195 @@ class PostgresSinkTest {
       commit(stageChanges(List.of(List.of(new RandomTable.Change(null, null, List.of())))));
       assertRows(List.of());
       assertThat(db.column("select id from child")).containsExactly("1");
+    }
+
+    private List<String> notes() {
+      return db.column("select concat_ws(' ', id, n, body, note, tags) from t order by 1");
+    }
+
+    private void addNotes() {
+      execute(
+          """
+          alter table t add note text default 'new', add tags int[], add serial int generated always as identity,
+            add twice int generated always as (n * 2) stored;
+          update t set note = 'of ' || id, tags = array[id, null]""");
+    }
+
+    private static RandomTable.Change change(
+        Operation operation, @Nullable List<Object> before, Object... row) {
+      return new RandomTable.Change(operation, before, List.of(row));
+    }
+
+    @Test
+    void updatesKeepTheOwnersColumnsWhileKeysAndUniqueValuesChangePlaces() {
+      commit(
+          stageCopy(
+              SCHEMA, List.of(List.of(1L, 0, "a"), List.of(2L, 1, "b"), List.of(3L, 2, "c"))));
+      addNotes();
+      execute("create unique index on t (n); create unique index on t (serial)");
+      String serials = "select concat(note, serial) from t where note <> 'new' order by 1";
+      List<String> before = db.column(serials);
+      commit(
+          stageChanges(
+              List.of(
+                  List.of(update(1, 1, "d"), update(2, 0, Values.Mark.UNCHANGED)),
+                  List.of(
+                      change(Operation.UPDATE, List.of(1L, 1, "d"), 9L, 1, "d"),
+                      change(Operation.UPDATE, List.of(2L, 0, "b"), 1L, 0, Values.Mark.UNCHANGED),
+                      change(Operation.UPDATE, List.of(9L, 1, "d"), 2L, 1, "e"),
+                      change(Operation.DELETE, null, 3L, 2, "c"),
+                      change(Operation.INSERT, null, 3L, 2, "another")))));
+      assertThat(notes())
+          .containsExactly("1 0 b of 2 {2,NULL}", "2 1 e of 1 {1,NULL}", "3 2 another new");
+      assertThat(db.column(serials)).isEqualTo(before.subList(0, 2));
+    }
+
+    @Test
+    void withNoKeyEachOfSeveralEqualRowsKeepsItsOwnersColumns() {
+      List<Object> same = List.of(1L, 0, "a");
+      commit(
+          stageCopy(
+              new TableSchema(SCHEMA.columns(), List.of()),
+              List.of(same, same, same, List.of(2L, 0, "b"))));
+      addNotes();
+      commit(
+          stageChanges(
+              List.of(
+                  List.of(
+                      change(Operation.UPDATE, same, 1L, 1, "a"),
+                      change(Operation.UPDATE, same, 1L, 2, "a")),
+                  List.of(
+                      change(Operation.UPDATE, List.of(2L, 0, "b"), 1L, 0, "a"),
+                      change(Operation.INSERT, null, 2L, 0, "c")))));
+      assertThat(notes())
+          .containsExactly(
+              "1 0 a of 1 {1,NULL}",
+              "1 0 a of 2 {2,NULL}",
+              "1 1 a of 1 {1,NULL}",
+              "1 2 a of 1 {1,NULL}",
+              "2 0 c new");
+      assertThat(db.value("select count(distinct serial) || ' ' || max(serial) from t"))
+          .isEqualTo("5 5");
+    }
+
+    @Test
+    void upsertsKeepTheOwnersColumnsUnlessTheRowWasDeleted() {
+      commit(stageCopy(SCHEMA, TWO_ROWS));
+      addNotes();
+      execute("create unique index on t (n)");
+      upserts = true;
+      commit(
+          stageChanges(
+              List.of(
+                  List.of(
+                      update(1, 1, "c"),
+                      change(Operation.INSERT, null, 2L, 0, "d"),
+                      update(3, 3, "e")),
+                  List.of(change(Operation.DELETE, null, 2L, 0, "d")),
+                  List.of(change(Operation.INSERT, null, 2L, 0, "f")))));
+      assertThat(notes()).containsExactly("1 1 c of 1 {1,NULL}", "2 0 f new", "3 3 e new");
+    }
+
+    @Test
+    void aNewCopyKeepsTheOwnersColumnsOfTheRowsThatItStillHas() {
+      commit(stageCopy(SCHEMA, TWO_ROWS));
+      addNotes();
+      commit(stageCopy(SCHEMA, List.of(List.of(2L, 5, "c"), List.of(3L, 6, "d"))));
+      assertThat(notes()).containsExactly("2 5 c of 2 {2,NULL}", "3 6 d new");
+
+      // The key gets another type, and the source takes the name of the owner's column.
+      commit(
+          stageCopy(
+              new TableSchema(
+                  List.of(
+                      ColumnSpec.of("id", Kind.INT32),
+                      SCHEMA.column(1),
+                      ColumnSpec.of("note", Kind.INT32)),
+                  List.of(0)),
+              List.of(List.of(2, 5, 7))));
+      assertThat(db.column("select concat_ws(' ', id, note, note__1) from t"))
+          .containsExactly("2 7 of 2");
+    }
+
+    @Test
+    void aTableThatIsReadWholeEachTimeKeepsTheOwnersColumns() {
+      refreshes = true;
+      restart();
+      commit(stageCopy(SCHEMA, TWO_ROWS));
+      addNotes();
+      commit(
+          stageChanges(
+              List.of(
+                  List.of(new RandomTable.Change(null, null, List.of())),
+                  List.of(change(Operation.INSERT, null, 3L, 0, "c")),
+                  List.of(change(Operation.INSERT, null, 2L, 5, "d")))));
+      assertThat(notes()).containsExactly("2 5 d of 2 {2,NULL}", "3 0 c new");
+    }
+
+    @ParameterizedTest
+    @ValueSource(
+        strings = {
+          "alter table t add check (n <> 4242)",
+          "create unique index on t (body)",
+          "create index on t ((case n when 4242 then body::int end))",
+          "create function one(int) returns int language sql as 'select (select generate_series(0, $1))'; alter table t add check (one(n) = 0)",
+          "create constraint trigger late after insert on t initially deferred for each row execute function refuse('23514'); alter table t enable always trigger late",
+          "create trigger early before insert on t for each row execute function refuse('XX000'); alter table t enable always trigger early",
+          "create trigger early before insert on t for each row execute function refuse('53100'); alter table t enable always trigger early",
+          "alter table t replica identity nothing; create publication theirs for table t"
+        })
+    void whateverTheServerRefusesPausesThatTableAloneAndShowsNoValue(String obstacle) {
+      commit(stageCopy(SCHEMA, List.of(List.of(1L, 0, "secret"), List.of(2L, 0, "b"))));
+      execute(
+          "create function refuse() returns trigger language plpgsql as $$begin raise 'not %', new.body using errcode = tg_argv[0]; end$$; "
+              + obstacle);
+      assertThat(
+              refusalBesideAnotherTable(stageChanges(List.of(List.of(update(2, 4242, "secret"))))))
+          .hasMessageNotContainingAny("secret", "4242");
+    }
+
+    @Test
+    void aValueThatCannotBeEncodedPausesThatTableAlone() {
+      commit(
+          stageCopy(new TableSchema(List.of(ColumnSpec.of("d", Kind.DATE)), List.of()), List.of()));
+      assertThat(
+              refusalBesideAnotherTable(
+                  stageChanges(
+                      List.of(
+                          List.of(
+                              change(
+                                  Operation.INSERT,
+                                  null,
+                                  LocalDate.ofEpochDay(-Integer.MAX_VALUE + 1)))))))
+          .hasMessageContaining("column \"d\"");
+    }
+
+    @Test
+    void aSchemaThatTheRoleMayNotUsePausesItsTablesAlone() {
+      url = db.urlForNewRole("");
+      execute(
+          "grant create on database %1$s to %1$s; grant create on schema public to %1$s; create schema theirs"
+              .formatted(db.name()));
+      restart();
+      copied(1, true);
+      TableId table = new TableId("theirs", "t");
+      assertThat(sink().stored(table)).isEmpty();
+      assertThat(refusalBesideAnotherTable(stageCopy(table, null, SCHEMA, List.of())))
+          .hasMessageContaining("theirs");
+    }
+
+    @Test
+    void aNameThatTheDatabaseCannotSpellIsRefusedAndCanStillBeRecorded() {
+      try (TestDatabase latin = new TestDatabase(db.server(), "encoding latin1")) {
+        url = latin.url();
+        restart();
+        copied(1, true);
+        TableId table = new TableId("public", "注文");
+        assertThat(sink().stored(table)).isEmpty();
+        assertThat(refusalOfCopy(table, SCHEMA)).isInstanceOf(Fault.Unfit.class);
+        sink().store(Json.write(table));
+        assertThat(Json.tree(restart().orElseThrow())).isEqualTo(Json.tree(Json.write(table)));
+      }
     }
 
     @Test
