@@ -50,5 +50,6 @@ copy: {parallelism: 2, max_rate: 50MB/s, auto_limit: 50GB, snapshot_age: 30m}
 spool: {max_size: 50GB}
 verify_interval: 1h
 verify_budget: 10GB
+verify_repair: false
 memory: 256MB
 state_dir: .tailrace/shop

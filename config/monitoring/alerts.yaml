@@ -19,6 +19,18 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.table }} in {{ $labels.sink }} differs from the source."
+      - alert: TailraceUnhealthy
+        expr: tailrace_healthy == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.pipeline }} is not healthy. `tailrace status` says why."
+      - alert: TailraceTableStalled
+        expr: tailrace_table_stalled == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.table }} in {{ $labels.sink }} is behind, and makes no progress."
       - alert: TailraceSourceDown
         expr: tailrace_source_up == 0
         for: 5m
@@ -44,9 +56,9 @@ groups:
         annotations:
           summary: "{{ $labels.table }} in {{ $labels.sink }} needs a copy that is over copy.auto_limit."
       - alert: TailraceLagging
-        expr: max by (pipeline, sink) (tailrace_table_lag_seconds) > 900
+        expr: max by (pipeline, sink) (tailrace_table_late_seconds) > 900
         for: 10m
-        labels: {severity: warning}
+        labels: {severity: info}
         annotations:
           summary: "{{ $labels.sink }} of {{ $labels.pipeline }} is over 15 minutes behind."
       - alert: TailraceSpoolLarge
@@ -61,6 +73,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The maintenance of {{ $labels.table }} in {{ $labels.sink }} fails."
+      - alert: TailraceMirrorRepaired
+        expr: time() - tailrace_table_repaired_timestamp_seconds < 86400
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.table }} in {{ $labels.sink }} differed from the source, and was repaired."
       - alert: TailraceHoldsNewData
         expr: tailrace_held > 0
         for: 1d

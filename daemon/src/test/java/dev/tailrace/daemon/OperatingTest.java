@@ -192,6 +192,7 @@ class OperatingTest extends RigTest {
       used.removeAll(
           Set.of(
               "tailrace_table_over_limit{",
+              "tailrace_table_repaired_timestamp_seconds{",
               "tailrace_table_maintenance_failed{",
               "tailrace_copy_left_seconds{"));
       assertThat(scrape(port)).contains(used);

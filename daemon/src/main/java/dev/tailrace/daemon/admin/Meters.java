@@ -65,6 +65,8 @@ final class Meters {
   private static Map<Key, Double> read(Status status, Map<Key, Double> into) {
     put(into, "healthy", Tags.empty(), flag(status.healthy()));
     put(into, "source.up", Tags.empty(), flag(status.sourceError() == null));
+    put(into, "starting", Tags.empty(), flag(status.starting()));
+    put(into, "status.age.seconds", Tags.empty(), status.ageSeconds());
     put(into, "alarm", Tags.empty(), flag(status.alarm() != null));
     put(into, "log.held.bytes", Tags.empty(), status.logHeldBytes());
     put(into, "spool.bytes", Tags.empty(), status.spoolBytes());
@@ -88,6 +90,13 @@ final class Meters {
       put(into, "table.rows", tags, table.rows());
       put(into, "table.lag.bytes", tags, table.lagBytes());
       put(into, "table.lag.seconds", tags, table.lagSeconds());
+      put(into, "table.lag.records", tags, table.lagRecords());
+      put(into, "table.late.seconds", tags, table.lateSeconds());
+      put(into, "table.stalled", tags, flag(table.stalledSeconds() != null));
+      if (table.repaired() != null) {
+        put(into, "table.repaired.timestamp.seconds", tags, table.repaired().atMillis() / 1000);
+        put(into, "table.repaired.keys", tags, table.repaired().differences());
+      }
       put(into, "table.copied.rows", tags, table.copiedRows());
       put(into, "table.over.limit", tags, table.overLimit() == null ? null : 1);
       put(into, "table.maintenance.failed", tags, table.maintenanceError() == null ? null : 1);

@@ -4,8 +4,8 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.sun.net.httpserver.HttpExchange;
 import dev.tailrace.daemon.config.Serving;
+import dev.tailrace.pipeline.runtime.Health;
 import dev.tailrace.pipeline.runtime.Status;
-import dev.tailrace.pipeline.state.TableState;
 import io.micrometer.prometheusmetrics.PrometheusConfig;
 import io.micrometer.prometheusmetrics.PrometheusMeterRegistry;
 import java.io.IOException;
@@ -46,7 +46,7 @@ final class Monitoring implements AutoCloseable {
       // A pipeline that cannot go on ends the process, and a restart mends nothing else.
       case "GET /healthz" -> send(exchange, 200, "alive\n");
       case "GET /readyz" -> {
-        boolean ready = isReady(status.get());
+        boolean ready = Health.isReady(status.get());
         send(exchange, ready ? 200 : 503, ready ? "ready\n" : "not ready\n");
       }
       case "GET /metrics" ->
@@ -57,15 +57,6 @@ final class Monitoring implements AutoCloseable {
       }
     }
     return true;
-  }
-
-  private static boolean isReady(Status status) {
-    return status.running()
-        && !status.anyError()
-        && (status.standby()
-            || (status.group() != null && status.tables().isEmpty())
-            || status.tables().stream()
-                .anyMatch(table -> table.state() == TableState.COPYING || table.state().follows()));
   }
 
   private synchronized String scrape() {

@@ -22,7 +22,7 @@ final class Advice {
    */
   static List<String> of(Status status, UnaryOperator<String> command) {
     List<String> lines = new ArrayList<>();
-    if (status.sourceError() != null || !status.sinkErrors().isEmpty()) {
+    if (status.sourceError() != null || !status.sinkErrors().isEmpty() || status.anyStalled()) {
       lines.add("To test the source and the sinks: " + command.apply("check"));
     }
     names(status, table -> table.state() == TableState.PAUSED)

@@ -3,6 +3,7 @@ package dev.tailrace.daemon.cli;
 import dev.tailrace.pipeline.config.ByteSize;
 import dev.tailrace.pipeline.contract.Roster;
 import dev.tailrace.pipeline.runtime.Status;
+import dev.tailrace.pipeline.state.Repaired;
 import dev.tailrace.pipeline.state.Verified;
 import java.io.PrintWriter;
 import java.time.Instant;
@@ -17,6 +18,8 @@ import org.jspecify.annotations.Nullable;
 
 /** A status for people. */
 final class StatusText {
+  private static final int STALE_SECONDS = 5;
+
   private StatusText() {}
 
   static void print(Status status, PrintWriter out) {
@@ -27,15 +30,28 @@ final class StatusText {
     out.println(
         status.name()
             + " is "
-            + (status.standby()
-                ? "standing by"
-                : status.running()
-                    ? "running"
-                    : status.runsElsewhere() ? "running elsewhere" : "not running")
-            + (!status.healthy()
-                ? ", and needs attention"
-                : status.running() ? ", and healthy" : "")
+            + (status.starting()
+                ? "starting"
+                : status.standby()
+                    ? "standing by"
+                    : status.running()
+                        ? "running"
+                        : status.runsElsewhere() ? "running elsewhere" : "not running")
+            + ((status.starting() && !status.anyError())
+                ? ""
+                : !status.healthy()
+                    ? ", and needs attention"
+                    : status.running() ? ", and healthy" : "")
             + log);
+    if (status.running() && status.ageSeconds() >= STALE_SECONDS) {
+      out.println("The pipeline last reported " + time(status.ageSeconds()) + " ago");
+    }
+    status
+        .waits()
+        .forEach(
+            wait ->
+                out.println(plain("Waiting for " + wait.what() + ", for " + time(wait.seconds()))));
+    status.stalls().forEach(stall -> out.println(plain("Stalled: " + stall)));
     if (status.copySecondsLeft() != null) {
       out.println("The copy has about " + time(status.copySecondsLeft()) + " to go");
     }
@@ -74,6 +90,12 @@ final class StatusText {
             table ->
                 out.println(
                     about(table, ": its last maintenance failed: " + table.maintenanceError())));
+    status
+        .tables()
+        .forEach(
+            table ->
+                Stream.ofNullable(table.repaired())
+                    .forEach(last -> out.println(about(table, repair(last)))));
     status.tables().stream()
         .filter(table -> table.leftOut() != null)
         .forEach(table -> out.println(about(table, " was not sent " + table.leftOut() + ".")));
@@ -156,7 +178,7 @@ final class StatusText {
                         table.sink(),
                         table.state().toString(),
                         rows(table),
-                        table.lagBytes() == null ? "-" : new ByteSize(table.lagBytes()).toString(),
+                        backlog(table),
                         table.lagSeconds() == null ? "-" : time(table.lagSeconds()),
                         verified(table.verified()),
                         owners.getOrDefault(table.table(), ""))));
@@ -173,6 +195,36 @@ final class StatusText {
                             + ": "
                             + table.reason()
                             + (table.overLimit() == null ? "" : ". " + table.overLimit()))));
+  }
+
+  private static String backlog(Status.Table table) {
+    if (table.lagRecords() != null) {
+      return String.format(
+          Locale.ROOT,
+          "%,d %s",
+          table.lagRecords(),
+          table.lagRecords() == 1 ? "record" : "records");
+    }
+    return table.lagBytes() == null ? "-" : new ByteSize(table.lagBytes()).toString();
+  }
+
+  private static String repair(Repaired last) {
+    return " differed from the source"
+        + (last.differences() == 0
+            ? ""
+            : String.format(
+                Locale.ROOT,
+                " in %,d %s",
+                last.differences(),
+                last.differences() == 1 ? "key" : "keys"))
+        + ", and was repaired at "
+        + Instant.ofEpochMilli(last.atMillis()).truncatedTo(ChronoUnit.SECONDS)
+        + "."
+        + (last.changelogs().isEmpty()
+            ? ""
+            : " Changes that the source never logged are missing from its changelog in "
+                + String.join(", ", last.changelogs())
+                + ".");
   }
 
   private static String time(long seconds) {

@@ -12,6 +12,7 @@ import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.runtime.Destination;
 import dev.tailrace.pipeline.runtime.Settings;
+import dev.tailrace.pipeline.runtime.SinkCalls;
 import dev.tailrace.pipeline.transform.Planner;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -44,6 +45,10 @@ public record Config(
       return connector.create(config, planner, context);
     }
 
+    public Optional<String> address() {
+      return connector.address(config);
+    }
+
     public boolean hasWorkers() {
       return connector.hasWorkers(config);
     }
@@ -62,7 +67,8 @@ public record Config(
       Duration commitInterval,
       boolean history,
       List<TableSettings.Entry> options) {
-    public Destination create(String name, Source source, Connector.Context context) {
+    public Destination create(
+        String name, Source source, Connector.Context context, SinkCalls calls) {
       TableSettings settings = new TableSettings(history, options, source.defaultSchema());
       return new Destination(
           name,
@@ -72,7 +78,7 @@ public record Config(
                   mode,
                   source.engine(),
                   source::position,
-                  source::reads,
+                  (database, table) -> calls.askSource(() -> source.reads(database, table)),
                   settings,
                   source.access() == Source.Access.POLLED),
               context),
@@ -80,7 +86,9 @@ public record Config(
           intake,
           tables,
           commitInterval,
-          settings);
+          settings,
+          connector.address(config).orElse(null),
+          calls);
     }
 
     /** Whether it keeps anything outside the state folder. */

@@ -45,6 +45,7 @@ public final class ConfigLoader {
   private static final ByteSize DEFAULT_MEMORY = new ByteSize(256 << 20);
   private static final ByteSize MIN_MEMORY = new ByteSize(16 << 20);
 
+  private static final Duration DEFAULT_VERIFY_INTERVAL = Duration.ofHours(24);
   private static final ByteSize DEFAULT_VERIFY_BUDGET = new ByteSize(10L << 30);
   private static final ByteSize DEFAULT_SPOOL = new ByteSize(50L << 30);
   private static final int MOST_READERS = 32;
@@ -64,14 +65,48 @@ public final class ConfigLoader {
       @Nullable Memory memory,
       @Nullable CopyKeys copy,
       @Nullable SpoolKeys spool,
-      @Nullable Duration verifyInterval,
+      @Nullable VerifyInterval verifyInterval,
       @Nullable ByteSize verifyBudget,
+      @Nullable Boolean verifyRepair,
       Serving.@Nullable Admin admin,
       Serving.@Nullable Metrics metrics) {
     Root {
-      if (verifyBudget != null && (verifyInterval == null || verifyBudget.bytes() == 0)) {
+      if (verifyBudget != null && verifyBudget.bytes() == 0) {
         throw new IllegalArgumentException(
-            "verify_budget is how much is verified in each verify_interval. Give both, and more than zero");
+            "verify_budget is how much is verified in each verify_interval. Give more than zero, or 'verify_interval: off'");
+      }
+    }
+
+    Settings.@Nullable Schedule schedule() {
+      Duration interval =
+          verifyInterval == null ? DEFAULT_VERIFY_INTERVAL : verifyInterval.length();
+      return interval == null
+          ? null
+          : new Settings.Schedule(
+              interval,
+              Objects.requireNonNullElse(verifyBudget, DEFAULT_VERIFY_BUDGET),
+              Boolean.TRUE.equals(verifyRepair),
+              verifyInterval != null);
+    }
+  }
+
+  /** A length of time, or {@code off}. */
+  record VerifyInterval(String text) {
+    @JsonCreator(mode = JsonCreator.Mode.DELEGATING)
+    VerifyInterval {
+      var unused = length(text);
+    }
+
+    @Nullable Duration length() {
+      return length(text);
+    }
+
+    // A tool that rewrites YAML 1.1 makes false of off.
+    private static @Nullable Duration length(String text) {
+      try {
+        return text.strip().matches("(?i)off|false") ? null : Scalars.duration(text);
+      } catch (IllegalArgumentException e) {
+        throw new IllegalArgumentException(e.getMessage() + ", or off", e);
       }
     }
   }
@@ -226,11 +261,7 @@ public final class ConfigLoader {
             (root.memory() == null ? DEFAULT_MEMORY : root.memory().size()).bytes(),
             Optional.ofNullable(root.spool()).map(SpoolKeys::maxSize).orElse(DEFAULT_SPOOL).bytes(),
             root.copy() == null ? CopyLimits.DEFAULT : root.copy().limits(),
-            root.verifyInterval() == null
-                ? null
-                : new Settings.Schedule(
-                    root.verifyInterval(),
-                    Objects.requireNonNullElse(root.verifyBudget(), DEFAULT_VERIFY_BUDGET)),
+            root.schedule(),
             new Serving(
                 Objects.requireNonNullElse(root.admin(), Serving.DEFAULT.admin()),
                 Objects.requireNonNullElse(root.metrics(), Serving.DEFAULT.metrics())));

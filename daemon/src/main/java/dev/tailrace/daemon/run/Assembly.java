@@ -15,6 +15,7 @@ import dev.tailrace.pipeline.runtime.Pipeline;
 import dev.tailrace.pipeline.runtime.Reattachment;
 import dev.tailrace.pipeline.runtime.RemoteCopy;
 import dev.tailrace.pipeline.runtime.Settings;
+import dev.tailrace.pipeline.runtime.SinkCalls;
 import dev.tailrace.pipeline.runtime.Tail;
 import dev.tailrace.pipeline.spool.Spool;
 import dev.tailrace.pipeline.spool.SpoolFolder;
@@ -23,6 +24,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.function.BooleanSupplier;
 import java.util.function.Function;
+import java.util.function.LongSupplier;
 import org.apache.arrow.memory.BufferAllocator;
 import org.jspecify.annotations.Nullable;
 
@@ -55,6 +57,7 @@ public final class Assembly implements AutoCloseable {
     settings =
         new Settings(
             config.name(),
+            config.source().address().orElse(null),
             config.batch(),
             maxFailures,
             config.stateDir(),
@@ -63,6 +66,10 @@ public final class Assembly implements AutoCloseable {
             verifiesOnly,
             duty,
             executors);
+    // The date at the start, and from then on a clock that nobody can set.
+    long start = System.nanoTime();
+    long startMillis = System.currentTimeMillis();
+    LongSupplier clockMillis = () -> startMillis + (System.nanoTime() - start) / 1_000_000;
     parallelism = config.copy().parallelism();
     budget = new Budget(config.memory());
     long bufferBytes = budget.writerBytes(parallelism * config.sinks().size());
@@ -86,19 +93,12 @@ public final class Assembly implements AutoCloseable {
     config
         .sinks()
         .forEach(
-            (name, sink) -> sinks.add(sink.create(name, source, context.apply("sinks/" + name))));
-    // The date at the start, and from then on a clock that nobody can set.
-    long start = System.nanoTime();
-    long startMillis = System.currentTimeMillis();
-    pipeline =
-        new Pipeline(
-            settings,
-            source,
-            planner,
-            sinks,
-            spool,
-            budget,
-            () -> startMillis + (System.nanoTime() - start) / 1_000_000);
+            (name, sink) ->
+                sinks.add(
+                    sink.create(
+                        name, source, context.apply("sinks/" + name), new SinkCalls(clockMillis))));
+
+    pipeline = new Pipeline(settings, source, planner, sinks, spool, budget, clockMillis);
   }
 
   public Source source() {

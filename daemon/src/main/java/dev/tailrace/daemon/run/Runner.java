@@ -1,6 +1,7 @@
 package dev.tailrace.daemon.run;
 
 import dev.tailrace.pipeline.runtime.Caretaker;
+import dev.tailrace.pipeline.runtime.HealthLog;
 import dev.tailrace.pipeline.runtime.Pipeline;
 import dev.tailrace.pipeline.runtime.Step;
 import java.time.Duration;
@@ -28,6 +29,7 @@ public final class Runner implements AutoCloseable {
     this.assembly = assembly;
     Pipeline pipeline = assembly.pipeline();
     start("pipeline", pipeline);
+    start("health", new HealthLog(pipeline::status));
     pipeline.sinkWorkers().forEach(worker -> start("sink", worker));
     for (int i = 0; i < assembly.parallelism; i++) {
       start("copy", pipeline.crew());

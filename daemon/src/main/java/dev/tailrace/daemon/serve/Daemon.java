@@ -60,7 +60,7 @@ public final class Daemon implements Controls, AutoCloseable {
   private volatile @Nullable RuntimeException failure;
   private @Nullable Runner runner;
   private @Nullable Reload reload;
-  private @Nullable Command ending;
+  private volatile @Nullable Command ending;
 
   /** The caller holds the state folder's lock. */
   public Daemon(Config config, Role role, RemoteCopy.@Nullable Executors executors) {
@@ -140,9 +140,9 @@ public final class Daemon implements Controls, AutoCloseable {
   @Override
   public Status status() {
     Membership present = membership;
-    return present == null
-        ? pipeline().status()
-        : pipeline().status().with(false, present.roster(), present.trouble());
+    Status own = pipeline().status();
+    Status status = (own.running() || ending != null) ? own : own.restarting();
+    return present == null ? status : status.with(false, present.roster(), present.trouble());
   }
 
   public Config config() {

@@ -58,8 +58,9 @@ public final class Starter {
       # Spare a busy database during the first copy:
       # copy: {max_rate: 50MB/s}
 
-      # Compare the mirrors with the source, a part each hour:
+      # Compare the mirrors with the source each hour, not each day, and repair them:
       # verify_interval: 1h
+      # verify_repair: true
 
       # Serve /metrics, /healthz and /readyz:
       # metrics: {listen: "127.0.0.1:9464"}

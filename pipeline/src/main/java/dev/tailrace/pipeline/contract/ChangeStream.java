@@ -2,6 +2,7 @@ package dev.tailrace.pipeline.contract;
 
 import dev.tailrace.builder.Position;
 import dev.tailrace.builder.TableId;
+import java.time.Duration;
 
 /** An open log. One thread uses it. */
 public interface ChangeStream extends AutoCloseable {
@@ -13,6 +14,14 @@ public interface ChangeStream extends AutoCloseable {
    *     on
    */
   boolean poll();
+
+  /**
+   * After a poll: for how long the server has sent nothing on this stream, not even a heartbeat. A
+   * stream that has no heartbeat leaves that to {@link Source#log}.
+   */
+  default Duration silence() {
+    return Duration.ZERO;
+  }
 
   /** Keeps the connection up while nothing is being polled. */
   default void keepAlive() {}

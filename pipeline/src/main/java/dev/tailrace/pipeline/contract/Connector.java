@@ -27,6 +27,11 @@ public sealed interface Connector<C> {
 
   Class<C> configType();
 
+  /** Where it connects to, so that a message can say what has not answered. It holds no secret. */
+  default Optional<String> address(C config) {
+    return Optional.empty();
+  }
+
   non-sealed interface OfSource<C> extends Connector<C> {
     Source create(C config, Planner planner, Context context);
 

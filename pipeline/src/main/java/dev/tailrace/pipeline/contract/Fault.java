@@ -26,6 +26,13 @@ public abstract sealed class Fault extends RuntimeException {
     }
   }
 
+  /** A sink had to ask the source something, and it is the source that failed. */
+  public static final class SourceDown extends Transient {
+    public SourceDown(Transient cause) {
+      super(String.valueOf(cause.getMessage()), cause);
+    }
+  }
+
   /** One table cannot be carried exactly until a person acts. */
   public static final class Unfit extends Fault {
     public Unfit(String message) {

@@ -30,10 +30,15 @@ public final class Json {
   }
 
   public static <T> T read(String text, int version, Class<T> type) {
+    return read(text, version, version, type);
+  }
+
+  /** For a record whose earlier versions lack only what may be absent. */
+  public static <T> T read(String text, int oldest, int version, Class<T> type) {
     try {
       JsonNode tree = MAPPER.readTree(text);
       int found = tree.path("version").asInt();
-      if (found != version) {
+      if (found < oldest || found > version) {
         throw new Fault.Fatal(
             "A stored %s record has format version %d, and this Tailrace reads version %d. Run the release that wrote it, or a later one."
                 .formatted(type.getSimpleName(), found, version));

@@ -4,6 +4,7 @@ import dev.tailrace.builder.Inlet;
 import dev.tailrace.builder.Position;
 import dev.tailrace.builder.Printer;
 import dev.tailrace.builder.TableId;
+import java.time.Duration;
 import java.util.Collection;
 import java.util.List;
 import java.util.Optional;
@@ -156,7 +157,10 @@ public interface Source extends AutoCloseable {
     return Optional.empty();
   }
 
-  /** The log that a stream reads, or none if the first snapshot is yet to make it. */
+  /**
+   * The log that a stream reads, or none if the first snapshot is yet to make it. It is asked for
+   * every few seconds, and an answer counts as a sign of life from the server.
+   */
   Optional<Log> log();
 
   /**
@@ -176,6 +180,19 @@ public interface Source extends AutoCloseable {
 
   /** Starts logging the tables, and fixes one state of them. May wait long for other sessions. */
   Snapshot snapshot(Set<TableId> tables);
+
+  /** Makes snapshots as {@link #snapshot} does. */
+  interface Snapshots {
+    Snapshot of(Set<TableId> tables);
+  }
+
+  /**
+   * Snapshots that belong to a position and never hold off the application's writes, if the server
+   * has such.
+   */
+  default Optional<Snapshots> lockFreeSnapshots() {
+    return Optional.empty();
+  }
 
   /** Whether another process can read the ranges of its snapshots. It does not connect. */
   default boolean exportsSnapshots() {
@@ -302,6 +319,13 @@ public interface Source extends AutoCloseable {
     OTHER_TABLE
   }
 
+  /**
+   * How long ago a table last had all that the source had.
+   *
+   * @param usual what that comes to when nothing is wrong, such as the time between two polls
+   */
+  record Age(Duration actual, Duration usual) {}
+
   /** The retained log at one moment. */
   interface Log {
 
@@ -320,6 +344,19 @@ public interface Source extends AutoCloseable {
     /** The bytes of log that were written after a position, if the source can tell. */
     default OptionalLong bytesAfter(Position position) {
       return OptionalLong.empty();
+    }
+
+    /** The same in records, for a log that is counted in those. */
+    default OptionalLong recordsAfter(Position position) {
+      return OptionalLong.empty();
+    }
+
+    /**
+     * For a log with no {@link #latest}: how old a table at this position is, if the position
+     * tells.
+     */
+    default Optional<Age> age(TableId table, Position position) {
+      return Optional.empty();
     }
   }
 }

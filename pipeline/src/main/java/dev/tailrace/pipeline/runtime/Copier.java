@@ -188,7 +188,7 @@ final class Copier {
       guard(
           () -> {
             if (mayRead()) {
-              reads.read(
+              reads.copy(
                   shape,
                   range.part(),
                   inlet -> {
@@ -213,6 +213,7 @@ final class Copier {
           (target, share) -> {
             boolean inRecord = kept != null && target.store().isPresent();
             target.add(share.fragments(), inRecord);
+            target.stepped();
             if (inRecord) {
               recorded.put(target.mirror().sink(), share);
             }
@@ -223,6 +224,7 @@ final class Copier {
     }
 
     private void rangesRead() {
+      targets.forEach(CopyTarget::readWhole);
       if (suspended) {
         each(
             targets,

@@ -54,9 +54,12 @@ final class CopySchedule {
   // The copies that this process has made from a log, which would give the same again.
   private final Map<Mirror, Shape> replayed = new HashMap<>();
 
+  // Copies that the source had begun, and that ended with no commit, since the last one that had.
+  private final Map<Mirror, Integer> brokenOff = new HashMap<>();
   private boolean waitsForCommits;
   private @Nullable RuntimeException failure;
   private int idleAtChange = -1;
+  private @Nullable String snapshotError;
 
   CopySchedule(
       Source source,
@@ -102,6 +105,19 @@ final class CopySchedule {
 
   @Nullable CopyTarget running(Mirror mirror) {
     return running.get(mirror);
+  }
+
+  int brokenOff(Mirror mirror) {
+    return brokenOff.getOrDefault(mirror, 0);
+  }
+
+  /** Why the source would not begin the last copy, until it begins one or none is wanted. */
+  @Nullable String snapshotError() {
+    if (snapshotError != null
+        && (running.values().stream().anyMatch(copy -> copy.taken() != null) || !pending())) {
+      snapshotError = null;
+    }
+    return snapshotError;
   }
 
   /** Starts one copy for all the mirrors that need one. */
@@ -300,10 +316,12 @@ final class CopySchedule {
     CopyTarget target = running.remove(mirror);
     if (target != null) {
       target.cancel();
+      brokenOff.merge(mirror, target.taken() == null ? 0 : 1, Integer::sum);
     }
   }
 
   void on(Event.Copied event) {
+    snapshotError = null;
     CopyTarget target = event.copy();
     Mirror mirror = target.mirror();
     CopyTarget.Taken taken = requireNonNull(target.taken());
@@ -333,6 +351,8 @@ final class CopySchedule {
       mirrors.outdated(
           mirror,
           requireNonNullElse(mirrors.lifecycle(mirror).reason(), "its snapshot was renewed"));
+      // It goes on, and nothing is lost.
+      brokenOff.computeIfPresent(mirror, (same, count) -> Math.max(0, count - 1));
     }
   }
 
@@ -344,6 +364,7 @@ final class CopySchedule {
       return;
     }
     running.remove(target.mirror(), target);
+    brokenOff.remove(target.mirror());
     if (!busy()) {
       records.deleteEnded();
     }
@@ -367,6 +388,10 @@ final class CopySchedule {
       case PAUSE -> mirrors.fail(target.mirror(), error);
       case RETRY, REPLAY, COPY_AGAIN -> {
         failure = error;
+        snapshotError =
+            (target.taken() == null && error instanceof Fault.Transient)
+                ? error.getMessage()
+                : snapshotError;
         mirrors.outdated(target.mirror(), "its last copy failed: " + error.getMessage());
       }
     }

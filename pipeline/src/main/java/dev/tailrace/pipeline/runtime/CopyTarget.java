@@ -44,6 +44,7 @@ final class CopyTarget {
   private final @Nullable Past past;
   private final boolean getsRows;
   private final boolean late;
+  private final boolean resumed;
   private final String name;
   private final Stamp.@Nullable Change change;
   // Those that a record of the copy has, which outlive this attempt.
@@ -57,6 +58,8 @@ final class CopyTarget {
   private volatile @Nullable BufferAllocator allocator;
   private volatile long estimatedRows;
   private volatile boolean cancelled;
+  private final AtomicLong steps = new AtomicLong();
+  private volatile boolean readWhole;
 
   /** For rows that are added to a mirror as it stands. */
   CopyTarget(Mirror mirror, Destination destination) {
@@ -77,7 +80,8 @@ final class CopyTarget {
       boolean late,
       @Nullable String name) {
     this.late = late;
-    this.hasRecord = name != null;
+    this.resumed = name != null;
+    this.hasRecord = resumed;
     this.name = name != null ? name : UUID.randomUUID().toString().replace("-", "");
     this.getsRows = destination.intake().copies().sends(previous == null || asked);
     this.mirror = mirror;
@@ -108,6 +112,10 @@ final class CopyTarget {
 
   Optional<TableStore> store() {
     return destination.store();
+  }
+
+  boolean isResumed() {
+    return resumed;
   }
 
   boolean hasPast() {
@@ -185,6 +193,23 @@ final class CopyTarget {
     return rows.get();
   }
 
+  /** Rises whenever some of the table has been read, even if the rules let none of it through. */
+  long steps() {
+    return steps.get();
+  }
+
+  void stepped() {
+    steps.incrementAndGet();
+  }
+
+  boolean isReadWhole() {
+    return readWhole;
+  }
+
+  void readWhole() {
+    readWhole = true;
+  }
+
   long estimatedRows() {
     return estimatedRows;
   }
@@ -230,11 +255,14 @@ final class CopyTarget {
 
   /** Once all ranges are written. */
   void prepare() {
-    List<Fragment> prepared = destination.sink().prepare(step().fragments());
-    synchronized (this) {
-      fragments.clear();
-      fragments.addAll(prepared);
-    }
+    destination
+        .calls()
+        .run("finish a copy", () -> replace(destination.sink().prepare(step().fragments())));
+  }
+
+  private synchronized void replace(List<Fragment> prepared) {
+    fragments.clear();
+    fragments.addAll(prepared);
   }
 
   /** The steps that bring the table to this copy, after some changes. */

@@ -3,6 +3,7 @@ package dev.tailrace.pipeline.runtime;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.config.TableSelection;
 import dev.tailrace.pipeline.config.TableSettings;
+import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Intake;
 import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Past;
@@ -15,7 +16,11 @@ import java.util.Set;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** A sink, and what it gets. */
+/**
+ * A sink, and what it gets.
+ *
+ * @param address see {@link Connector#address}
+ */
 public record Destination(
     String name,
     Sink sink,
@@ -23,7 +28,9 @@ public record Destination(
     Intake intake,
     TableSelection tables,
     Duration commitInterval,
-    TableSettings settings) {
+    TableSettings settings,
+    @Nullable String address,
+    SinkCalls calls) {
   @Nullable Past past(TableId table) {
     return Past.of(settings, mode, table);
   }

@@ -15,6 +15,7 @@ import dev.tailrace.pipeline.contract.Stamp;
 import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.state.Mirror;
 import dev.tailrace.pipeline.transform.ShapeChange;
+import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -72,7 +73,13 @@ final class EvolutionBridge extends Detour.Way {
         .addFirst(
             () -> {
               try {
-                List<Fragment> fragments = sink.rewrite(mirror.table(), slow);
+                List<Fragment> fragments = new ArrayList<>();
+                detour
+                    .destination(mirror)
+                    .calls()
+                    .run(
+                        "rewrite " + mirror.table(),
+                        () -> fragments.addAll(sink.rewrite(mirror.table(), slow)));
                 detour
                     .crew()
                     .hand(

@@ -9,6 +9,7 @@ import dev.tailrace.pipeline.spool.Spool;
 import dev.tailrace.pipeline.state.ErrorPolicy;
 import dev.tailrace.pipeline.state.Mirror;
 import dev.tailrace.pipeline.state.Mirrors;
+import dev.tailrace.pipeline.state.TableState;
 import dev.tailrace.pipeline.transform.Planner;
 import dev.tailrace.pipeline.verify.Report;
 import java.time.Duration;
@@ -17,6 +18,7 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.ArrayBlockingQueue;
 import java.util.concurrent.BlockingQueue;
@@ -65,16 +67,18 @@ public final class Pipeline implements Step, AutoCloseable {
   private final Verifications verifications;
   private final CopySchedule copies;
   private final TableCommands commands;
+  private final TableMonitor monitor;
   private final ErrorPolicy sourceErrors;
   // Each event answers an order or ends a mirror's work, so the number of mirrors bounds them.
   private final Mailbox<Event> events = new Mailbox<>();
   private final BlockingQueue<Request> requests = new ArrayBlockingQueue<>(MAX_REQUESTS);
   private final CompletableFuture<Status> ended = new CompletableFuture<>();
   private final CompletableFuture<Status> drainReply = ended.thenApply(this::requireDrained);
-  private volatile Status status;
+  private volatile Observation observation;
   private volatile Duty duty;
   private volatile boolean abandoned;
   private long nextStatus;
+  private @Nullable Long firstAskedAt;
   private int savedChanges;
   private long acknowledgedChanges;
   private boolean draining;
@@ -163,7 +167,8 @@ public final class Pipeline implements Step, AutoCloseable {
     this.evolutions = new Evolutions(detour, watch, redos, settings.copy().autoLimit());
     this.verifications = new Verifications(detour, commands, settings, clockMillis);
     this.sourceErrors = new ErrorPolicy(settings.maxFailures());
-    this.status = status(List.of(), true);
+    this.monitor = new TableMonitor(detour, watch, reader, spooled, copies, redos);
+    this.observation = observe(List.of(), true);
   }
 
   /** Two for each sink: the one that folds, and then the one that writes. */
@@ -191,8 +196,19 @@ public final class Pipeline implements Step, AutoCloseable {
     return crew;
   }
 
+  /** Any thread may call this, and it waits for nothing. */
   public Status status() {
-    return status;
+    return judge(observation);
+  }
+
+  private Status judge(Observation seen) {
+    Map<String, SinkCalls.Call> calls = new HashMap<>();
+    links
+        .all()
+        .forEach(
+            link ->
+                link.destination.calls().oldest().ifPresent(call -> calls.put(link.name, call)));
+    return Health.judge(seen, calls, clockMillis.getAsLong());
   }
 
   /** Completes after a drain or a stop. */
@@ -273,6 +289,8 @@ public final class Pipeline implements Step, AutoCloseable {
       // A stop is the only request that a standby takes.
       if (abandoned || !requests.isEmpty()) {
         end();
+      } else {
+        observation = observe(List.of(), true);
       }
       return false;
     }
@@ -285,6 +303,11 @@ public final class Pipeline implements Step, AutoCloseable {
       }
     } else if (sourceErrors.mayTry(now)
         && (watch.everSurveyed() || (!links.anyLoading() && !lacksLineage()))) {
+      if (firstAskedAt == null) {
+        // The first call may be the one that never returns.
+        firstAskedAt = now;
+        observation = observe(mirrors.all(), true);
+      }
       try {
         worked |= stepSource(now, heard);
       } catch (RuntimeException e) {
@@ -293,7 +316,7 @@ public final class Pipeline implements Step, AutoCloseable {
     }
     if (now >= nextStatus) {
       nextStatus = now + STATUS_MILLIS;
-      status = status(mirrors.all(), true);
+      observation = observe(mirrors.all(), true);
     }
     return worked;
   }
@@ -330,9 +353,10 @@ public final class Pipeline implements Step, AutoCloseable {
             .filter(mirror -> !selectedOnly || source.selects(mirror.table()))
             .toList();
     try {
-      return status(chosen, false, source.log().orElse(null), null);
+      watch.lookAtLog(clockMillis.getAsLong());
+      return judge(observe(chosen, false, null));
     } catch (Fault e) {
-      return status(chosen, false, null, e.getMessage());
+      return judge(observe(chosen, false, e.getMessage()));
     }
   }
 
@@ -375,8 +399,8 @@ public final class Pipeline implements Step, AutoCloseable {
     commands.answer(
         chosen -> {
           // Whoever has the answer must not then see a status from before the command.
-          status = status(mirrors.all(), running);
-          return status(chosen, running);
+          observation = observe(mirrors.all(), running);
+          return judge(observe(chosen, running));
         });
     return heard;
   }
@@ -404,6 +428,7 @@ public final class Pipeline implements Step, AutoCloseable {
     }
     drainedInFull = drainTarget != null && drained(drainTarget);
     if (drainedInFull) {
+      monitor.measure(now);
       links.all().forEach(SinkLink::drained);
       for (Mirror mirror : mirrors.all()) {
         if (mirrors.lifecycle(mirror).caughtUp()) {
@@ -477,10 +502,10 @@ public final class Pipeline implements Step, AutoCloseable {
   }
 
   private void end() {
-    status = status(mirrors.all(), false);
+    observation = observe(mirrors.all(), false);
     reader.close();
     mirrors.all().forEach(this::cancel);
-    ended.complete(status);
+    ended.complete(status());
     commands.abandon(endedFirst());
     requests.stream()
         .filter(request -> request.command() instanceof Command.OnTables)
@@ -580,19 +605,39 @@ public final class Pipeline implements Step, AutoCloseable {
     bridges.cancel(mirror);
   }
 
-  private Status status(Collection<Mirror> chosen, boolean running) {
-    return status(
+  private Observation observe(Collection<Mirror> chosen, boolean running) {
+    return observe(
         chosen,
         running,
-        watch.log(),
-        sourceErrors.lastError() != null ? sourceErrors.lastError() : spooled.lastError());
+        Stream.concat(
+                Stream.of(sourceErrors.lastError(), spooled.lastError(), copies.snapshotError()),
+                links.all().stream().map(SinkLink::sourceError))
+            .filter(Objects::nonNull)
+            .findFirst()
+            .orElse(null));
   }
 
-  private Status status(
-      Collection<Mirror> chosen,
-      boolean running,
-      Source.@Nullable Log log,
-      @Nullable String sourceError) {
+  /** A table that an earlier run left streaming is not, until this one has caught up with it. */
+  private TableState shownState(Mirror mirror, boolean running) {
+    TableState state = mirrors.state(mirror);
+    return (running
+            && state == TableState.STREAMING
+            && !(reader.caughtUp() && mirrors.ledger().attached().contains(mirror)))
+        ? TableState.CATCHING_UP
+        : state;
+  }
+
+  /** The source must answer both a question and on the stream, which are different connections. */
+  private @Nullable Long heardAt() {
+    Long streamed = reader.silentSince();
+    return watch.looks() == 0
+        ? firstAskedAt
+        : (Long) Math.min(watch.lookedAt(), streamed == null ? Long.MAX_VALUE : streamed);
+  }
+
+  private Observation observe(
+      Collection<Mirror> chosen, boolean running, @Nullable String sourceError) {
+    Source.Log log = watch.log();
     Map<String, String> errors = new LinkedHashMap<>();
 
     links.all().forEach(link -> errors.compute(link.name, (key, none) -> link.lastError()));
@@ -600,6 +645,7 @@ public final class Pipeline implements Step, AutoCloseable {
     Map<String, Long> changes = new LinkedHashMap<>();
     links.all().forEach(link -> changes.put(link.name, link.changes()));
     long now = clockMillis.getAsLong();
+    monitor.measure(now);
     List<Status.Table> tables =
         chosen.stream()
             .map(
@@ -608,7 +654,7 @@ public final class Pipeline implements Step, AutoCloseable {
                         mirror,
                         mirrors,
                         log,
-                        complete -> watch.times.secondsBehind(complete, now),
+                        shownState(mirror, running),
                         copies.running(mirror),
                         olderRows.get(mirror),
                         links
@@ -620,30 +666,50 @@ public final class Pipeline implements Step, AutoCloseable {
                             .orElse(null),
                         stored -> planner.wouldHide(stored, source.defaultSchema())))
             .toList();
-    return new Status(
-        Status.VERSION,
-        settings.name(),
-        running,
-        running && duty.standsBy(),
-        false,
-        null,
-        source.engine().name(),
-        hold.map(Source.Hold::name).orElse(null),
-        hold.map(Source.Hold::bytes).orElse(null),
-        spool.bytes(),
-        keeper.alarm(),
-        (running && lacksLineage() && !links.anyLoading())
-            ? "every sink to be read once, since one may know what the rules have kept back"
-            : watch.waitingFor(),
-        sourceError,
-        errors,
-        changes,
-        reads.rows(),
-        (running && tables.size() == mirrors.all().size())
-            ? forecast.secondsLeft(tables, now)
-            : null,
-        tables,
-        planner.held().stream().map(Status.Held::of).toList());
+    Status status =
+        new Status(
+            Status.VERSION,
+            settings.name(),
+            running,
+            false,
+            0,
+            List.of(),
+            running && duty.standsBy(),
+            false,
+            null,
+            source.engine().name(),
+            hold.map(Source.Hold::name).orElse(null),
+            hold.map(Source.Hold::bytes).orElse(null),
+            spool.bytes(),
+            keeper.alarm(),
+            (running && lacksLineage() && !links.anyLoading())
+                ? "every sink to be read once, since one may know what the rules have kept back"
+                : watch.waitingFor(),
+            sourceError,
+            errors,
+            changes,
+            reads.rows(),
+            (running && tables.size() == mirrors.all().size())
+                ? forecast.secondsLeft(tables, now)
+                : null,
+            tables,
+            planner.held().stream().map(Status.Held::of).toList());
+    return new Observation(
+        now,
+        status,
+        settings.sourceAddress(),
+        watch.looks() > 0,
+        running ? heardAt() : null,
+        links.all().stream()
+            .map(
+                link ->
+                    new Observation.Sink(
+                        link.name,
+                        link.destination.address(),
+                        link.everLoaded(),
+                        link.destination.commitInterval().toMillis()))
+            .toList(),
+        chosen.stream().map(monitor::of).toList());
   }
 
   /** Throws away all that is uncommitted. No thread may be in a step. */

@@ -68,7 +68,13 @@ final class RangeWriters implements Rows.Pass {
     for (CopyTarget target : targets) {
       try {
         if (!target.cancelled()) {
-          work.accept(target, writers.computeIfAbsent(target, CopyTarget::writer));
+          target
+              .destination()
+              .calls()
+              .run(
+                  "write a copy",
+                  () -> work.accept(target, writers.computeIfAbsent(target, CopyTarget::writer)));
+          target.stepped();
         }
       } catch (RuntimeException e) {
         failures.accept(target, e);

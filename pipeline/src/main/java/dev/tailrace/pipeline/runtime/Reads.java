@@ -52,6 +52,7 @@ final class Reads {
   private final Path buffers;
   private final List<Execution> executions = new ArrayList<>();
   private final LongAdder rowsRead = new LongAdder();
+  private final LongAdder batches = new LongAdder();
   private boolean swept;
 
   Reads(Source source, Settings settings, Budget budget, Planner planner) {
@@ -66,6 +67,11 @@ final class Reads {
 
   long rows() {
     return rowsRead.sum();
+  }
+
+  /** How many have been read, from the source or a sink, other than by {@link #copy}. */
+  long batches() {
+    return batches.sum();
   }
 
   BufferAllocator allocator() {
@@ -103,13 +109,23 @@ final class Reads {
 
   /** The same for any way of reading it. One that has given way to another session starts over. */
   void read(Shape shape, Part part, Consumer<Inlet> reader, Supplier<Rows.Pass> passes) {
+    read(shape, part, reader, passes, batches::increment);
+  }
+
+  /** The same for a copy, which keeps its own count of progress. */
+  void copy(Shape shape, Part part, Consumer<Inlet> reader, Supplier<Rows.Pass> passes) {
+    read(shape, part, reader, passes, () -> {});
+  }
+
+  private void read(
+      Shape shape, Part part, Consumer<Inlet> reader, Supplier<Rows.Pass> passes, Runnable taken) {
     for (int tries = 1; ; tries++) {
       try (Rows.Pass pass = passes.get();
           Inlet inlet =
               new Inlet(
                   throttle == null ? limits : throttle.fit(limits),
                   budget.pool(),
-                  receiver(shape, pass))) {
+                  receiver(shape, pass, taken))) {
         // Asked for here, so that a range with no rows is drained too.
         inlet.writer(shape.table(), part, shape.input());
         reader.accept(inlet);
@@ -126,7 +142,7 @@ final class Reads {
     }
   }
 
-  private Receiver receiver(Shape shape, Rows.Pass pass) {
+  private Receiver receiver(Shape shape, Rows.Pass pass, Runnable taken) {
     Transform transform = planner.transform(shape);
     AtomicLong rows = new AtomicLong();
     return batch -> {
@@ -146,6 +162,7 @@ final class Reads {
         }
         rows.addAndGet(batch.rows());
         rowsRead.add(batch.rows());
+        taken.run();
       }
       batch.close();
     };
@@ -162,6 +179,7 @@ final class Reads {
                 batch -> {
                   pass.take(batch);
                   batch.close();
+                  batches.increment();
                 })) {
       scan.read(part, columns, out);
       out.flush();

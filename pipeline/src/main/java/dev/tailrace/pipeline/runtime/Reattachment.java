@@ -119,7 +119,8 @@ public final class Reattachment {
                                             nowMillis))
                                 .toList(),
                             planner.lineage(),
-                            progress.drained())
+                            progress.drained(),
+                            progress.verifyCredit())
                         .encode()));
     return true;
   }
@@ -201,7 +202,9 @@ public final class Reattachment {
         false,
         false,
         null,
-        sink.store().isPresent() ? new Verified(Verified.Outcome.UNVERIFIED, nowMillis, 0) : null);
+        sink.store().isPresent() ? new Verified(Verified.Outcome.UNVERIFIED, nowMillis, 0) : null,
+        entry.repaired(),
+        entry.freshAt());
   }
 
   /** It has no standing at the new server. */
@@ -229,6 +232,8 @@ public final class Reattachment {
         entry.resync(),
         entry.cutOff(),
         null,
-        null);
+        null,
+        entry.repaired(),
+        entry.freshAt());
   }
 }

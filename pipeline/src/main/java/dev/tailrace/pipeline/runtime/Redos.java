@@ -27,6 +27,7 @@ import java.util.Map;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -70,6 +71,11 @@ final class Redos {
 
   void cancel(Mirror mirror) {
     open.remove(mirror);
+  }
+
+  /** Why those that are open could not be read. */
+  @Nullable String lastError() {
+    return open.isEmpty() ? null : errors.lastError();
   }
 
   void step(long nowMillis) {

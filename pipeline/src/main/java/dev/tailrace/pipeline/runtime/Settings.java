@@ -3,7 +3,9 @@ package dev.tailrace.pipeline.runtime;
 import dev.tailrace.builder.BatchLimits;
 import dev.tailrace.pipeline.config.ByteSize;
 import dev.tailrace.pipeline.config.CopyLimits;
+import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Duty;
+import dev.tailrace.pipeline.contract.Source;
 import java.nio.file.Path;
 import java.time.Duration;
 import org.jspecify.annotations.Nullable;
@@ -13,11 +15,13 @@ import org.jspecify.annotations.Nullable;
  *
  * @param maxFailures how often in a row an activity may fail before the pipeline gives up
  * @param verifiesOnly whether it runs for one {@code verify}, and so starts no copy
+ * @param sourceAddress see {@link Connector#address}
  * @param duty at the start
  * @param executors null to read every range here
  */
 public record Settings(
     String name,
+    @Nullable String sourceAddress,
     BatchLimits batch,
     int maxFailures,
     Path stateDir,
@@ -26,6 +30,11 @@ public record Settings(
     boolean verifiesOnly,
     Duty duty,
     RemoteCopy.@Nullable Executors executors) {
-  /** Tables are verified by themselves, for so many of the source's bytes in each interval. */
-  public record Schedule(Duration interval, ByteSize budget) {}
+  /**
+   * Tables are verified by themselves, for so many of the source's bytes in each interval.
+   *
+   * @param asked whether the config gives the interval; if not, only {@link
+   *     Source#lockFreeSnapshots} are used
+   */
+  public record Schedule(Duration interval, ByteSize budget, boolean repair, boolean asked) {}
 }

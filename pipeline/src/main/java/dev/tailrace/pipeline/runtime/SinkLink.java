@@ -4,6 +4,7 @@ import static java.util.stream.Collectors.toSet;
 
 import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Sink;
 import dev.tailrace.pipeline.state.ErrorPolicy;
@@ -50,6 +51,7 @@ final class SinkLink {
   private long changes;
   private long movedAt;
   private boolean stalled;
+  private boolean failedOnSource;
   private long lastLag;
   private int losses;
   private boolean committedSinceOpen;
@@ -106,7 +108,7 @@ final class SinkLink {
    * sink that has failed or stalled gets neither, and so holds nobody up.
    */
   boolean atRest() {
-    return (loads == 0 && commits == 0) || stalled || (!up && lastError() != null);
+    return (loads == 0 && commits == 0) || stalled || (!up && errors.lastError() != null);
   }
 
   /** Has the planner's lineage stored, if it has changed. */
@@ -129,7 +131,21 @@ final class SinkLink {
   @Nullable String lastError() {
     return stalled
         ? "it is slow to answer, so the stream goes on without it; it will catch up"
-        : errors.lastError();
+        : failedOnSource ? null : errors.lastError();
+  }
+
+  /** The source's error, if that is why the sink could not go on. */
+  @Nullable String sourceError() {
+    return (failedOnSource && !up) ? errors.lastError() : null;
+  }
+
+  boolean committing() {
+    return commits > 0;
+  }
+
+  /** For how long its worker has been at one order. */
+  long stuckFor(long now) {
+    return now - movedAt;
   }
 
   /**
@@ -198,7 +214,7 @@ final class SinkLink {
     if (up && saveWanted > saveSent && saveSent == saveDone && commits == 0) {
       Progress progress = mirrors.progress(name, planner.lineage(), drained);
       saveSent = saveWanted;
-      if (progress.equals(saved)) {
+      if (saved != null && progress.repeats(saved, now)) {
         saveDone = saveSent;
       } else {
         windows.send(new Order.Save(progress));
@@ -357,9 +373,10 @@ final class SinkLink {
   }
 
   void on(Event.SinkFailed event, long now) {
+    failedOnSource = event.error() instanceof Fault.SourceDown;
     LOG.warn(
-        "Sink {}: {}. Trying again in {} ms.",
-        name,
+        "{}: {}. Trying again in {} ms.",
+        failedOnSource ? "The source" : "Sink " + name,
         String.valueOf(event.error().getMessage()).replaceFirst("\\.$", ""),
         errors.failed(event.error(), now));
     up = false;

@@ -59,6 +59,7 @@ final class SinkWorker implements Step, AutoCloseable {
   private boolean failed;
   private volatile boolean obeying;
   private final AtomicLong obeyed = new AtomicLong();
+  private final AtomicLong written = new AtomicLong();
 
   SinkWorker(
       Destination destination,
@@ -104,6 +105,11 @@ final class SinkWorker implements Step, AutoCloseable {
     return obeyed.get();
   }
 
+  /** The same for orders to write. */
+  long written() {
+    return written.get();
+  }
+
   boolean anyWaits() {
     return !inbox.isEmpty();
   }
@@ -121,7 +127,7 @@ final class SinkWorker implements Step, AutoCloseable {
     obeying = true;
     try {
       if (!failed || order instanceof Order.Open || order instanceof Order.Discard) {
-        obey(order);
+        destination.calls().run(task(order), () -> obey(order));
       } else if (order instanceof Order.Publish publish) {
         publish.copy().discard();
       } else if (order instanceof Order.Landings landings) {
@@ -144,9 +150,22 @@ final class SinkWorker implements Step, AutoCloseable {
     inbox.await(most);
   }
 
+  private static String task(Order order) {
+    if (order instanceof Order.Open || order instanceof Order.Load) {
+      return "tell what it has";
+    }
+    if (order instanceof Order.CommitAt
+        || order instanceof Order.Publish
+        || order instanceof Order.Landings) {
+      return "commit";
+    }
+    return order instanceof Order.Save ? "store its checkpoint" : "write";
+  }
+
   private void obey(Order order) {
     if (order instanceof Order.Write write) {
       inbox.withNextWrites(write, MOST_WRITES_AT_ONCE, writes -> tables.write(writes, sink));
+      written.incrementAndGet();
     } else if (order instanceof Order.CommitAt commit) {
       commit(commit);
     } else if (order instanceof Order.Save save) {

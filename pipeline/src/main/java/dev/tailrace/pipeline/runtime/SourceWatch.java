@@ -39,7 +39,7 @@ final class SourceWatch {
   private static final long SHORTEST_CHECK_MILLIS = 100;
   private static final long BUSY_BYTES_PER_MILLI = 100_000;
 
-  final LogTimes times = new LogTimes();
+  private final LogTimes times = new LogTimes();
 
   private final Source source;
   private final Mirrors mirrors;
@@ -57,6 +57,7 @@ final class SourceWatch {
   private boolean prepared;
   private long nextSurvey;
   private long looks;
+  private long lookedAt;
   private long nextLogCheck;
 
   SourceWatch(
@@ -83,6 +84,24 @@ final class SourceWatch {
   /** Counts the looks at the log. */
   long looks() {
     return looks;
+  }
+
+  /** When the source last told of its log, once {@link #looks} has counted that. */
+  long lookedAt() {
+    return lookedAt;
+  }
+
+  /**
+   * The last time at which a table at this position had all that the source had, if that is known.
+   */
+  Optional<Long> freshAt(TableId table, Position complete, long now) {
+    return age(table, complete)
+        .map(age -> Math.min(now, lookedAt - age.actual().toMillis()))
+        .or(() -> times.freshAt(table, complete, now));
+  }
+
+  Optional<Source.Age> age(TableId table, Position complete) {
+    return log == null ? Optional.empty() : log.age(table, complete);
   }
 
   Optional<Position> oldest() {
@@ -348,12 +367,19 @@ final class SourceWatch {
     }
   }
 
+  /** Looks at the log, and changes no mirror. */
+  void lookAtLog(long now) {
+    log = source.log().orElse(null);
+    lookedAt = now;
+    Optional.ofNullable(log)
+        .flatMap(Source.Log::latest)
+        .ifPresent(end -> times.saw(end, now, now + LOG_CHECK_MILLIS));
+  }
+
   private void readLog(long now) {
-    Source.Log found = source.log().orElse(null);
-    log = found;
-    Optional.ofNullable(found).flatMap(Source.Log::latest).ifPresent(end -> times.saw(end, now));
+    lookAtLog(now);
     long budget =
-        Optional.ofNullable(found)
+        Optional.ofNullable(log)
             .flatMap(Source.Log::hold)
             .map(Source.Hold::budget)
             .orElse(Long.MAX_VALUE);

@@ -51,6 +51,7 @@ final class SpoolReader {
   private final Map<SinkLink, List<Leg>> rounds = new LinkedHashMap<>();
   private final Map<Mirror, Bookmark> bookmarks = new HashMap<>();
   private long idleAtChange = -1;
+  private long batches;
 
   SpoolReader(
       Detour detour,
@@ -121,11 +122,17 @@ final class SpoolReader {
     }
     if (worked) {
       errors.succeeded();
+      batches++;
     }
     if (!holdsCommits) {
       List.copyOf(rounds.keySet()).forEach(this::land);
     }
     return worked;
+  }
+
+  /** How many have been read. */
+  long batches() {
+    return batches;
   }
 
   @Nullable String lastError() {

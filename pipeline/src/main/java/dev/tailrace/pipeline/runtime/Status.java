@@ -1,6 +1,8 @@
 package dev.tailrace.pipeline.runtime;
 
+import static java.util.stream.Collectors.groupingBy;
 import static java.util.stream.Collectors.joining;
+import static java.util.stream.Collectors.toList;
 import static java.util.stream.Collectors.toSet;
 
 import com.fasterxml.jackson.annotation.JsonProperty;
@@ -11,6 +13,7 @@ import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.contract.Stamp;
 import dev.tailrace.pipeline.state.Mirror;
 import dev.tailrace.pipeline.state.Mirrors;
+import dev.tailrace.pipeline.state.Repaired;
 import dev.tailrace.pipeline.state.TableState;
 import dev.tailrace.pipeline.state.Verified;
 import dev.tailrace.pipeline.transform.Exposures;
@@ -23,6 +26,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.Set;
+import java.util.TreeMap;
 import java.util.function.Function;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -31,13 +35,17 @@ import org.jspecify.annotations.Nullable;
  * A pipeline at one moment. This is what {@code status --json} prints.
  *
  * @param running false if this was read from the sinks, with no daemon at work
+ * @param starting whether the daemon has yet to open its source or a sink
+ * @param ageSeconds how long ago the pipeline last told of itself; times are counted up to now all
+ *     the same
+ * @param waits what has not answered
  * @param standby whether the daemon only waits to take over
  * @param runsElsewhere whether there is a daemon, though none has this state folder
  * @param group null unless workers share the tables
  * @param source its kind
  * @param log what holds the source's log, if anything does yet
  * @param alarm why the log is held whatever its budget
- * @param sourceError the last one, while the source is being retried
+ * @param sourceError the last one, while the source is being retried; or that it is silent
  * @param sinkErrors the same, by sink
  * @param changes how many each sink has been sent since the start or the last reload
  * @param rowsRead from the source's tables since then, by copies and by verify
@@ -48,6 +56,9 @@ public record Status(
     int version,
     String name,
     boolean running,
+    boolean starting,
+    long ageSeconds,
+    List<Wait> waits,
     boolean standby,
     boolean runsElsewhere,
     @Nullable Roster group,
@@ -66,13 +77,30 @@ public record Status(
     List<Held> held) {
   public static final int VERSION = 1;
 
+  /** A daemon of an earlier release tells of no waits. */
+  public Status {
+    waits = waits == null ? List.of() : waits;
+  }
+
+  /**
+   * A call that has not returned.
+   *
+   * @param sink null for the source
+   * @param what in words that follow "waiting for"
+   */
+  public record Wait(@Nullable String sink, @Nullable String address, String what, long seconds) {}
+
   /**
    * One mirror.
    *
    * @param rows as of its last commit; absent for a mirror that takes upserts
    * @param position how far it is complete
    * @param lagBytes the log that the source has written since; absent if it will be copied instead
-   * @param lagSeconds how long that log has been seen to be there
+   * @param lagRecords the same in records, where the source counts those
+   * @param lagSeconds the age of its data: how long ago it last had all that the source had
+   * @param lateSeconds how much of that is beyond its commit interval and the time between polls
+   * @param stalledSeconds for how long it has been behind with no progress, once that is too long
+   * @param waitingFor what keeps it from going on, once it is behind and stands still
    * @param reason why it is paused, gone or being copied
    * @param olderData what the rules now hide and the sink still has, and where
    * @param leftOut what a changelog was not sent
@@ -87,7 +115,11 @@ public record Status(
       @Nullable Long rows,
       @Nullable String position,
       @Nullable Long lagBytes,
+      @Nullable Long lagRecords,
       @Nullable Long lagSeconds,
+      @Nullable Long lateSeconds,
+      @Nullable Long stalledSeconds,
+      @Nullable String waitingFor,
       @Nullable Long copiedRows,
       @Nullable Long estimatedRows,
       @Nullable String reason,
@@ -96,7 +128,33 @@ public record Status(
       @Nullable String maintenanceError,
       @Nullable String overLimit,
       @Nullable List<Stamp.Change> changes,
-      @Nullable Verified verified) {}
+      @Nullable Verified verified,
+      @Nullable Repaired repaired) {
+    Table judged(long lag, @Nullable Long late, @Nullable Long stalled, @Nullable String cause) {
+      return new Table(
+          table,
+          sink,
+          state,
+          rows,
+          position,
+          lagBytes,
+          lagRecords,
+          lag,
+          late,
+          stalled,
+          cause,
+          copiedRows,
+          estimatedRows,
+          reason,
+          olderData,
+          leftOut,
+          maintenanceError,
+          overLimit,
+          changes,
+          verified,
+          repaired);
+    }
+  }
 
   /** A table, or one column of it. */
   public record Held(String table, @Nullable String column) {
@@ -142,6 +200,9 @@ public record Status(
         version,
         name,
         running,
+        starting,
+        ageSeconds,
+        waits,
         standby,
         elsewhere,
         roster,
@@ -160,10 +221,70 @@ public record Status(
         held);
   }
 
-  /** Whether nothing fails, differs or waits for a person. */
+  /** For a pipeline that has ended, in a daemon that is about to start another. */
+  public Status restarting() {
+    return judged(true, ageSeconds, waits, sourceError, sinkErrors, tables);
+  }
+
+  Status judged(
+      boolean starts,
+      long age,
+      List<Wait> unanswered,
+      @Nullable String error,
+      Map<String, String> errors,
+      List<Table> all) {
+    return new Status(
+        version,
+        name,
+        running,
+        starts,
+        age,
+        unanswered,
+        standby,
+        runsElsewhere,
+        group,
+        source,
+        log,
+        logHeldBytes,
+        spoolBytes,
+        alarm,
+        waitingFor,
+        error,
+        errors,
+        changes,
+        rowsRead,
+        copySecondsLeft,
+        all,
+        held);
+  }
+
+  /** See {@link Health}. */
   @JsonProperty(access = JsonProperty.Access.READ_ONLY)
   public boolean healthy() {
-    return !anyError() && !anyPaused() && !anyDiffers();
+    return Health.isHealthy(this);
+  }
+
+  public boolean anyStalled() {
+    return tables.stream().anyMatch(table -> table.stalledSeconds() != null);
+  }
+
+  /** A sentence for each thing that stalled tables wait for. */
+  public List<String> stalls() {
+    return tables.stream()
+        .filter(table -> table.stalledSeconds() != null)
+        .collect(groupingBy(table -> String.valueOf(table.waitingFor()), TreeMap::new, toList()))
+        .values()
+        .stream()
+        .map(
+            alike ->
+                "%s in %s is behind, and has made no progress for %d s. It waits for %s.%s"
+                    .formatted(
+                        alike.get(0).table(),
+                        alike.get(0).sink(),
+                        alike.get(0).stalledSeconds(),
+                        alike.get(0).waitingFor(),
+                        alike.size() == 1 ? "" : " So it is with " + (alike.size() - 1) + " more."))
+        .toList();
   }
 
   public boolean anyError() {
@@ -187,26 +308,32 @@ public record Status(
       Mirror mirror,
       Mirrors mirrors,
       Source.@Nullable Log log,
-      Function<Position, @Nullable Long> secondsBehind,
+      TableState state,
       @Nullable CopyTarget copy,
       @Nullable String olderRows,
       @Nullable String maintenanceError,
       Function<Shape, List<String>> wouldHide) {
     Stamp stamp = mirrors.stamp(mirror);
     Position complete = mirrors.ledger().complete(mirror);
-    OptionalLong lag =
-        (log == null || complete == null || mirrors.ledger().held(mirror) == null)
-            ? OptionalLong.empty()
-            : log.bytesAfter(complete);
+    OptionalLong lag = OptionalLong.empty();
+    OptionalLong records = OptionalLong.empty();
+    if (log != null && complete != null && mirrors.ledger().held(mirror) != null) {
+      lag = log.bytesAfter(complete);
+      records = log.recordsAfter(complete.forTable(mirror.table()));
+    }
     long rows = stamp == null ? 0 : stamp.rows();
     return new Table(
         mirror.table().toString(),
         mirror.sink(),
-        mirrors.state(mirror),
+        state,
         rows == Stamp.UNCOUNTED ? null : rows,
         complete == null ? null : complete.toString(),
         lag.isPresent() ? lag.getAsLong() : null,
-        (lag.isPresent() && complete != null) ? secondsBehind.apply(complete) : null,
+        records.isPresent() ? records.getAsLong() : null,
+        null,
+        null,
+        null,
+        null,
         copy == null ? null : copy.rows(),
         copy == null ? null : copy.estimatedRows(),
         mirrors.lifecycle(mirror).reason(),
@@ -224,7 +351,8 @@ public record Status(
         maintenanceError,
         mirrors.lifecycle(mirror).overLimit(),
         stamp == null ? null : stamp.changes(),
-        mirrors.verified(mirror));
+        mirrors.verified(mirror),
+        mirrors.repaired(mirror));
   }
 
   private static String leftOut(Stamp.Omissions omissions) {

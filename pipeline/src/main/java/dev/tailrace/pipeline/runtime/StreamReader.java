@@ -50,6 +50,11 @@ final class StreamReader implements Receiver, AutoCloseable {
   private @Nullable Position lastBarrier;
   private @Nullable Position acknowledged;
   private long barriers;
+
+  private long advances;
+  private long longReads;
+  private boolean barrierWanted;
+  private @Nullable Long silentSince;
   private long now;
   private long nextFlush;
   private boolean caughtUp;
@@ -110,6 +115,33 @@ final class StreamReader implements Receiver, AutoCloseable {
     return barriers;
   }
 
+  /** How many barriers have been further on than the one before. */
+  long advances() {
+    return advances;
+  }
+
+  /** Rises while a backlog is read, or a transaction that keeps a commit waiting. */
+  long longReads() {
+    return longReads;
+  }
+
+  /** Whether those who are not on the stream have to wait until it has got further. */
+  boolean putsOffReplay() {
+    return session != null && (!caughtUp || closeAtBarrier || session.fanOut().bridging());
+  }
+
+  /**
+   * When the server last sent anything on the stream, as of the last poll; null while none is read.
+   */
+  @Nullable Long silentSince() {
+    return silentSince;
+  }
+
+  /** Whether the stream has got to where the source was when it was opened. */
+  boolean caughtUp() {
+    return caughtUp;
+  }
+
   /** Whether a barrier, and so a look at the catalog, has covered this position. */
   boolean passed(Position position) {
     return lastBarrier != null && lastBarrier.covers(position);
@@ -128,6 +160,7 @@ final class StreamReader implements Receiver, AutoCloseable {
   void commitAll() {
     if (session != null) {
       everySinkCommits = true;
+      barrierWanted = true;
       session.inlet().requestBarrier();
     }
   }
@@ -161,6 +194,7 @@ final class StreamReader implements Receiver, AutoCloseable {
     } else if (recorders.syncDue()
         || (!holdsCommits
             && links.all().stream().anyMatch(link -> link.commitDue(now, open.inlet()::hasRows)))) {
+      barrierWanted = true;
       open.inlet().requestBarrier();
     }
     return poll(nowMillis);
@@ -173,6 +207,7 @@ final class StreamReader implements Receiver, AutoCloseable {
     if (budget.exhausted()) {
       open.inlet().flush();
       open.stream().keepAlive();
+      silentSince = null;
       return false;
     }
     boolean worked = true;
@@ -182,6 +217,7 @@ final class StreamReader implements Receiver, AutoCloseable {
       open.inlet().abandon(rejection.table());
       open.fanOut().stopFollowing(rejection.table(), rejection.position(), rejection.fault());
     }
+    silentSince = now - open.stream().silence().toMillis();
     if (now >= nextFlush) {
       nextFlush = now + FLUSH_MILLIS;
       if (worked) {
@@ -257,6 +293,7 @@ final class StreamReader implements Receiver, AutoCloseable {
             fanOut,
             now,
             head);
+
     inlet.requestBarrierAt(head);
     links.all().forEach(link -> link.startInterval(now));
     fanOut.attach(inlet);
@@ -274,6 +311,7 @@ final class StreamReader implements Receiver, AutoCloseable {
       open.stream().settle();
       open.fanOut().reshaped(batch.table(), position, shape.description());
     } else {
+      longReads += (barrierWanted || !caughtUp) ? 1 : 0;
       open.fanOut().send(batch, position);
     }
     batch.close();
@@ -296,6 +334,8 @@ final class StreamReader implements Receiver, AutoCloseable {
     }
     open.fanOut().reached(position);
     recorders.reached(position, all);
+    advances += (lastBarrier != null && !lastBarrier.covers(position)) ? 1 : 0;
+    barrierWanted = false;
     lastBarrier = position;
     barriers++;
     everySinkCommits = false;
@@ -324,6 +364,8 @@ final class StreamReader implements Receiver, AutoCloseable {
     Session open = session;
     session = null;
     acknowledged = null;
+    silentSince = null;
+    barrierWanted = false;
     caughtUp = false;
     everySinkCommits = false;
     closeAtBarrier = false;

@@ -1,5 +1,7 @@
 package dev.tailrace.pipeline.runtime;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Source;
@@ -44,7 +46,9 @@ final class Verifications {
     this.commands = commands;
     this.clockMillis = clockMillis;
     this.schedule =
-        (settings.schedule() == null || settings.verifiesOnly())
+        (settings.schedule() == null
+                || settings.verifiesOnly()
+                || detour.source().access() == Source.Access.LOG)
             ? null
             : new VerifySchedule(settings.schedule(), detour);
   }
@@ -77,19 +81,24 @@ final class Verifications {
     if (round != null || detour.links().anyLoading()) {
       return;
     }
-    job = (job != null && !job.finish()) ? job : next(now);
+    job = (job != null && !job.finish()) ? job : next(now, mayStart);
     if (job != null && !detour.crew().reserved() && mayStart.getAsBoolean()) {
       startRound(job, now);
     }
   }
 
-  private @Nullable VerifyJob next(long now) {
+  private @Nullable VerifyJob next(long now, BooleanSupplier mayStart) {
     Request request = requests.poll();
     if (request == null) {
-      return (schedule == null || !schedule.isDue(now))
+      // Until every sink has been read, it is not known where the schedule stands.
+      return (schedule == null
+              || !detour.links().allEverLoaded()
+              || schedule.snapshots().isEmpty()
+              || !schedule.isDue(now)
+              || !mayStart.getAsBoolean())
           ? null
           : new VerifyJob(
-              new Command.Verify(List.of(), null, false, null, null, null),
+              new Command.Verify(List.of(), null, schedule.repairs(), null, null, null),
               null,
               schedule.choose(now),
               detour,
@@ -162,6 +171,14 @@ final class Verifications {
       chosen.add(mirror);
     }
     chosen.forEach(open.left()::remove);
-    round = new VerifyRound(detour, open, chosen, now);
+    round =
+        new VerifyRound(
+            detour,
+            open,
+            chosen,
+            open.isUnasked()
+                ? requireNonNull(schedule).snapshots().orElseThrow()
+                : detour.source()::snapshot,
+            clockMillis);
   }
 }

@@ -13,6 +13,7 @@ import dev.tailrace.pipeline.contract.Stamp;
 import dev.tailrace.pipeline.state.ErrorPolicy;
 import dev.tailrace.pipeline.state.Mirror;
 import dev.tailrace.pipeline.state.Mirrors;
+import dev.tailrace.pipeline.verify.Verdict;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -20,9 +21,12 @@ import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.TreeSet;
+import java.util.function.LongSupplier;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * Some mirrors that are compared under one snapshot. They leave the stream, are brought to just its
@@ -30,12 +34,15 @@ import org.jspecify.annotations.Nullable;
  * this, and the crew runs what is handed to it.
  */
 final class VerifyRound {
-  // A table's changes wait for the snapshot, which a long transaction holds up.
-  private static final long UNASKED_PATIENCE_MILLIS = 60_000;
+  private static final Logger LOG = LoggerFactory.getLogger(VerifyRound.class);
+  // A table's changes wait for the snapshot, which a long transaction holds up. They go on well
+  // before they would count as stalled.
+  private static final long UNASKED_PATIENCE_MILLIS = 30_000;
 
   private final Detour detour;
   private final Mirrors mirrors;
   private final VerifyJob job;
+  private final LongSupplier clockMillis;
   private final long startedAt;
   // Those with no verdict yet; of them, those that are off the stream; and those that stand at the
   // position.
@@ -46,16 +53,22 @@ final class VerifyRound {
   private boolean hasSnapshot;
 
   /** The crew must be free, and the mirrors' sinks at rest. */
-  VerifyRound(Detour detour, VerifyJob job, List<Mirror> chosen, long now) {
+  VerifyRound(
+      Detour detour,
+      VerifyJob job,
+      List<Mirror> chosen,
+      Source.Snapshots snapshots,
+      LongSupplier clockMillis) {
     this.detour = detour;
     this.mirrors = detour.mirrors();
     this.job = job;
-    this.startedAt = now;
+    this.clockMillis = clockMillis;
+    this.startedAt = clockMillis.getAsLong();
     chosen.forEach(mirrors::leave);
     open.addAll(chosen);
     held.addAll(chosen);
     Set<TableId> tables = chosen.stream().map(Mirror::table).collect(toSet());
-    detour.crew().reserve(() -> takeSnapshot(tables));
+    detour.crew().reserve(() -> takeSnapshot(snapshots, tables));
   }
 
   boolean ended() {
@@ -93,10 +106,10 @@ final class VerifyRound {
     }
   }
 
-  private void takeSnapshot(Set<TableId> tables) {
+  private void takeSnapshot(Source.Snapshots snapshots, Set<TableId> tables) {
     Source source = detour.source();
     try {
-      Snapshot snapshot = detour.crew().hold(source.snapshot(tables));
+      Snapshot snapshot = detour.crew().hold(snapshots.of(tables));
       Position until =
           source.access() == Source.Access.EXACT ? snapshot.commit().position() : source.catchUp();
       Map<TableId, Snapshot.Plan> plans = new HashMap<>();
@@ -208,6 +221,9 @@ final class VerifyRound {
     Patch patch = finding.patch();
     if (patch == null) {
       if (end(mirror)) {
+        if (job.repairs(mirror) && finding.verdict().outcome() == Verdict.Outcome.DIFFERS) {
+          noteRepair(mirror, finding.verdict());
+        }
         job.found(mirror, finding.verdict());
       }
     } else if (!held.contains(mirror)) {
@@ -231,10 +247,28 @@ final class VerifyRound {
                       patch,
                       false,
                       () -> {
+                        noteRepair(mirror, finding.verdict());
                         if (end(mirror)) {
                           job.repaired(mirror, finding.verdict());
                         }
                       })));
+    }
+  }
+
+  private void noteRepair(Mirror mirror, Verdict found) {
+    mirrors.repaired(mirror, found.differingKeys(), clockMillis.getAsLong());
+    detour.links().of(mirror).saveSoon();
+    List<String> changelogs = requireNonNull(mirrors.repaired(mirror)).changelogs();
+    if (job.isUnasked()) {
+      LOG.warn(
+          "{}: differed from the source in {} keys, and is repaired.{}",
+          mirror,
+          found.differingKeys(),
+          changelogs.isEmpty()
+              ? ""
+              : " Changes that the source never logged are missing from its changelog in "
+                  + String.join(", ", changelogs)
+                  + ". `tailrace resync --sink` sends that a new copy.");
     }
   }
 }

@@ -1,10 +1,15 @@
 package dev.tailrace.pipeline.runtime;
 
+import static java.util.Objects.requireNonNull;
+
+import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.state.Mirror;
 import dev.tailrace.pipeline.state.Verified;
+import dev.tailrace.pipeline.state.VerifyCredit;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Optional;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
 
@@ -15,8 +20,6 @@ import java.util.stream.Collectors;
 final class VerifySchedule {
   private final Settings.Schedule schedule;
   private final Detour detour;
-  private long creditedAt = -1;
-  private long credit;
 
   VerifySchedule(Settings.Schedule schedule, Detour detour) {
     this.schedule = schedule;
@@ -28,23 +31,48 @@ final class VerifySchedule {
     return (last == null || last.outcome() == Verified.Outcome.UNVERIFIED) ? 0 : last.atMillis();
   }
 
-  boolean isDue(long now) {
-    if (creditedAt < 0) {
-      // The time since the last comparison counts, so that restarts put nothing off.
-      creditedAt =
-          detour.mirrors().all().stream()
-              .mapToLong(this::lastTime)
-              .filter(time -> time > 0 && time <= now)
-              .max()
-              .orElse(now);
-    }
-    return now - creditedAt >= schedule.interval().toMillis();
+  boolean repairs() {
+    return schedule.repair();
   }
 
+  boolean isDue(long now) {
+    VerifyCredit credit = detour.mirrors().verifyCredit();
+    if (credit == null || credit.sinceMillis() > now) {
+      credit =
+          new VerifyCredit(
+              detour.mirrors().all().stream()
+                  .mapToLong(this::lastTime)
+                  .filter(time -> time > 0 && time <= now)
+                  .max()
+                  .orElse(now),
+              0);
+      store(credit);
+    }
+    return now - credit.sinceMillis() >= schedule.interval().toMillis();
+  }
+
+  private void store(VerifyCredit credit) {
+    detour.mirrors().verifyCredit(credit);
+    detour.links().all().forEach(SinkLink::saveSoon);
+  }
+
+  /**
+   * How a round takes its snapshot; none if it would have to lock out writes, and nobody has asked
+   * for it.
+   */
+  Optional<Source.Snapshots> snapshots() {
+    Source source = detour.source();
+    return source
+        .lockFreeSnapshots()
+        .or(() -> schedule.asked() ? Optional.of(source::snapshot) : Optional.empty());
+  }
+
+  /** Spends what is due. */
   List<Mirror> choose(long now) {
-    long intervals = (now - creditedAt) / schedule.interval().toMillis();
-    creditedAt += intervals * schedule.interval().toMillis();
-    credit = (long) (credit + (double) intervals * schedule.budget().bytes());
+    VerifyCredit earlier = requireNonNull(detour.mirrors().verifyCredit());
+    long intervals = (now - earlier.sinceMillis()) / schedule.interval().toMillis();
+    long since = earlier.sinceMillis() + intervals * schedule.interval().toMillis();
+    long credit = (long) (earlier.savedBytes() + (double) intervals * schedule.budget().bytes());
     List<List<Mirror>> tables =
         new ArrayList<>(
             detour.mirrors().all().stream()
@@ -62,12 +90,13 @@ final class VerifySchedule {
       long bytes = detour.size(ofTable.get(0));
       // Once a table is paid for, no more than one interval's budget is spent beside it.
       if (bytes > credit) {
+        store(new VerifyCredit(since, credit));
         return chosen;
       }
       credit = Math.min(credit - bytes, schedule.budget().bytes());
       chosen.addAll(ofTable);
     }
-    credit = 0;
+    store(new VerifyCredit(since, 0));
     return chosen;
   }
 }

@@ -54,7 +54,11 @@ public final class Mirrors {
   private final Detours detours = new Detours();
   private final Reconciler reconciler;
   private final Map<Mirror, Verified> verified = new HashMap<>();
+  private final Map<Mirror, Repaired> repaired = new HashMap<>();
+  private final Map<Mirror, Long> freshAt = new HashMap<>();
+  private final Map<Mirror, Integer> replays = new HashMap<>();
   private final Source source;
+  private @Nullable VerifyCredit verifyCredit;
 
   private int changes;
 
@@ -96,6 +100,51 @@ public final class Mirrors {
 
   public void verified(Mirror mirror, Verified result) {
     verified.put(mirror, result);
+  }
+
+  public @Nullable Repaired repaired(Mirror mirror) {
+    return repaired.get(mirror);
+  }
+
+  public void repaired(Mirror mirror, long differences, long now) {
+    repaired.put(
+        mirror,
+        new Repaired(
+            now,
+            differences,
+            all.stream()
+                .filter(
+                    other ->
+                        other.table().equals(mirror.table())
+                            && isChangelog(other)
+                            && state(other) != TableState.GONE)
+                .map(Mirror::sink)
+                .toList()));
+  }
+
+  public @Nullable VerifyCredit verifyCredit() {
+    return verifyCredit;
+  }
+
+  public void verifyCredit(VerifyCredit credit) {
+    verifyCredit = credit;
+  }
+
+  /**
+   * The last time at which the mirror is known to have had all that the source had; before its
+   * first copy, when it was first wanted.
+   */
+  public @Nullable Long freshAt(Mirror mirror) {
+    return freshAt.get(mirror);
+  }
+
+  public void freshAt(Mirror mirror, long millis) {
+    freshAt.put(mirror, millis);
+  }
+
+  /** How often the changes that a mirror was taking have been broken off. */
+  public int replays(Mirror mirror) {
+    return replays.getOrDefault(mirror, 0);
   }
 
   public Set<Mirror> all() {
@@ -152,6 +201,11 @@ public final class Mirrors {
 
   /** Takes in a sink's progress record, except for mirrors that this process knows better. */
   public void restore(String sink, Progress progress) {
+    VerifyCredit credit = progress.verifyCredit();
+    if (credit != null
+        && (verifyCredit == null || credit.sinceMillis() > verifyCredit.sinceMillis())) {
+      verifyCredit = credit;
+    }
     for (Progress.Entry entry : progress.tables()) {
       Mirror mirror = new Mirror(sink, entry.table());
       if (!lifecycles.containsKey(mirror)) {
@@ -163,6 +217,8 @@ public final class Mirrors {
         lifecycle(mirror).overLimit(entry.overLimit());
         lifecycle(mirror).cutOff(entry.cutOff());
         verified.compute(mirror, (same, none) -> entry.verified());
+        repaired.compute(mirror, (same, none) -> entry.repaired());
+        freshAt.compute(mirror, (same, none) -> entry.freshAt());
         ledger.restore(
             mirror, position(entry.committed()), position(entry.complete()), entry.holdsLog());
       }
@@ -373,6 +429,10 @@ public final class Mirrors {
   /** Takes the mirror off the stream. It keeps its place, and rejoins in a replay. */
   public void detach(Mirror mirror) {
     changes++;
+    replays.merge(
+        mirror,
+        (ledger.attached().contains(mirror) || detours.isAway(mirror)) ? 1 : 0,
+        Integer::sum);
     detours.end(mirror);
     lifecycle(mirror).detached();
     ledger.detach(mirror);
@@ -431,7 +491,11 @@ public final class Mirrors {
 
   public Progress progress(String sink, @Nullable Lineage lineage, boolean drained) {
     return new Progress(
-        Progress.VERSION, in(sink).stream().map(this::entry).toList(), lineage, drained);
+        Progress.VERSION,
+        in(sink).stream().map(this::entry).toList(),
+        lineage,
+        drained,
+        verifyCredit);
   }
 
   private Progress.Entry entry(Mirror mirror) {
@@ -447,7 +511,9 @@ public final class Mirrors {
         lifecycle.resync(),
         lifecycle.cutOff(),
         lifecycle.overLimit(),
-        verified.get(mirror));
+        verified.get(mirror),
+        repaired.get(mirror),
+        freshAt.get(mirror));
   }
 
   public void saved(String sink, Progress progress) {

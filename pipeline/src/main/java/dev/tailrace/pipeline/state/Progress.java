@@ -12,6 +12,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
 import java.util.function.Predicate;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -20,10 +21,20 @@ import org.jspecify.annotations.Nullable;
  * It lets idle tables move on without commits of their own.
  *
  * @param drained whether the sink has had no change since a drain
+ * @param verifyCredit null if nothing is verified on a schedule
  */
 public record Progress(
-    int version, List<Entry> tables, @Nullable Lineage lineage, boolean drained) {
-  public static final int VERSION = 1;
+    int version,
+    List<Entry> tables,
+    @Nullable Lineage lineage,
+    boolean drained,
+    @Nullable VerifyCredit verifyCredit) {
+  public static final int VERSION = 2;
+
+  // It lacks only what may be absent.
+  private static final int FIRST_VERSION = 1;
+  private static final long STILL_FRESH_MILLIS = 10_000;
+  private static final long RENEWAL_MILLIS = 300_000;
 
   /**
    * One table. Positions are as {@link Json#text} gives them.
@@ -33,6 +44,7 @@ public record Progress(
    * @param resync whether a new copy was asked for, and is still owed
    * @param cutOff see {@link TableLifecycle#cutOff}
    * @param overLimit see {@link TableLifecycle#overLimit}
+   * @param freshAt see {@link Mirrors#freshAt}
    */
   public record Entry(
       TableId table,
@@ -45,7 +57,21 @@ public record Progress(
       boolean resync,
       boolean cutOff,
       @Nullable String overLimit,
-      @Nullable Verified verified) {}
+      @Nullable Verified verified,
+      @Nullable Repaired repaired,
+      @Nullable Long freshAt) {
+    /** With an earlier time, if the table is still fresh and that time is recent enough. */
+    private Entry backdated(@Nullable Long earlier, long now) {
+      return (freshAt == null
+              || earlier == null
+              || now - freshAt > STILL_FRESH_MILLIS
+              || freshAt - earlier > RENEWAL_MILLIS)
+          ? this
+          : new Entry(
+              table, state, pause, reason, committed, complete, holdsLog, resync, cutOff, overLimit,
+              verified, repaired, earlier);
+    }
+  }
 
   /** What a sink holds, given the record that it has returned. See {@link SharedSink}. */
   public static Optional<Progress> in(Sink sink, Optional<String> record) {
@@ -66,7 +92,8 @@ public record Progress(
             VERSION,
             List.copyOf(entries.values()),
             whole.map(Progress::lineage).orElse(null),
-            false));
+            false,
+            null));
   }
 
   /** Each is a record of one table. */
@@ -75,7 +102,7 @@ public record Progress(
         .collect(
             toMap(
                 Entry::table,
-                entry -> new Progress(VERSION, List.of(entry), null, false).encode()));
+                entry -> new Progress(VERSION, List.of(entry), null, false, null).encode()));
   }
 
   public Progress only(Predicate<TableId> wanted) {
@@ -83,7 +110,25 @@ public record Progress(
         version,
         tables.stream().filter(entry -> wanted.test(entry.table())).toList(),
         lineage,
-        drained);
+        drained,
+        verifyCredit);
+  }
+
+  /**
+   * Whether this adds nothing to a stored record, but that its tables have stayed fresh for a few
+   * more minutes. So an idle pipeline seldom writes to its sinks.
+   */
+  public boolean repeats(Progress stored, long now) {
+    return tables.size() == stored.tables.size()
+        && stored.equals(
+            new Progress(
+                version,
+                IntStream.range(0, tables.size())
+                    .mapToObj(i -> tables.get(i).backdated(stored.tables.get(i).freshAt(), now))
+                    .toList(),
+                lineage,
+                drained,
+                verifyCredit));
   }
 
   public String encode() {
@@ -91,6 +136,7 @@ public record Progress(
   }
 
   public static Progress decode(String text) {
-    return Json.read(text, VERSION, Progress.class);
+    Progress found = Json.read(text, FIRST_VERSION, VERSION, Progress.class);
+    return new Progress(VERSION, found.tables, found.lineage, found.drained, found.verifyCredit);
   }
 }

@@ -3,6 +3,7 @@ package dev.tailrace.pipeline.runtime;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tailrace.builder.Position;
+import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.state.TableState;
 import java.util.List;
 import org.junit.jupiter.api.Test;
@@ -35,12 +36,22 @@ class ForecastTest {
     }
   }
 
+  private static final TableId TABLE = new TableId("public", "t");
+
+  private static long secondsBehind(LogTimes times, int offset) {
+    return (10_000_000 - times.freshAt(TABLE, new At(offset), 10_000_000).orElseThrow()) / 1000;
+  }
+
   private static List<Status.Table> copying(long rows) {
     return List.of(
         new Status.Table(
             "t",
             "lake",
             TableState.COPYING,
+            null,
+            null,
+            null,
+            null,
             null,
             null,
             null,
@@ -53,23 +64,26 @@ class ForecastTest {
             null,
             null,
             null,
+            null,
             null));
   }
 
   @Test
   void aTableIsBehindFromWhenTheLogFirstHadMoreAndAnIdleLogLeavesNoneBehind() {
     LogTimes times = new LogTimes();
-    assertThat(times.secondsBehind(new At(0), 0)).isNull();
+    assertThat(times.freshAt(TABLE, new At(0), 0)).isEmpty();
     for (int second = 0; second < 10_000; second++) {
-      times.saw(new At(Math.min(second, 9000)), second * 1000L);
+      times.saw(new At(Math.min(second, 9000)), second * 1000L, second * 1000L + 2000);
     }
-    assertThat(times.secondsBehind(new At(9000), 10_000_000)).isZero();
-    assertThat(times.secondsBehind(new At(8990), 10_000_000)).isEqualTo(1009);
-    assertThat(times.secondsBehind(new At(-1), 10_000_000)).isEqualTo(10_000);
+    assertThat(secondsBehind(times, 9000)).isZero();
+    assertThat(secondsBehind(times, 8990)).isBetween(1009L, 1059L);
+    assertThat(times.freshAt(TABLE, new At(-1), 10_000_000)).as("before the first look").isEmpty();
+    assertThat(times.freshAt(TABLE, new At(9000), 20_000_000))
+        .as("with no more looks")
+        .contains(10_001_000L);
     for (int offset = 0; offset < 9000; offset += 100) {
       long truth = 10_000L - offset - 1;
-      assertThat(times.secondsBehind(new At(offset), 10_000_000))
-          .isBetween(truth * 95 / 100, truth);
+      assertThat(secondsBehind(times, offset)).isBetween(truth, truth * 105 / 100);
     }
   }
 

@@ -20,6 +20,7 @@ final class Chaos {
 
   final Random random;
   final Map<Happening, Integer> tally = new EnumMap<>(Happening.class);
+  Outage outage = Outage.NONE;
   private boolean on = true;
 
   Chaos(long seed) {

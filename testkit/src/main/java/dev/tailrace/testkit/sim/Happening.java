@@ -3,6 +3,7 @@ package dev.tailrace.testkit.sim;
 /** What runs go through. A test makes sure that each does occur. */
 public enum Happening {
   CHECKED_COMMIT,
+  CHECKED_STANDSTILL,
   CHECKED_ACKNOWLEDGEMENT,
   CRASH,
   POWER_CUT,

@@ -12,6 +12,7 @@ import dev.tailrace.pipeline.runtime.Command;
 import dev.tailrace.pipeline.runtime.Destination;
 import dev.tailrace.pipeline.runtime.Pipeline;
 import dev.tailrace.pipeline.runtime.Settings;
+import dev.tailrace.pipeline.runtime.SinkCalls;
 import dev.tailrace.pipeline.runtime.Status;
 import dev.tailrace.pipeline.runtime.Step;
 import dev.tailrace.pipeline.spool.Spool;
@@ -53,6 +54,7 @@ final class ModelDaemon implements AutoCloseable {
         new Pipeline(
             new Settings(
                 "sim",
+                null,
                 config.batch(),
                 Integer.MAX_VALUE,
                 stateDir,
@@ -73,7 +75,9 @@ final class ModelDaemon implements AutoCloseable {
                             Intake.ROWS,
                             TableSelection.ALL,
                             config.commitIntervals().apply(sink.getKey()),
-                            TableSettings.NONE))
+                            TableSettings.NONE,
+                            null,
+                            new SinkCalls(clock)))
                 .toList(),
             new Spool(disk.store(budget.allocator(), () -> alive), config.spoolBytes(), Tick::of),
             budget,
@@ -87,10 +91,14 @@ final class ModelDaemon implements AutoCloseable {
 
   /** Gives each part a turn, and says whether any had work. */
   boolean stepAll() {
-    boolean worked = pipeline.step();
-    worked |= pipeline.crew().step();
+    return stepAllBut(null);
+  }
+
+  boolean stepAllBut(@Nullable Step hung) {
+    boolean worked = !pipeline.equals(hung) && pipeline.step();
+    worked |= !pipeline.crew().equals(hung) && pipeline.crew().step();
     for (Step worker : workers) {
-      while (worker.step()) {
+      while (!worker.equals(hung) && worker.step()) {
         worked = true;
       }
     }

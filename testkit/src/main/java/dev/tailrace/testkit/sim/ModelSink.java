@@ -177,7 +177,7 @@ final class ModelSink implements TableStore {
     if (chaos.oneIn(100, Happening.UNKNOWN_COMMIT)) {
       return new Outcome.Unknown(new Fault.Transient("the commit timed out"));
     }
-    if (chaos.oneIn(100)) {
+    if (chaos.outage == Outage.LOSING_COMMITS || chaos.oneIn(100)) {
       return new Outcome.Failed(new Fault.Conflict("another program compacted the table"));
     }
     Checker.check(

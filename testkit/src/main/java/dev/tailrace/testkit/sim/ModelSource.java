@@ -48,6 +48,11 @@ final class ModelSource implements Source {
     }
 
     @Override
+    public Optional<Position> latest() {
+      return Optional.of(new Tick(now));
+    }
+
+    @Override
     public Optional<Hold> hold() {
       return Optional.of(new Hold("the model's slot", now - confirmed, budget));
     }
@@ -174,6 +179,9 @@ final class ModelSource implements Source {
   @Override
   public Snapshot snapshot(Set<TableId> tables) {
     chaos.maybeFail();
+    if (chaos.outage == Outage.NO_SNAPSHOT) {
+      throw new Fault.Transient("no slot is free.");
+    }
     long tick = database.mark();
     if (database.confirmed < 0) {
       database.confirmed = tick;
@@ -234,6 +242,10 @@ final class ModelSource implements Source {
         Values.write(shape.schema(), row, writer);
         writer.endRow();
       }
+    }
+    if (chaos.outage == Outage.FAILING_COPY) {
+      inlet.flush();
+      throw new Fault.Transient("the connection was lost.");
     }
   }
 

@@ -50,6 +50,9 @@ final class ModelStream implements ChangeStream {
     if (ordinal == 0) {
       inlet.endTransaction(new Tick(done));
     }
+    if (source.chaos.outage == Outage.FROZEN_STREAM) {
+      return true;
+    }
     for (int left = 1 + source.chaos.random.nextInt(6); left > 0 && done < database.now(); left--) {
       List<Database.Logged> changes = database.at(done + 1).changes();
       if (ordinal < changes.size()) {

@@ -15,9 +15,11 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Predicate;
 import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import org.apache.arrow.memory.BufferAllocator;
@@ -35,6 +37,8 @@ public final class Simulation implements AutoCloseable {
   private static final int STEPS = 500;
   private static final int STEPS_OF_A_LONG_RUN = 4000;
   private static final int STEPS_TO_CATCH_UP = 5000;
+  private static final int RUNS_FOR_AN_OUTAGE = 8;
+  private static final long OUTAGE_MILLIS = 130_000;
 
   /** How much may go wrong. The less does, the more is demanded. */
   private enum Weather {
@@ -163,6 +167,9 @@ public final class Simulation implements AutoCloseable {
       hosts.remove(random.nextInt(hosts.size())).daemon.close();
     }
     catchUp(hosts.get(0));
+    if (random.nextInt(RUNS_FOR_AN_OUTAGE) == 0) {
+      endure(hosts.get(0), Outage.values()[random.nextInt(Outage.values().length)]);
+    }
     return chaos.tally;
   }
 
@@ -298,6 +305,46 @@ public final class Simulation implements AutoCloseable {
               weather != Weather.FAIR || sink.copies == 0,
               () -> name + " got a new copy for no reason");
         });
+  }
+
+  /** A healthy daemon meets one kind of trouble that lasts, while writes go on. */
+  private void endure(Host host, Outage outage) {
+    host.restart(() -> {});
+    ModelDaemon daemon = host.daemon;
+    awaitStatus(daemon, Status::healthy);
+    chaos.outage = outage;
+    Step hung =
+        switch (outage) {
+          case HUNG_SINK -> daemon.workers.get(1 + 2 * random.nextInt(sinks.size()));
+          case HUNG_COPY -> daemon.pipeline.crew();
+          case HUNG_PIPELINE -> daemon.pipeline;
+          case NONE, FROZEN_STREAM, NO_SNAPSHOT, FAILING_COPY, LOSING_COMMITS -> null;
+        };
+    if (Set.of(Outage.HUNG_COPY, Outage.NO_SNAPSHOT, Outage.FAILING_COPY).contains(outage)
+        || random.nextInt(4) == 0) {
+      database.addTable();
+    }
+    HealthChecker health = new HealthChecker(database, sinks, chaos);
+    for (long end = now + OUTAGE_MILLIS; now < end; now += 200 + random.nextInt(600)) {
+      if (random.nextInt(6) == 0) {
+        database.transact();
+      }
+      daemon.stepAllBut(hung);
+      Status status = daemon.pipeline.status();
+      health.check(status, now);
+      Checker.check(
+          outage != Outage.NONE || !status.anyStalled(),
+          () -> "nothing is wrong, and yet: " + status.stalls());
+    }
+    chaos.outage = Outage.NONE;
+    awaitStatus(daemon, status -> !status.anyStalled() && !status.anyError());
+  }
+
+  private void awaitStatus(ModelDaemon daemon, Predicate<Status> wanted) {
+    for (int i = 0; !wanted.test(daemon.pipeline.status()); i++) {
+      Checker.check(i < STEPS_TO_CATCH_UP, () -> "it stays unhealthy: " + daemon.pipeline.status());
+      now += daemon.stepAll() ? 5 : 400;
+    }
   }
 
   /** A command is refused until the sinks have been read. */

@@ -81,7 +81,22 @@ class PlantedBugsTest {
             "a resumed copy that keeps touched rows",
             "runtime/TouchedKeys",
             "end(this::readAgain);",
-            "end(() -> {});"));
+            "end(() -> {});"),
+        new Bug(
+            "a stalled table that counts as healthy",
+            "runtime/Health",
+            "&& !status.anyStalled()",
+            ""),
+        new Bug(
+            "a commit that moves nothing, taken for progress",
+            "state/Headway",
+            "(position == null || !position.covers(complete))",
+            "true"),
+        new Bug(
+            "work that is thrown away for ever, taken for progress",
+            "state/Headway",
+            "MOST_SETBACKS = 2",
+            "MOST_SETBACKS = 2000"));
   }
 
   @ParameterizedTest

@@ -4,6 +4,7 @@ import {Tables} from './tables.js';
 import {bytes, count, element, short, time} from './text.js';
 
 const REFRESH_MILLIS = 1000;
+const STALE_SECONDS = 5;
 const part = (name) => document.querySelector(name);
 const charts = {rate: new Chart(part('#rate'), count, short), lag: new Chart(part('#lag'), time), held: new Chart(part('#held'), bytes)};
 const tables = new Tables(part('#tables'), act);
@@ -67,7 +68,7 @@ function showFlow(status) {
   const copying = status.tables.some((table) => table.state === 'copying');
   node(part('#source'), status.source, [`${count(names.size)} ${names.size === 1 ? 'table' : 'tables'}`, status.log], status.source_error);
   node(part('#daemon'), 'Tailrace', [
-    status.standby ? 'standing by' : copying ? 'copying' : 'following changes',
+    status.starting ? 'starting' : status.standby ? 'standing by' : copying ? 'copying' : 'following changes',
     status.group && `one of ${count(status.group.workers.length)} in the group ${status.group.name}`,
     status.copy_seconds_left != null && `about ${time(status.copy_seconds_left)} to go`,
     status.spool_bytes > 0 && `${bytes(status.spool_bytes)} in the spool`,
@@ -81,7 +82,7 @@ function showFlow(status) {
 
 function showCharts(status) {
   const now = {seconds: Date.now() / 1000, rows: status.rows_read + Math.max(...Object.values(status.changes))};
-  const lags = status.tables.map((table) => table.lag_seconds).filter((lag) => lag != null);
+  const lags = status.tables.filter((table) => table.state !== 'gone').map((table) => table.lag_seconds).filter((lag) => lag != null);
   // A reload starts the counts anew.
   charts.rate.add(now.seconds, earlier && Math.max(0, now.rows - earlier.rows) / (now.seconds - earlier.seconds));
   charts.lag.add(now.seconds, lags.length ? lags.reduce((one, other) => Math.max(one, other)) : null);
@@ -98,7 +99,12 @@ function showHealth(text, tone, troubles) {
 function show(status) {
   document.title = `${status.name} · Tailrace`;
   part('#name').textContent = status.name;
-  showHealth(!status.running ? 'Not running' : status.healthy ? 'Healthy' : 'Needs attention', status.running && status.healthy ? 'good' : 'bad', [
+  const stalled = status.tables.filter((table) => table.stalled_seconds != null);
+  const [text, tone] = status.starting ? ['Starting', 'warn'] : !status.running ? ['Not running', 'bad'] : status.healthy ? ['Healthy', 'good'] : ['Needs attention', 'bad'];
+  showHealth(text, tone, [
+    status.age_seconds >= STALE_SECONDS && `The pipeline last reported ${time(status.age_seconds)} ago.`,
+    ...status.waits.map((wait) => `Waiting for ${wait.what}, for ${time(wait.seconds)}.`),
+    stalled.length > 0 && `Stalled: ${stalled[0].table} in ${stalled[0].sink} waits for ${stalled[0].waiting_for}.${stalled.length > 1 ? ` ${count(stalled.length - 1)} more stand still.` : ''}`,
     status.alarm && `Alarm: ${status.alarm}`,
     status.source_error && `Source: ${status.source_error}`,
     ...Object.entries(status.sink_errors).map(([sink, error]) => `Sink ${sink}: ${error}`),

@@ -5,7 +5,7 @@ const PAGE = 50;
 const TONES = {streaming: 'good', copying: 'busy', catching_up: 'busy', needs_copy: 'warn', paused: 'bad', gone: 'none'};
 
 const differs = (table) => table.verified?.outcome === 'differs';
-const troubled = (table) => table.state === 'paused' || table.over_limit || table.maintenance_error || differs(table);
+const troubled = (table) => table.state === 'paused' || table.stalled_seconds != null || table.over_limit || table.maintenance_error || differs(table);
 const rank = (table) => (troubled(table) ? 0 : table.state === 'copying' ? 1 : 2);
 
 function notes(table) {
@@ -13,6 +13,9 @@ function notes(table) {
   return [
     table.reason,
     table.over_limit,
+    table.waiting_for && `${table.stalled_seconds == null ? 'Waits' : `Stalled for ${time(table.stalled_seconds)}: waits`} for ${table.waiting_for}`,
+    table.repaired && `Differed, and was repaired on ${new Date(table.repaired.at_millis).toLocaleString()}`,
+    table.repaired?.changelogs.length && `Changes that the source never logged are missing from its changelog in ${table.repaired.changelogs.join(', ')}`,
     change && `${change.what}: ${change.done}`,
     table.maintenance_error && `Maintenance failed: ${table.maintenance_error}`,
     table.older_data && `Still has data that the rules now hide: ${table.older_data}`,
@@ -31,11 +34,12 @@ function fill(row, table) {
   row.table = table;
   cell('.table', table.table);
   cell('.sink', table.sink);
-  cell('.state', table.state.replace('_', ' ')).dataset.tone = TONES[table.state];
+  cell('.state', table.state.replace('_', ' ')).dataset.tone = table.stalled_seconds == null ? TONES[table.state] : 'bad';
   cell('.rows', copying ? `${count(table.copied_rows)} of ~${count(table.estimated_rows)}` : count(table.rows));
   cell('progress').hidden = !copying;
   cell('progress').value = copying ? table.copied_rows / Math.max(1, table.estimated_rows) : 0;
-  cell('.lag', table.lag_seconds == null ? bytes(table.lag_bytes) : `${time(table.lag_seconds)} · ${bytes(table.lag_bytes)}`);
+  const backlog = table.lag_records != null ? `${count(table.lag_records)} records` : table.lag_bytes != null && bytes(table.lag_bytes);
+  cell('.lag', [time(table.lag_seconds), backlog].filter(Boolean).join(' · '));
   cell('.verified', verified ? `${verified.outcome}, ${time(Math.max(0, Math.round((Date.now() - verified.at_millis) / 1000)))} ago` : '–')
     .dataset.tone = differs(table) ? 'bad' : verified?.outcome === 'equal' ? 'good' : 'none';
   cell('.notes', notes(table));

@@ -55,4 +55,9 @@ public final class DuckDbConnector implements Connector.OfSink<DuckDbConnector.C
   public Optional<Path> local(Config config) {
     return Optional.of(config.path());
   }
+
+  @Override
+  public Optional<String> address(Config config) {
+    return Optional.of(config.path().toString());
+  }
 }

@@ -6,6 +6,7 @@ import com.fasterxml.jackson.annotation.JsonValue;
 import dev.tailrace.pipeline.config.ByteSize;
 import dev.tailrace.pipeline.config.Location;
 import dev.tailrace.pipeline.config.S3Access;
+import dev.tailrace.pipeline.config.UrlText;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Sink;
@@ -109,5 +110,15 @@ public final class FilesConnector implements Connector.OfSink<FilesConnector.Con
   @Override
   public Optional<Path> folder(Config config) {
     return config.path().onDisk();
+  }
+
+  @Override
+  public Optional<String> address(Config config) {
+    return Optional.of(
+        config.path()
+            + Optional.ofNullable(config.s3())
+                .map(S3Access::endpoint)
+                .map(endpoint -> " on " + UrlText.server(endpoint.toString()))
+                .orElse(""));
   }
 }

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNullElse;
 
 import dev.tailrace.pipeline.config.Location;
 import dev.tailrace.pipeline.config.S3Access;
+import dev.tailrace.pipeline.config.UrlText;
 import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.List;
@@ -199,5 +200,20 @@ record CatalogSettings(
   @Override
   public String toString() {
     return kind + " catalog";
+  }
+
+  /** Where the catalog is. */
+  String catalogAddress() {
+    return kind == Kind.GLUE
+        ? "Glue"
+        : kind == Kind.EMBEDDED
+            ? String.valueOf(warehouse)
+            : UrlText.server(properties.getOrDefault(CatalogProperties.URI, ""));
+  }
+
+  /** The same, and the storage if the config names its server. */
+  String address() {
+    String storage = properties.get("s3.endpoint");
+    return catalogAddress() + (storage == null ? "" : ", with S3 at " + UrlText.server(storage));
   }
 }

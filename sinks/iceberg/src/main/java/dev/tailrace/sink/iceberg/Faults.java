@@ -86,7 +86,7 @@ final class Faults {
                         cause ->
                             cause instanceof RESTException
                                 || cause instanceof UncheckedSQLException)
-                ? "the catalog: "
+                ? "the catalog at " + settings.catalogAddress() + ": "
                 : "";
     String fix =
         (root instanceof NotAuthorizedException

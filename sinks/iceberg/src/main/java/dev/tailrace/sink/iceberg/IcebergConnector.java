@@ -57,4 +57,9 @@ public final class IcebergConnector implements Connector.OfSink<IcebergConfig> {
             "workers need a catalog that all of them reach. Give the sink a 'catalog' of type rest, jdbc or glue")
         : Optional.empty();
   }
+
+  @Override
+  public Optional<String> address(IcebergConfig config) {
+    return Optional.of(config.catalogSettings().address());
+  }
 }

@@ -49,4 +49,9 @@ public final class KafkaSinkConnector implements Connector.OfSink<KafkaSinkConfi
     return Optional.of(
         List.of(config.cluster().brokers(), Optional.ofNullable(config.topicPrefix())));
   }
+
+  @Override
+  public Optional<String> address(KafkaSinkConfig config) {
+    return Optional.of(config.cluster().brokers());
+  }
 }

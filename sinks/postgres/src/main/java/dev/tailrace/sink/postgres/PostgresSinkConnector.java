@@ -55,4 +55,9 @@ public final class PostgresSinkConnector implements Connector.OfSink<PostgresSin
   public Optional<String> unshared(Config config) {
     return Optional.empty();
   }
+
+  @Override
+  public Optional<String> address(Config config) {
+    return Optional.of(config.url().toString());
+  }
 }

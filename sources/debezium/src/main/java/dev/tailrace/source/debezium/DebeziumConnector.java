@@ -8,6 +8,7 @@ import dev.tailrace.pipeline.transform.Planner;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /** {@code type: debezium}. */
@@ -51,5 +52,16 @@ public final class DebeziumConnector implements Connector.OfSource<DebeziumConne
     } catch (ReflectiveOperationException e) {
       throw new LinkageError(e.getMessage(), e);
     }
+  }
+
+  @Override
+  public Optional<String> address(Config config) {
+    return Optional.ofNullable(config.properties().get("database.hostname"))
+        .map(
+            host ->
+                host
+                    + Optional.ofNullable(config.properties().get("database.port"))
+                        .map(port -> ":" + port)
+                        .orElse(""));
   }
 }

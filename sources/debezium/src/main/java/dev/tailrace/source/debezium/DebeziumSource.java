@@ -196,7 +196,24 @@ public final class DebeziumSource implements Source {
   @Override
   public Optional<Log> log() {
     Optional<Position> from = oldest;
-    return latest == null ? Optional.empty() : Optional.of(() -> from);
+    if (latest == null) {
+      return Optional.empty();
+    }
+    long now = System.currentTimeMillis();
+    return Optional.of(
+        new Log() {
+          @Override
+          public Optional<Position> oldest() {
+            return from;
+          }
+
+          @Override
+          public Optional<Age> age(TableId table, Position position) {
+            return (position instanceof Mark mark && mark.seenUntil() > 0)
+                ? Optional.of(new Age(Duration.ofMillis(now - mark.seenUntil()), quietPeriod))
+                : Optional.empty();
+          }
+        });
   }
 
   @Override

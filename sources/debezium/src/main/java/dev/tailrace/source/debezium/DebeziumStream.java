@@ -17,6 +17,7 @@ import dev.tailrace.pipeline.contract.ObjectRows;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.records.ConnectValues;
+import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -75,6 +76,8 @@ final class DebeziumStream implements ChangeStream {
   /** When the connector last sent a change, or first showed that it runs. */
   private long busyAt;
 
+  private long heardAt = System.nanoTime();
+
   private @Nullable Fault failure;
 
   DebeziumStream(DebeziumSource source, Mark from, List<Source.Follow> follows, Inlet inlet) {
@@ -117,6 +120,7 @@ final class DebeziumStream implements ChangeStream {
       records = List.of();
     }
     long now = System.currentTimeMillis();
+    heardAt = records.isEmpty() ? heardAt : System.nanoTime();
     long before = changes;
     SourceRecord boundary = null;
     for (SourceRecord record : records) {
@@ -147,6 +151,11 @@ final class DebeziumStream implements ChangeStream {
     }
     throwPending();
     return changes > before;
+  }
+
+  @Override
+  public Duration silence() {
+    return Duration.ofNanos(System.nanoTime() - heardAt);
   }
 
   private void throwPending() {

@@ -16,6 +16,7 @@ import dev.tailrace.records.DeclaredType;
 import java.net.URLEncoder;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
@@ -96,5 +97,10 @@ public final class MongoConnector implements Connector.OfSource<MongoConnector.C
   @Override
   public Source create(Config config, Planner planner, Context context) {
     return new MongoSource(config, planner, context);
+  }
+
+  @Override
+  public Optional<String> address(Config config) {
+    return Optional.of(config.url().toString());
   }
 }

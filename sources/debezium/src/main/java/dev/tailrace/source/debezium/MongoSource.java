@@ -267,8 +267,20 @@ final class MongoSource implements Source {
 
   @Override
   public Optional<Log> log() {
-    Optional<Position> from = Optional.of(now().at(oldest));
-    return Optional.of(() -> from);
+    ClusterTime now = now();
+    Position from = now.at(oldest);
+    return Optional.of(
+        new Log() {
+          @Override
+          public Optional<Position> oldest() {
+            return Optional.of(from);
+          }
+
+          @Override
+          public Optional<Position> latest() {
+            return Optional.of(now);
+          }
+        });
   }
 
   @Override

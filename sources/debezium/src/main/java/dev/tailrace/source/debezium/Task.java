@@ -46,6 +46,10 @@ final class Task implements AutoCloseable {
           "20",
           "heartbeat.interval.ms",
           "200",
+          // An idle binlog connector sends a heartbeat only when its server does, at 0.8 times
+          // this.
+          "connect.keep.alive.interval.ms",
+          "20000",
           "max.queue.size.in.bytes",
           String.valueOf(32 << 20),
           "executor.shutdown.timeout.ms",

@@ -46,4 +46,9 @@ public final class KafkaSourceConnector implements Connector.OfSource<KafkaSourc
   public Optional<Membership> membership(KafkaSourceConfig config, String pipeline) {
     return Optional.ofNullable(config.group()).map(name -> new Group(name, config));
   }
+
+  @Override
+  public Optional<String> address(KafkaSourceConfig config) {
+    return Optional.of(new Cluster(config.brokers(), config.properties()).brokers());
+  }
 }

@@ -86,6 +86,23 @@ record Offsets(Map<TableId, InTopic> tables) implements Position {
     return requireNonNull(tables.get(table));
   }
 
+  /** How many offsets this has beyond an earlier position, in the tables that both name. */
+  long countAfter(Offsets earlier) {
+    long count = 0;
+    for (Map.Entry<TableId, InTopic> table : earlier.tables.entrySet()) {
+      InTopic from = table.getValue();
+      InTopic until = tables.getOrDefault(table.getKey(), from);
+      for (int partition : until.next.keySet()) {
+        count +=
+            Math.max(
+                0,
+                until.at(partition)
+                    - (until.topicId.equals(from.topicId) ? from.at(partition) : 0));
+      }
+    }
+    return count;
+  }
+
   @Override
   public boolean covers(Position other) {
     if (!(other instanceof Offsets that)) {

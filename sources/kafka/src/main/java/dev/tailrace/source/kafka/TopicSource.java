@@ -13,6 +13,7 @@ import java.util.Collection;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Optional;
+import java.util.OptionalLong;
 import java.util.TreeMap;
 import java.util.concurrent.ConcurrentHashMap;
 import org.apache.kafka.clients.admin.OffsetSpec;
@@ -119,7 +120,23 @@ abstract sealed class TopicSource implements Source permits ArrowSource, JsonSou
 
   @Override
   public final Optional<Log> log() {
-    Optional<Position> oldest = Optional.of(new Offsets(starts()));
-    return Optional.of(() -> oldest);
+    return Optional.of(new Extent(new Offsets(starts()), new Offsets(ends())));
+  }
+
+  private record Extent(Offsets starts, Offsets ends) implements Log {
+    @Override
+    public Optional<Position> oldest() {
+      return Optional.of(starts);
+    }
+
+    @Override
+    public Optional<Position> latest() {
+      return Optional.of(ends);
+    }
+
+    @Override
+    public OptionalLong recordsAfter(Position position) {
+      return OptionalLong.of(ends.countAfter((Offsets) position));
+    }
   }
 }

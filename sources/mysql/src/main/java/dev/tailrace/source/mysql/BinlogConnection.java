@@ -163,6 +163,10 @@ final class BinlogConnection implements AutoCloseable {
     return event;
   }
 
+  Duration silence() {
+    return Duration.ofNanos(System.nanoTime() - lastHeard);
+  }
+
   byte[] take() {
     byte[] event = null;
     while (event == null) {

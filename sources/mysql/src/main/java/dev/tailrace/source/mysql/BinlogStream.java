@@ -10,6 +10,7 @@ import dev.tailrace.pipeline.contract.ChangeStream;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Source;
+import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -234,6 +235,11 @@ final class BinlogStream implements ChangeStream, Transactions.Listener {
     if (rejections.isEmpty()) {
       inlet.endTransaction(position);
     }
+  }
+
+  @Override
+  public Duration silence() {
+    return connection.silence();
   }
 
   @Override

@@ -35,4 +35,9 @@ public class MysqlConnector implements Connector.OfSource<MysqlConfig> {
         new SessionLock(
             new NamedLock(new Sessions(config.url(), config.passwordCommand(), 1), pipeline)));
   }
+
+  @Override
+  public Optional<String> address(MysqlConfig config) {
+    return Optional.of(config.url().toString());
+  }
 }

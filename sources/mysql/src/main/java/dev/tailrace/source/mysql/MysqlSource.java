@@ -164,8 +164,17 @@ final class MysqlSource implements Source {
 
   @Override
   public Snapshot snapshot(Set<TableId> tables) {
-    MysqlSnapshot made =
-        new MysqlSnapshot(sessions, binlog, catalog, givingWay, tables, parallelism);
+    return snapshot(tables, parallelism);
+  }
+
+  /** MariaDB tells a session where its snapshot lies in the binlog, so one alone needs no lock. */
+  @Override
+  public Optional<Snapshots> lockFreeSnapshots() {
+    return sessions.isMariaDb() ? Optional.of(tables -> snapshot(tables, 1)) : Optional.empty();
+  }
+
+  private Snapshot snapshot(Set<TableId> tables, int readers) {
+    MysqlSnapshot made = new MysqlSnapshot(sessions, binlog, catalog, givingWay, tables, readers);
     snapshot = made;
     return made;
   }

@@ -38,4 +38,9 @@ public final class PostgresConnector implements Connector.OfSource<PostgresConfi
             new AdvisoryLock(
                 new Connections(Connections.Side.SOURCE, config.url(), name, 1), name)));
   }
+
+  @Override
+  public Optional<String> address(PostgresConfig config) {
+    return Optional.of(config.url().toString());
+  }
 }

@@ -97,13 +97,15 @@ final class PostgresSource implements Source {
                 (e instanceof SQLException refusal ? connections.fault(refusal) : e).getMessage()));
       }
     }
-    return Stream.concat(
-            problems.stream().map(Finding::problem),
-            connections
-                .with(connection -> Readiness.warnings(connection, config.logBudgetBytes()))
-                .stream()
-                .map(Finding::warning))
-        .toList();
+    List<Finding> findings = new ArrayList<>(problems.stream().map(Finding::problem).toList());
+    if (problems.isEmpty()) {
+      findings.addAll(
+          connections.with(connection -> Readiness.roomForCopies(connection, slot.name())));
+    }
+    connections
+        .with(connection -> Readiness.warnings(connection, config.logBudgetBytes()))
+        .forEach(warning -> findings.add(Finding.warning(warning)));
+    return findings;
   }
 
   @Override
@@ -254,6 +256,11 @@ final class PostgresSource implements Source {
   @Override
   public Snapshot snapshot(Set<TableId> wanted) {
     return snapshots.make(wanted);
+  }
+
+  @Override
+  public Optional<Snapshots> lockFreeSnapshots() {
+    return Optional.of(snapshots::make);
   }
 
   @Override

@@ -1,5 +1,6 @@
 package dev.tailrace.source.postgres;
 
+import dev.tailrace.pipeline.contract.Finding;
 import dev.tailrace.pipeline.store.Sql;
 import java.sql.Connection;
 import java.sql.ResultSet;
@@ -68,10 +69,7 @@ final class Readiness {
       problems.add(noFreeSlot(hosting, facts.getInt("max_slots")));
     }
     if (facts.getInt("senders") >= facts.getInt("max_senders")) {
-      problems.add(
-          "No WAL sender is free. "
-              + hosting.set(
-                  "max_wal_senders", String.valueOf(facts.getInt("max_senders") + 4), true));
+      problems.add(noFreeSender(hosting, facts.getInt("max_senders")));
     }
     if (facts.getBoolean("has_slot")
         && !(database.equals(facts.getString("slot_database"))
@@ -108,6 +106,49 @@ final class Readiness {
     return Pattern.compile("[\\s,()\"]+")
         .splitAsStream(standbyNames)
         .anyMatch(name -> name.equals("*") || name.equalsIgnoreCase(applicationName));
+  }
+
+  /**
+   * Each later copy and each {@code verify} needs a slot and a WAL sender beside the stream's. A
+   * pipeline streams without them, so they do not keep it from starting.
+   */
+  static List<Finding> roomForCopies(Connection connection, String slot) throws SQLException {
+    Hosting hosting = Hosting.of(connection);
+    return Sql.one(
+        connection,
+        """
+      select current_setting('max_replication_slots')::int as max_slots, current_setting('max_wal_senders')::int as max_senders,
+        (select count(*) from pg_replication_slots s where slot_name <> wanted.slot
+          and not exists (select from pg_stat_activity where pid = s.active_pid and application_name = wanted.slot)) as slots,
+        (select count(*) from pg_stat_replication where application_name <> wanted.slot) as senders,
+        exists (select from pg_replication_slots where slot_name = wanted.slot) as has_slot
+      from (values (?::text)) wanted(slot)""",
+        facts -> {
+          List<String> lacking = new ArrayList<>();
+          if (facts.getInt("slots") + 1 >= facts.getInt("max_slots")) {
+            lacking.add(noFreeSlot(hosting, facts.getInt("max_slots")));
+          }
+          if (facts.getInt("senders") + 1 >= facts.getInt("max_senders")) {
+            lacking.add(noFreeSender(hosting, facts.getInt("max_senders")));
+          }
+          // The first copy is made with the stream's own.
+          Finding.Level level =
+              facts.getBoolean("has_slot") ? Finding.Level.PROBLEM : Finding.Level.WARNING;
+          return lacking.stream()
+              .map(
+                  fix ->
+                      new Finding(
+                          level,
+                          "Beside the stream, each later copy and each verify needs a replication slot and a WAL sender for a moment. "
+                              + fix))
+              .toList();
+        },
+        slot);
+  }
+
+  private static String noFreeSender(Hosting hosting, int maxSenders) {
+    return "No WAL sender is free. "
+        + hosting.set("max_wal_senders", String.valueOf(maxSenders + 4), true);
   }
 
   static String noFreeSlot(Hosting hosting, int maxSlots) {

@@ -31,6 +31,9 @@ final class ReplicationStream implements ChangeStream {
   private static final long SILENCE_NANOS =
       Duration.ofSeconds(Connections.SILENCE_SECONDS).toNanos();
 
+  // A sender that is busy may answer only every 30 seconds, by when it would count as silent.
+  private static final long DOUBT_NANOS = Duration.ofSeconds(10).toNanos();
+
   private final Connections connections;
   // Null for a stream on a temporary slot.
   private final @Nullable Slot slot;
@@ -43,6 +46,7 @@ final class ReplicationStream implements ChangeStream {
   private long acknowledged;
   private long lastStatus = System.nanoTime();
   private long lastHeard = lastStatus;
+  private long lastDoubt = lastStatus;
   private boolean broken;
 
   private ReplicationStream(
@@ -189,7 +193,12 @@ final class ReplicationStream implements ChangeStream {
                   e));
     }
     long now = System.nanoTime();
-    if (bytes > 0 || (now - lastHeard > SILENCE_NANOS && senderIsBusy())) {
+    boolean doubts =
+        bytes == 0
+            && now - lastHeard > DOUBT_NANOS
+            && (now - lastDoubt > STATUS_NANOS || now - lastHeard > SILENCE_NANOS);
+    lastDoubt = doubts ? now : lastDoubt;
+    if (bytes > 0 || (doubts && senderIsBusy())) {
       lastHeard = now;
     } else if (!copy.isActive() || now - lastHeard > SILENCE_NANOS) {
       throw lost(
@@ -244,6 +253,11 @@ final class ReplicationStream implements ChangeStream {
       sendStatus(0, false);
     }
     output.reached(Wire.int64(message, 1));
+  }
+
+  @Override
+  public Duration silence() {
+    return Duration.ofNanos(System.nanoTime() - lastHeard);
   }
 
   @Override

@@ -22,6 +22,7 @@ import org.jspecify.annotations.Nullable;
 /** Sessions through whichever driver takes the URL, and the meaning of their errors. */
 final class Database implements AutoCloseable {
   private static final Duration SILENCE = Duration.ofMinutes(15);
+  private static final int PING_SECONDS = 40;
   // A lost connection, a lost race, a server that is short of something or is shutting down.
   private static final Pattern PASSING = Pattern.compile("(08|40|53|57P|55P03).*");
 
@@ -116,6 +117,13 @@ final class Database implements AutoCloseable {
       return work.run(connection);
     } catch (SQLException e) {
       throw fault(e);
+    }
+  }
+
+  /** Throws unless the server answers. */
+  void ping() {
+    if (!with(session -> session.isValid(PING_SECONDS))) {
+      throw new Fault.Transient("The database does not answer.");
     }
   }
 

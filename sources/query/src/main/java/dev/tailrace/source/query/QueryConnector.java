@@ -1,12 +1,14 @@
 package dev.tailrace.source.query;
 
 import dev.tailrace.pipeline.config.TablePattern;
+import dev.tailrace.pipeline.config.UrlText;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.transform.Planner;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /** {@code type: query}. */
@@ -81,5 +83,10 @@ public final class QueryConnector implements Connector.OfSource<QueryConnector.C
   @Override
   public Source create(Config config, Planner planner, Context context) {
     return new QuerySource(config, planner, context);
+  }
+
+  @Override
+  public Optional<String> address(Config config) {
+    return Optional.of(UrlText.server(config.url()));
   }
 }

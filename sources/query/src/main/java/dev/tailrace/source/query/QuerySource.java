@@ -22,6 +22,7 @@ import dev.tailrace.pipeline.contract.Survey;
 import dev.tailrace.pipeline.transform.NamedTables;
 import dev.tailrace.pipeline.transform.Planner;
 import java.sql.Connection;
+import java.time.Duration;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
@@ -37,6 +38,7 @@ final class QuerySource implements Source {
   static final String DEFAULT_SCHEMA = "public";
 
   private static final long FRESH_MILLIS = 60_000;
+  private static final long PING_NANOS = Duration.ofSeconds(5).toNanos();
 
   private record Whole(Shape shape) implements Range {
     @Override
@@ -52,6 +54,7 @@ final class QuerySource implements Source {
   private final Map<TableId, String> failures = new HashMap<>();
   private final AtomicLong clock = new AtomicLong();
   private long lookedAt;
+  private long nextPing = System.nanoTime();
   private volatile long wantedAt;
 
   QuerySource(QueryConnector.Config config, Planner planner, Connector.Context context) {
@@ -163,7 +166,27 @@ final class QuerySource implements Source {
 
   @Override
   public Optional<Log> log() {
-    return Optional.of(() -> Optional.of(Polls.at(0)));
+    if (System.nanoTime() - nextPing >= 0) {
+      database.ping();
+      nextPing = System.nanoTime() + PING_NANOS;
+    }
+    long now = time();
+    return Optional.of(
+        new Log() {
+          @Override
+          public Optional<Position> oldest() {
+            return Optional.of(Polls.at(0));
+          }
+
+          @Override
+          public Optional<Age> age(TableId id, Position position) {
+            Cursor cursor = ((Polls) position).cursors().get(id.toString());
+            PolledTable table = tables.get(id);
+            return (cursor == null || table == null)
+                ? Optional.empty()
+                : Optional.of(new Age(Duration.ofMillis(now - cursor.readAt()), table.every));
+          }
+        });
   }
 
   @Override

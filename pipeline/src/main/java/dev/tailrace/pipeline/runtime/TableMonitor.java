@@ -1,0 +1,184 @@
+package dev.tailrace.pipeline.runtime;
+
+import static java.util.Objects.requireNonNull;
+
+import dev.tailrace.builder.Position;
+import dev.tailrace.pipeline.contract.Source;
+import dev.tailrace.pipeline.state.Headway;
+import dev.tailrace.pipeline.state.Mirror;
+import dev.tailrace.pipeline.state.Mirrors;
+import dev.tailrace.pipeline.state.TableState;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Measures how old each mirror's data is, and when it last made progress. The pipeline's step calls
+ * it.
+ */
+final class TableMonitor {
+  private static final long STUCK_SINK_MILLIS = 5000;
+
+  private final Mirrors mirrors;
+  private final Detour detour;
+  private final SourceWatch watch;
+  private final StreamReader reader;
+  private final SpoolReader spooled;
+  private final CopySchedule copies;
+  private final Redos redos;
+  private final Map<Mirror, Headway> headways = new HashMap<>();
+  // By the name of each count of work, what it was at the last measurement.
+  private final Map<String, Long> counts = new HashMap<>();
+
+  TableMonitor(
+      Detour detour,
+      SourceWatch watch,
+      StreamReader reader,
+      SpoolReader spooled,
+      CopySchedule copies,
+      Redos redos) {
+    this.mirrors = detour.mirrors();
+    this.detour = detour;
+    this.watch = watch;
+    this.reader = reader;
+    this.spooled = spooled;
+    this.copies = copies;
+    this.redos = redos;
+  }
+
+  void measure(long now) {
+    boolean streamRead = rose("stream", reader.longReads());
+    boolean streamMoved = rose("barriers", reader.advances()) || streamRead;
+    boolean spoolRead = rose("spool", spooled.batches());
+
+    boolean poolMoved = rose("pool", detour.reads().batches()) && redos.lastError() == null;
+    Set<String> writing = new HashSet<>();
+    for (SinkLink link : detour.links().all()) {
+      if (rose("sink " + link.name, link.worker.written()) && link.committing()) {
+        writing.add(link.name);
+      }
+    }
+    for (Mirror mirror : mirrors.all()) {
+      Position complete = mirrors.ledger().complete(mirror);
+      Headway headway = headways.computeIfAbsent(mirror, first -> new Headway(complete));
+      headway.at(complete, mirrors.replays(mirror), now);
+      if (!mirrors.state(mirror).follows()) {
+        headway.lostCopies(copies.brokenOff(mirror));
+      }
+      if (refresh(mirror, now) || !isMeantToMove(mirror)) {
+        headway.rest(now);
+      }
+      CopyTarget copy = copies.running(mirror);
+      poolMoved |=
+          copy != null
+              && headway.copied(
+                  copy, copy.steps(), copy.isResumed() ? copy.rows() : 0, copy.isReadWhole(), now);
+    }
+    for (Mirror mirror : mirrors.all()) {
+      SinkLink link = detour.links().of(mirror);
+      if (!link.available() || link.stuckFor(now) > STUCK_SINK_MILLIS) {
+        continue;
+      }
+      Headway headway = requireNonNull(headways.get(mirror));
+      CopyTarget copy = copies.running(mirror);
+      boolean wrote = writing.contains(link.name);
+      boolean attached = mirrors.ledger().attached().contains(mirror);
+      if (attached || detour.bridges().isMoving(mirror)) {
+        if (wrote || (attached ? streamRead : streamMoved)) {
+          headway.worked(now);
+        }
+      } else if (((mirrors.wantsChanges(mirror) || detour.bridges().has(mirror))
+              && (spoolRead || (streamMoved && reader.putsOffReplay())))
+          || (wrote && mirrors.detours().isAway(mirror))
+          || (poolMoved && waitsForPool(mirror, copy))) {
+        headway.worked(now);
+      }
+    }
+  }
+
+  private boolean rose(String name, long count) {
+    Long before = counts.put(name, count);
+    return count > (before == null ? 0 : before);
+  }
+
+  private boolean isMeantToMove(Mirror mirror) {
+    TableState state = mirrors.state(mirror);
+    return state != TableState.PAUSED
+        && state != TableState.GONE
+        && mirrors.lifecycle(mirror).overLimit() == null;
+  }
+
+  private boolean waitsForPool(Mirror mirror, @Nullable CopyTarget copy) {
+    return copy != null
+        ? (copy.steps() == 0 || copy.isReadWhole())
+        : (mirrors.state(mirror) == TableState.NEEDS_COPY || mirrors.detours().isAway(mirror));
+  }
+
+  /** Returns whether the mirror's data is now known to be younger. */
+  private boolean refresh(Mirror mirror, long now) {
+    Long known = mirrors.freshAt(mirror);
+    // The clock may have been ahead in an earlier run.
+    long before = known == null ? now : Math.min(known, now);
+    long after =
+        current(mirror)
+            .flatMap(complete -> watch.freshAt(mirror.table(), complete, now))
+            .map(found -> known == null ? found : Math.max(before, found))
+            .orElse(before);
+    mirrors.freshAt(mirror, after);
+    return after > before;
+  }
+
+  /** The mirror's position, if the log after that is all that it lacks. */
+  private Optional<Position> current(Mirror mirror) {
+    TableState state = mirrors.state(mirror);
+    return Optional.ofNullable(mirrors.ledger().complete(mirror))
+        .filter(
+            any ->
+                mirrors.ledger().held(mirror) != null
+                    && (state.follows() || state == TableState.PAUSED));
+  }
+
+  /** After {@link #measure}. */
+  Observation.Table of(Mirror mirror) {
+    long freshAt = requireNonNull(mirrors.freshAt(mirror));
+    return new Observation.Table(
+        freshAt,
+        freshAt
+            + current(mirror)
+                .flatMap(complete -> watch.age(mirror.table(), complete))
+                .map(Source.Age::usual)
+                .map(usual -> usual.toMillis())
+                .orElse(0L),
+        requireNonNull(headways.get(mirror)).movedAt(),
+        isMeantToMove(mirror) ? needs(mirror) : null);
+  }
+
+  private String needs(Mirror mirror) {
+    if (mirrors.ledger().attached().contains(mirror) || detour.bridges().isMoving(mirror)) {
+      return "its changes from the source";
+    }
+    String transaction = watch.waitingFor();
+    if (transaction != null && !mirrors.wantsChanges(mirror)) {
+      return transaction;
+    }
+    CopyTarget copy = copies.running(mirror);
+    if (copy != null) {
+      return copy.isReadWhole()
+          ? "its copy to be committed"
+          : copy.taken() == null ? "a snapshot of the source" : "the rows of its copy";
+    }
+    if (mirrors.state(mirror) == TableState.NEEDS_COPY) {
+      return "its copy to start";
+    }
+    if (mirrors.detours().holds(mirror)) {
+      String error = redos.lastError();
+      return error != null
+          ? "a partition reload, which has failed: " + error
+          : "a schema change, a partition reload or verify";
+    }
+    return "the stream to start";
+  }
+}
