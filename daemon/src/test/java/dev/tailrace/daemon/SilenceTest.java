@@ -35,7 +35,10 @@ class SilenceTest extends RigTest {
       StuckReplica.release(replica);
       blocked.eventually(
           () -> assertThat(replica.value("select count(*) from t")).isEqualTo("50003"));
-      assertThat(blocked.log()).doesNotContain("WARN");
+      assertThat(blocked.log().lines())
+          .filteredOn(line -> line.contains("WARN"))
+          .isNotEmpty()
+          .allMatch(line -> line.matches(".*(waiting|waits) for sink replica.*"));
       rig.awaitSync();
       assertThat(rig.copiesOf("t")).isEqualTo(1);
     }

@@ -4,8 +4,10 @@ import java.io.IOException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
+import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.locks.LockSupport;
 import org.apache.commons.io.IOUtils;
 
 /** A proxy before a server on loopback, which can be cut, fall silent, or lead to another. */
@@ -13,8 +15,11 @@ public final class Link implements AutoCloseable {
   private final ServerSocket listener = new ServerSocket(0, 50, InetAddress.getLoopbackAddress());
   private final Set<Socket> sockets = ConcurrentHashMap.newKeySet();
   private final Set<Socket> silent = ConcurrentHashMap.newKeySet();
+  // By the socket to the server.
+  private final Map<Socket, Socket> clients = new ConcurrentHashMap<>();
   private int serverPort;
   private boolean cut;
+  private volatile boolean frozen;
 
   public Link(int serverPort) throws IOException {
     this.serverPort = serverPort;
@@ -28,6 +33,26 @@ public final class Link implements AutoCloseable {
   /** The open connections swallow all from now on, and neither end hears of it. New ones work. */
   public synchronized void silence() {
     silent.addAll(sockets);
+  }
+
+  /** The same for the one connection that the server sees as coming from this port. */
+  public synchronized void silence(int port) {
+    clients.forEach(
+        (server, client) -> {
+          if (server.getLocalPort() == port) {
+            silent.add(server);
+            silent.add(client);
+          }
+        });
+  }
+
+  /** No connection, open or new, passes anything on until {@link #thaw}. Nothing is lost. */
+  public void freeze() {
+    frozen = true;
+  }
+
+  public void thaw() {
+    frozen = false;
   }
 
   /** Closes the open connections, and each new one until {@link #leadTo}. */
@@ -60,6 +85,7 @@ public final class Link implements AutoCloseable {
       Socket server = new Socket(InetAddress.getLoopbackAddress(), serverPort);
       sockets.add(client);
       sockets.add(server);
+      clients.put(server, client);
       background(() -> pass(client, server));
       background(() -> pass(server, client));
     } catch (IOException serverIsDown) {
@@ -72,6 +98,9 @@ public final class Link implements AutoCloseable {
     try {
       to.setTcpNoDelay(true);
       for (int count; (count = from.getInputStream().read(bytes)) >= 0; ) {
+        while (frozen && !from.isClosed()) {
+          LockSupport.parkNanos(20_000_000);
+        }
         if (!silent.contains(from)) {
           to.getOutputStream().write(bytes, 0, count);
         }
@@ -88,6 +117,7 @@ public final class Link implements AutoCloseable {
   private void drop(Socket socket) {
     IOUtils.closeQuietly(socket);
     sockets.remove(socket);
+    clients.remove(socket);
   }
 
   private static void background(Runnable work) {
