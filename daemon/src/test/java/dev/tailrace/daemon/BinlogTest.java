@@ -2,6 +2,7 @@ package dev.tailrace.daemon;
 
 import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.tailrace.daemon.demo.Lake;
@@ -12,13 +13,15 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.sql.Connection;
-import java.sql.SQLException;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import java.util.stream.StreamSupport;
+import org.awaitility.core.ThrowingRunnable;
+import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -30,7 +33,32 @@ abstract class BinlogTest extends RigTest {
   private static final String TWO =
       "create table t (id int primary key, v text); insert into t values (1, 'a'), (2, 'b'); create table other (id int primary key); insert into other values (1)";
 
-  abstract LocalMysql server();
+  private static final String LOCAL = "  local: {type: duckdb, path: local.duckdb}";
+  private static final Pattern MARIADB_ONLY =
+      Pattern.compile("wrong-(server-limits|statement-in|uuid).*");
+
+  private LocalMysql own;
+
+  /** The server that the tests of a class share. */
+  abstract LocalMysql shared();
+
+  LocalMysql server() {
+    return own == null ? shared() : own;
+  }
+
+  /** Moves this test to a server whose global settings it may change. */
+  void useOwnServer(String... options) {
+    own = new LocalMysql(shared().type().equals("mariadb"), options);
+    createDatabase();
+  }
+
+  @AfterEach
+  void stopOwnServer() {
+    if (own != null) {
+      rig.stop();
+      own.close();
+    }
+  }
 
   @BeforeEach
   void createDatabase() {
@@ -73,16 +101,58 @@ abstract class BinlogTest extends RigTest {
         .toList();
   }
 
+  List<String> endOfLog() {
+    return server()
+        .query(
+            "", server().type().equals("mysql") ? "show binary log status" : "show master status")
+        .get(0);
+  }
+
+  /** Before that, a mirror that is about to go wrong still equals its table. */
+  private void awaitEndOfLog() {
+    rig.awaitStreaming();
+    rig.eventually(
+        () -> {
+          List<String> end = endOfLog();
+          assertThat(rig.status().tables())
+              .filteredOn(table -> table.state() != TableState.GONE)
+              .allMatch(
+                  table ->
+                      table.state() == TableState.STREAMING
+                          && table.position().equals(end.get(0) + ":" + end.get(1)));
+        });
+  }
+
+  /** All, or those whose names have {@code tailrace.case} in them. */
   static List<String> cases() throws IOException {
     try (Stream<Path> files = Files.list(CASES)) {
-      return files.map(file -> file.getFileName().toString()).sorted().toList();
+      return files
+          .map(file -> file.getFileName().toString())
+          .filter(name -> name.contains(System.getProperty("tailrace.case", "")))
+          .sorted()
+          .toList();
     }
   }
 
   /** A line that starts with the name of one server and a colon is for it alone. */
-  private void play(String name, Runnable sync) throws IOException, SQLException {
+  private void play(String name, ThrowingRunnable sync) throws Throwable {
+    assumeTrue(server().type().equals("mariadb") || !MARIADB_ONLY.matcher(name).matches());
+    if (Files.readString(CASES.resolve(name)).contains("set global")) {
+      useOwnServer();
+    }
+    if (name.startsWith("wrong-session")) {
+      // A changelog waits for a person after rows that were logged in part.
+      rig.configureSource(
+          "{type: %s, url: '%s'}".formatted(server().type(), server().url(db.name())),
+          "  replica: {type: postgres, url: '" + db.url() + "'}\n" + LOCAL);
+    } else {
+      configure("", LOCAL);
+    }
     try (Connection session = server().connect(db.name())) {
-      for (String line : Files.readAllLines(CASES.resolve(name))) {
+      // The driver hangs up if it hears of a character set other than UTF-8.
+      Sql.execute(session, "set session_track_system_variables = ''");
+      for (String line :
+          Files.readString(CASES.resolve(name)).replace(",\n ", ", ").lines().toList()) {
         if (line.equals("-- sync")) {
           sync.run();
         } else if (!line.startsWith("--") || line.startsWith("-- " + server().type() + ": ")) {
@@ -90,7 +160,7 @@ abstract class BinlogTest extends RigTest {
         }
       }
     }
-    if (!name.startsWith("schema")) {
+    if (!name.matches("(schema|wrong-(cascade|session|uuid)).*")) {
       assertThat(MysqlComparison.tables(server(), db.name()))
           .as("a new copy would hide any fault of the stream")
           .allMatch(table -> copiesOf(table) == 1);
@@ -99,8 +169,7 @@ abstract class BinlogTest extends RigTest {
 
   @ParameterizedTest
   @MethodSource("cases")
-  void passesWithOneRunAtEachSync(String name) throws Exception {
-    configure("", "  local: {type: duckdb, path: local.duckdb}");
+  void passesWithOneRunAtEachSync(String name) throws Throwable {
     play(
         name,
         () -> {
@@ -115,13 +184,16 @@ abstract class BinlogTest extends RigTest {
 
   @ParameterizedTest
   @MethodSource("cases")
-  void passesWithOneDaemonThroughout(String name) throws Exception {
-    // Neither the values nor the SQL may depend on these.
-    rig.start("-Duser.timezone=Pacific/Chatham", "-Duser.language=tr");
+  void passesWithOneDaemonThroughout(String name) throws Throwable {
+    List<Process> daemon = new ArrayList<>();
     play(
         name,
         () -> {
-          rig.awaitStreaming();
+          if (daemon.isEmpty()) {
+            // Neither the values nor the SQL may depend on these.
+            daemon.add(rig.start("-Duser.timezone=Pacific/Chatham", "-Duser.language=tr"));
+          }
+          awaitEndOfLog();
           rig.eventually(() -> MysqlComparison.assertMirrored(server(), rig));
         });
   }
@@ -386,12 +458,7 @@ abstract class BinlogTest extends RigTest {
   @Test
   void aStartFromBeforeAChangeOfColumnsIsRefused() {
     sql("create table t (id int primary key, a text, b text)");
-    List<String> end =
-        server()
-            .query(
-                "",
-                server().type().equals("mysql") ? "show binary log status" : "show master status")
-            .get(0);
+    List<String> end = endOfLog();
     sql("insert into t values (1, 'a', 'b')", "alter table t drop a");
     rig.write(
         "{type: mysql, url: '%s', start_from: '%s:%s'}"

@@ -274,6 +274,10 @@ final class EverySink implements AutoCloseable {
 
   /** As the docs say: read-only, and again if a commit is under way. */
   Connection openDuck(String file) {
+    return openDuck(rig.folder.resolve(file));
+  }
+
+  private static Connection openDuck(Path file) {
     Properties readOnly = new Properties();
     readOnly.put("duckdb.read_only", "true");
     return Awaitility.await()
@@ -283,11 +287,14 @@ final class EverySink implements AutoCloseable {
         .atMost(Duration.ofSeconds(30))
         .ignoreExceptionsMatching(error -> error.getMessage().contains("Could not set lock"))
         .until(
-            () -> DriverManager.getConnection("jdbc:duckdb:" + rig.folder.resolve(file), readOnly),
-            Objects::nonNull);
+            () -> DriverManager.getConnection("jdbc:duckdb:" + file, readOnly), Objects::nonNull);
   }
 
   private List<Map<String, String>> duck(String file, String table) {
+    return duck(rig.folder.resolve(file), table);
+  }
+
+  static List<Map<String, String>> duck(Path file, String table) {
     try (Connection duck = openDuck(file)) {
       return fromDuck(duck, table);
     } catch (SQLException e) {

@@ -8,15 +8,19 @@ import dev.tailrace.daemon.demo.Lake;
 import dev.tailrace.pipeline.store.Sql;
 import dev.tailrace.servers.LocalMysql;
 import dev.tailrace.testkit.Replay;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.List;
+import java.util.Map;
+import java.util.Set;
 import java.util.stream.IntStream;
 import org.apache.iceberg.Table;
 import org.apache.iceberg.types.Type;
 import org.apache.iceberg.types.Types;
 
 /**
- * Compares every table of a MySQL or MariaDB database with its mirrors in the lake and in Postgres.
- * The servers render their own sides.
+ * Compares every table of a MySQL or MariaDB database with its mirrors in the lake, in Postgres
+ * and, if the pipeline has one, in DuckDB. The servers render their own sides.
  */
 final class MysqlComparison {
   private MysqlComparison() {}
@@ -72,13 +76,44 @@ final class MysqlComparison {
             Comparison.fromServer(rig.db, inPostgres, fields).stream()
                 .map(
                     row ->
-                        Replay.cells(row, fields.stream().map(Types.NestedField::name).toList())
+                        Replay.cells(
+                                respelled(server, row, columns),
+                                fields.stream().map(Types.NestedField::name).toList())
                             .toString())
                 .sorted()
                 .toList(),
             expected);
+        Path duck = rig.folder.resolve("local.duckdb");
+        if (Files.exists(duck)) {
+          List<String> names = fields.stream().map(Types.NestedField::name).toList();
+          List<Map<String, String>> rows =
+              EverySink.duck(duck, Sql.name(new TableId(database, name)));
+          assertThat(rows).allMatch(row -> row.keySet().equals(Set.copyOf(names)));
+          Comparison.assertSame(
+              name + " in DuckDB",
+              rows.stream().map(row -> Replay.cells(row, names).toString()).sorted().toList(),
+              expected);
+        }
       }
     }
+  }
+
+  /** Postgres holds an address, which the source's server is asked to spell. */
+  private static Map<String, String> respelled(
+      LocalMysql server, Map<String, String> row, List<List<String>> columns) {
+    columns.stream()
+        .filter(column -> column.get(1).equals("inet6"))
+        .forEach(
+            column ->
+                row.computeIfPresent(
+                    column.get(0),
+                    (same, cell) ->
+                        Comparison.fromLake(
+                            server
+                                .query("", "select cast('" + cell.split(":", 2)[1] + "' as inet6)")
+                                .get(0)
+                                .get(0))));
+    return row;
   }
 
   private static String quoted(String name) {

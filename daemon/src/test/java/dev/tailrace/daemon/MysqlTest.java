@@ -10,7 +10,7 @@ class MysqlTest extends BinlogTest {
   }
 
   @Override
-  LocalMysql server() {
+  LocalMysql shared() {
     return Shared.SERVER;
   }
 }

@@ -83,10 +83,10 @@ public final class LocalMysql implements AutoCloseable {
     return mariaDb ? "mariadb" : "mysql";
   }
 
-  /** Starts it again after {@link #stop}. */
-  public void start() {
+  /** Starts it again after {@link #stop}, with more options for this run. */
+  public void start(String... options) {
     process.start(
-        command,
+        Stream.concat(command.stream(), Stream.of(options)).toList(),
         () -> {
           try (Connection connection = connect("")) {
             return connection.isValid(0);
@@ -117,9 +117,10 @@ public final class LocalMysql implements AutoCloseable {
     return "%s://admin:%s@127.0.0.1:%d/%s".formatted(type(), password, process.port, database);
   }
 
+  /** The server's default may limit what a SELECT gives, and so hide a difference. */
   public Connection connect(String database) throws SQLException {
     return DriverManager.getConnection(
-        "jdbc:mariadb://127.0.0.1:%d/%s?allowPublicKeyRetrieval=true&allowMultiQueries=true"
+        "jdbc:mariadb://127.0.0.1:%d/%s?allowPublicKeyRetrieval=true&allowMultiQueries=true&sessionVariables=sql_select_limit=18446744073709551615"
             .formatted(process.port, database),
         "admin",
         password);

@@ -6,6 +6,7 @@ import static java.util.stream.Collectors.joining;
 import dev.tailrace.builder.ColumnSpec;
 import dev.tailrace.builder.DataType;
 import dev.tailrace.builder.LogicalType;
+import dev.tailrace.builder.NativeType;
 import dev.tailrace.builder.RowWriter;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pgwire.Connections;
@@ -179,6 +180,14 @@ final class PostgresScan implements TableStore.Scan {
   }
 
   private static String expression(ColumnSpec column) {
+    NativeType original = column.nativeType();
+    if (LogicalType.of(column) == LogicalType.IPV6
+        && original != null
+        && original.engine().equals(NativeType.MYSQL)) {
+      // An inet does not keep its spelling, and MariaDB also writes :: for a single group of zeros.
+      return "case when host(%1$s) like '%%::%%' then host(%1$s) else regexp_replace(host(%1$s), '(^|:)0(:|$)', '::') end"
+          .formatted(Sql.name(column.name()));
+    }
     return LogicalType.of(column) == LogicalType.DURATION
         ? "(extract(epoch from " + Sql.name(column.name()) + ") * 1000000)::int8"
         : Sql.name(column.name());

@@ -44,15 +44,18 @@ final class Binlog {
   }
 
   private final Sessions sessions;
+  private final Dialect dialect;
   // By file. Only a restart, which ends our sessions, or a reset of the log can change them.
   private final Map<Integer, Long> created = new ConcurrentHashMap<>();
 
   Binlog(Sessions sessions) {
     this.sessions = sessions;
+    this.dialect = new Dialect(sessions);
   }
 
   void forget() {
     created.clear();
+    dialect.forget();
   }
 
   long server(Connection connection) throws SQLException {
@@ -143,9 +146,14 @@ final class Binlog {
     }
   }
 
+  /** For a stream, which must know of the XA transactions that were prepared before its start. */
+  Transactions transactions(BinlogPosition from, Transactions.Listener listener) {
+    return new Transactions(from, dialect, listener, () -> preparedAt(from));
+  }
+
   /** Reads a stretch of the log by itself. */
   Transactions scan(BinlogPosition from, Position until, Transactions.Listener listener) {
-    Transactions transactions = new Transactions(from, listener, Map::of);
+    Transactions transactions = new Transactions(from, dialect, listener, Map::of);
     if (!from.covers(until)) {
       try (BinlogConnection connection = BinlogConnection.from(sessions, from)) {
         while (!transactions.mark().covers(until)) {
@@ -160,7 +168,7 @@ final class Binlog {
    * The XA transactions that were prepared at a position, if that was in its file or the one
    * before.
    */
-  Map<String, Transactions.Prepared> preparedAt(BinlogPosition position) {
+  private Map<String, Transactions.Prepared> preparedAt(BinlogPosition position) {
     BinlogPosition start =
         extent().ends().stream()
             .filter(end -> end.file() >= position.file() - 1)

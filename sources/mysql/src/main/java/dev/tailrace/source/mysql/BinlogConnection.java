@@ -11,6 +11,7 @@ import com.github.shyiko.mysql.binlog.io.ByteArrayInputStream;
 import com.github.shyiko.mysql.binlog.network.DefaultSSLSocketFactory;
 import com.github.shyiko.mysql.binlog.network.SSLMode;
 import com.github.shyiko.mysql.binlog.network.ServerException;
+import com.github.shyiko.mysql.binlog.network.protocol.command.QueryCommand;
 import dev.tailrace.pipeline.contract.Fault;
 import java.io.EOFException;
 import java.io.IOException;
@@ -67,13 +68,23 @@ final class BinlogConnection implements AutoCloseable {
   private BinlogConnection(Sessions sessions, Consumer<BinaryLogClient> start) {
     MysqlUrl url = sessions.url();
     this.sessions = sessions;
-    client = new BinaryLogClient(url.host, url.port, url.user, sessions.password());
+    client =
+        new BinaryLogClient(url.host, url.port, url.user, sessions.password()) {
+          @Override
+          protected void setupConnection() throws IOException {
+            for (String sql : Sessions.SET_UP) {
+              channel.write(new QueryCommand(sql));
+              checkError(channel.read());
+            }
+            super.setupConnection();
+          }
+        };
     // The server cuts off an earlier replica with the same id.
     client.setServerId(ThreadLocalRandom.current().nextLong(1L << 30, 1L << 31));
     client.setKeepAlive(false);
     client.setHeartbeatInterval(HEARTBEAT_MILLIS);
     client.setConnectTimeout(Sessions.SILENCE_SECONDS * 1000L);
-    client.setNetWriteTimeout(Duration.ofDays(1).toSeconds());
+
     // From this level on, MariaDB marks where each transaction starts.
     client.setMariaDbSlaveCapability(4);
     client.setSSLMode(SSLMode.valueOf(url.tls.name()));

@@ -1,10 +1,8 @@
 package dev.tailrace.source.mysql;
 
-import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.tailrace.builder.Operation;
-import dev.tailrace.builder.Utf8;
 import dev.tailrace.pipeline.contract.Fault;
 import java.nio.ByteBuffer;
 import java.util.zip.CRC32;
@@ -29,9 +27,6 @@ final class BinlogEvent {
   static final int TAGGED_GTID = 42;
   static final int MARIADB_GTID = 162;
   static final int COMPRESSED_QUERY = 165;
-
-  /** A statement, and the database that was in use. */
-  record Query(String database, String sql) {}
 
   private BinlogEvent() {}
 
@@ -96,17 +91,6 @@ final class BinlogEvent {
     CRC32 crc = new CRC32();
     crc.update(event, 0, event.length - 4);
     return crc.getValue() == little(event, event.length - 4, 4);
-  }
-
-  static Query query(byte[] event, int end) {
-    int at = HEADER + (type(event) == LOAD_QUERY ? 26 : 13) + (int) little(event, HEADER + 11, 2);
-    int length = event[HEADER + 8] & 0xff;
-    int sql = at + length + 1;
-    // It is in the client's encoding, which is one of these two wherever names are not ASCII.
-    return new Query(
-        new String(event, at, length, UTF_8),
-        new String(event, sql, end - sql, Utf8.isValid(event, sql, end - sql) ? UTF_8 : ISO_8859_1)
-            .strip());
   }
 
   static long little(byte[] bytes, int at, int length) {

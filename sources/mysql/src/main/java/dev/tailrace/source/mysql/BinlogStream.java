@@ -18,6 +18,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Queue;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /** Follows the binary log for some tables. */
@@ -63,7 +64,7 @@ final class BinlogStream implements ChangeStream, Transactions.Listener {
 
   private final Catalog catalog;
   private final Inlet inlet;
-  private final boolean foldsCase;
+  private final Reach reach;
   private final Map<TableId, Followed> tables = new HashMap<>();
   private final Map<Long, Followed> byNumber = new HashMap<>();
   private final Queue<Rejection> rejections = new ArrayDeque<>();
@@ -80,13 +81,13 @@ final class BinlogStream implements ChangeStream, Transactions.Listener {
       Inlet inlet) {
     this.catalog = catalog;
     this.inlet = inlet;
-    this.foldsCase = sessions.foldsCase();
-    Map<TableId, PastShapes> past = PastShapes.of(follows, binlog, foldsCase);
+    this.reach = new Reach(sessions, binlog);
+    Map<TableId, PastShapes> past = PastShapes.of(follows, binlog);
     follows.forEach(
         follow ->
             tables.put(
                 follow.shape().table(), new Followed(follow, past.get(follow.shape().table()))));
-    this.transactions = new Transactions(from, this, () -> binlog.preparedAt(from));
+    this.transactions = binlog.transactions(from, this);
     this.connection = BinlogConnection.from(sessions, from);
   }
 
@@ -163,11 +164,40 @@ final class BinlogStream implements ChangeStream, Transactions.Listener {
   }
 
   @Override
-  public void statement(BinlogEvent.Query query, Commit commit) {
-    LoggedStatement statement = new LoggedStatement(query, foldsCase);
-    if (statement.defines()) {
+  public void statement(LoggedStatement statement, Commit commit) {
+    if (statement.defines() || statement.isGarbled()) {
       catalog.forget();
+      reach.defined(commit.position());
     }
+    if (statement.isGarbled()) {
+      unreadable("the binlog has a statement whose character set or quotes cannot be read", commit);
+      return;
+    }
+    applyToNamed(statement, commit);
+    if (statement.writes()) {
+      rejectReached(statement, commit);
+    }
+  }
+
+  private void rejectReached(LoggedStatement write, Commit commit) {
+    List<Followed> exposed = takers(commit).stream().filter(table -> !table.awaitsRows()).toList();
+    if (exposed.isEmpty()) {
+      return;
+    }
+    Optional<Predicate<TableId>> reached = reach.of(write, transactions.mark(), commit.position());
+    String why =
+        "a session logged a statement ("
+            + write.verb()
+            + ") in place of rows, and a trigger, a view or a function may have carried it to this table. Have that session use binlog_format = ROW"
+            + (reached.isPresent()
+                ? ""
+                : "; with SELECT, TRIGGER and SHOW VIEW on *.*, Tailrace can often tell which tables to spare");
+    exposed.stream()
+        .filter(table -> reached.map(test -> test.test(table.id)).orElse(true))
+        .forEach(table -> reject(table, commit, new Fault.Stale(why)));
+  }
+
+  private void applyToNamed(LoggedStatement statement, Commit commit) {
     for (Followed table : takers(commit)) {
       LoggedStatement.Effect effect = statement.on(table.id);
       try {

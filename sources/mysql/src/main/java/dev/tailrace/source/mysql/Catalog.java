@@ -53,6 +53,7 @@ final class Catalog {
   }
 
   private final Sessions sessions;
+  private final Replication replication;
   private final NamedTables named;
   private final boolean nullsZeroDates;
   // By digest, of every enum and set that this process has seen.
@@ -60,8 +61,9 @@ final class Catalog {
   private @Nullable Map<TableId, Table> known;
   private long readAt;
 
-  Catalog(Sessions sessions, NamedTables named, boolean nullsZeroDates) {
+  Catalog(Sessions sessions, Replication replication, NamedTables named, boolean nullsZeroDates) {
     this.sessions = sessions;
+    this.replication = replication;
     this.named = named;
     this.nullsZeroDates = nullsZeroDates;
   }
@@ -229,6 +231,9 @@ final class Catalog {
                 }
               });
         });
+    replication
+        .refusal(session)
+        .ifPresent(why -> tables.values().forEach(found -> found.refusal = why));
     tables
         .values()
         .removeIf(

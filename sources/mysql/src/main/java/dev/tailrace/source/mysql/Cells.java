@@ -23,6 +23,7 @@ import java.util.HexFormat;
 import java.util.List;
 import java.util.Locale;
 import java.util.UUID;
+import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
@@ -31,6 +32,8 @@ import org.jspecify.annotations.Nullable;
  * each is printed as the server would.
  */
 final class Cells {
+  private static final Pattern ZERO_GROUP = Pattern.compile("(^|:)0(:|$)");
+
   private static final long DAY_MICROS = 86_400_000_000L;
   private static final char[] LATIN1 = Encodings.latin1();
 
@@ -217,7 +220,12 @@ final class Cells {
       case UUID ->
           out.writeString(
               new UUID(BinlogEvent.big(whole, 0, 8), BinlogEvent.big(whole, 8, 8)).toString());
-      case INET4, INET6 -> out.writeString(Addresses.print(whole));
+      case INET4 -> out.writeString(Addresses.print(whole));
+      case INET6 -> {
+        // Unlike the standard, MariaDB also writes :: for a single group of zeros.
+        String text = Addresses.print(whole);
+        out.writeString(text.contains("::") ? text : ZERO_GROUP.matcher(text).replaceFirst("::"));
+      }
       default -> bytes(whole, 0, whole.length, out);
     }
   }

@@ -2,6 +2,7 @@ package dev.tailrace.source.mysql;
 
 import static java.util.stream.Collectors.toMap;
 
+import dev.tailrace.builder.TableId;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -18,6 +19,8 @@ final class ColumnTrail {
   private static final Pattern HARMLESS =
       Pattern.compile(
           "((ADD|DROP|RENAME|ALTER) (INDEX|KEY|UNIQUE|FULLTEXT|SPATIAL|FOREIGN|CHECK|CONSTRAINT)|ADD PARTITION|ALGORITHM|LOCK|AUTO_INCREMENT|COMMENT|ROW_FORMAT|(DIS|EN)ABLE KEYS)( .*)?|FORCE|ENGINE INNODB|");
+
+  private static final Pattern CASCADE = Pattern.compile(" ON (DELETE|UPDATE) (CASCADE|SET )");
   private static final Pattern NO_COLUMN =
       Pattern.compile("(ADD|DROP) (PRIMARY|PARTITION|PERIOD FOR|SYSTEM VERSIONING)( .*)?");
 
@@ -40,9 +43,15 @@ final class ColumnTrail {
   }
 
   private List<Life> columns;
+  private boolean cascaded;
 
   ColumnTrail(List<String> names) {
     columns = IntStream.range(0, names.size()).mapToObj(i -> new Life(i, names.get(i))).toList();
+  }
+
+  /** Whether it got a foreign key whose changes the binlog lacks, for however short a time. */
+  boolean hasCascaded() {
+    return cascaded;
   }
 
   List<Life> columns() {
@@ -53,7 +62,15 @@ final class ColumnTrail {
    * Returns false at a doubt, after following the names as far as it can. The clauses of one
    * statement know the columns by their names before it.
    */
-  boolean apply(List<List<String>> clauses, boolean conditional) {
+  boolean apply(LoggedStatement statement, TableId table) {
+    return statement
+            .clauses(table)
+            .map(clauses -> apply(clauses, statement.isConditional()))
+            .orElse(false)
+        && !statement.isUncertain();
+  }
+
+  private boolean apply(List<List<String>> clauses, boolean conditional) {
     Map<String, Life> before =
         columns.stream()
             .collect(toMap(column -> fold(column.name), column -> column, (one, other) -> one));
@@ -69,6 +86,7 @@ final class ColumnTrail {
                       token ->
                           token.equalsIgnoreCase("PRIMARY") || token.equalsIgnoreCase("PARTITION"))
               || words.startsWith("ADD PARTITION ");
+      cascaded |= CASCADE.matcher(words).find();
       if (HARMLESS.matcher(words).matches()) {
         continue;
       }
@@ -79,7 +97,7 @@ final class ColumnTrail {
         sure = false;
         continue;
       }
-      Life column = before.get(fold(LoggedStatement.unquoted(rest.get(0))));
+      Life column = before.get(fold(SqlText.unquoted(rest.get(0))));
       if (words.startsWith("ADD ")) {
         additions.add(rest);
       } else {
@@ -90,7 +108,7 @@ final class ColumnTrail {
       }
     }
     for (List<String> rest : additions) {
-      Life column = new Life(-1, LoggedStatement.unquoted(rest.get(0)));
+      Life column = new Life(-1, SqlText.unquoted(rest.get(0)));
       if (after.stream().noneMatch(other -> fold(other.name).equals(fold(column.name)))) {
         after.add(column);
         moves.put(column, rest);
@@ -116,13 +134,13 @@ final class ColumnTrail {
       return true;
     }
     if (words.startsWith("RENAME COLUMN ") && rest.size() == 3) {
-      column.name = LoggedStatement.unquoted(rest.get(2));
+      column.name = SqlText.unquoted(rest.get(2));
       return true;
     }
     if (!words.matches("(MODIFY|CHANGE) .*") || rest.size() < 2) {
       return false;
     }
-    column.name = words.startsWith("CHANGE ") ? LoggedStatement.unquoted(rest.get(1)) : column.name;
+    column.name = words.startsWith("CHANGE ") ? SqlText.unquoted(rest.get(1)) : column.name;
     column.redefinitions++;
     moves.put(column, rest);
     return true;
@@ -153,7 +171,7 @@ final class ColumnTrail {
               : others.stream()
                       .map(column -> fold(column.name))
                       .toList()
-                      .indexOf(fold(LoggedStatement.unquoted(rest.get(rest.size() - 1))))
+                      .indexOf(fold(SqlText.unquoted(rest.get(rest.size() - 1))))
                   + 1;
       if (!first && place == 0) {
         return false;

@@ -113,7 +113,7 @@ enum ColumnType {
 
   /**
    * Text comes in its own encoding, as in the log. A float by itself would print with only six
-   * digits.
+   * digits. CAST makes null of a value that is longer than max_allowed_packet.
    */
   String select(Definition.Attribute column) {
     String name = Sessions.name(column.name());
@@ -122,8 +122,9 @@ enum ColumnType {
       case FLOAT, DOUBLE -> name + " * 1e0";
       case DATE, DATETIME, TIMESTAMP, TIME, JSON -> "cast(" + name + " as char)";
       case CHAR, VARCHAR, TEXT ->
-          Encodings.isUtf8(column.charset()) ? name : "cast(" + name + " as binary)";
-      case BIT, GEOMETRY, VECTOR, UUID, INET4, INET6 -> "cast(" + name + " as binary)";
+          Encodings.isUtf8(column.charset()) ? name : "convert(" + name + " using binary)";
+      case GEOMETRY -> "convert(" + name + " using binary)";
+      case BIT, VECTOR, UUID, INET4, INET6 -> "cast(" + name + " as binary)";
       default -> name;
     };
   }

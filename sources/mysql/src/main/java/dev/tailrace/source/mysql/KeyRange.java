@@ -2,12 +2,14 @@ package dev.tailrace.source.mysql;
 
 import dev.tailrace.builder.Part;
 import dev.tailrace.builder.RowWriter;
+import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Range;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.UnfitValueException;
 import java.math.BigDecimal;
 import java.sql.ResultSet;
 import java.sql.SQLException;
+import java.sql.SQLWarning;
 import java.sql.Statement;
 import java.util.List;
 import java.util.UUID;
@@ -17,6 +19,7 @@ import org.jspecify.annotations.Nullable;
 /** The rows of a table that pass a test of their key. */
 record KeyRange(Shape shape, Part part, String condition) implements Range {
   private static final int FETCH_ROWS = 64;
+  private static final int TOO_LARGE_FOR_PACKET = 1301;
 
   @FunctionalInterface
   interface Reader {
@@ -56,6 +59,14 @@ record KeyRange(Shape shape, Part part, String condition) implements Range {
             });
       }
       out.endRow();
+    }
+    for (SQLWarning warning = row.getWarnings();
+        warning != null;
+        warning = warning.getNextWarning()) {
+      if (warning.getErrorCode() == TOO_LARGE_FOR_PACKET) {
+        throw new Fault.Unfit(
+            "the server gave null for a value that is longer than its max_allowed_packet. Raise that, and run `tailrace resume`.");
+      }
     }
   }
 

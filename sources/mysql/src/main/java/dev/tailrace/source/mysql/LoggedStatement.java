@@ -6,9 +6,9 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
 import java.util.Set;
-import java.util.regex.MatchResult;
 import java.util.regex.Pattern;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What a statement in the log does to a table's rows or columns. Whatever is not known to be
@@ -21,11 +21,18 @@ final class LoggedStatement {
     CHANGE
   }
 
-  private static final Pattern TOKEN =
-      Pattern.compile(
-          "(?s)/\\*M?!\\d*|/\\*.*?\\*/|(?:#|--\\s)[^\\n]*|'(?:[^'\\\\]++|\\\\.)*+'|`(?:[^`]++|``)*+`|\"(?:[^\"\\\\]++|\\\\.|\"\")*+\"|[\\w$\\P{ASCII}]++|[.,()]");
   private static final Set<String> HARMLESS =
-      Set.of("ANALYZE", "OPTIMIZE", "GRANT", "REVOKE", "FLUSH", "SAVEPOINT", "RELEASE", "SET");
+      Set.of("", "OPTIMIZE", "GRANT", "REVOKE", "FLUSH", "SAVEPOINT", "RELEASE", "SET");
+  // MariaDB's ANALYZE also runs the statement that follows it.
+  private static final Set<String> ANALYZED =
+      Set.of("TABLE", "TABLES", "LOCAL", "NO_WRITE_TO_BINLOG");
+  // After these, a dot stands for the database in use.
+  private static final Set<String> NO_DATABASE =
+      Set.of("TABLE", "TRUNCATE", "UPDATE", "INTO", "FROM", "JOIN", "TO", "RENAME", "EXISTS", ",");
+  private static final Pattern SYSTEM_WRITE =
+      Pattern.compile(
+          "(?:(?:INSERT|REPLACE) INTO @ (?:\\([^()]*\\) )?VALUES? \\([^()]*\\)|DELETE FROM @(?= WHERE |$)|UPDATE @ SET )[^()]*"
+              .replace("@", "`?MYSQL`? \\. `?\\w+`?"));
   private static final Set<String> OTHER_OBJECTS =
       Set.of(
           "VIEW",
@@ -50,31 +57,68 @@ final class LoggedStatement {
   private final String database;
   private final boolean foldsCase;
   private final boolean conditional;
-  // Names keep their quotes, so that none is taken for a keyword.
+  private final boolean garbled;
+  private final boolean uncertain;
+  private final @Nullable LoggedStatement asUtf8;
   private final List<String> tokens;
   private final List<String> words;
 
-  LoggedStatement(BinlogEvent.Query query, boolean foldsCase) {
+  /**
+   * @param asUtf8 another reading, if it differs: the server writes some statements itself, with
+   *     names in UTF-8 whatever the client's character set
+   */
+  LoggedStatement(
+      String database,
+      SqlText text,
+      @Nullable SqlText asUtf8,
+      boolean foldsCase,
+      boolean uncertain) {
+    List<String> given = text.tokens().stream().map(LoggedStatement::upper).toList();
     List<String> all =
-        TOKEN
-            .matcher(query.sql())
-            .results()
-            .map(MatchResult::group)
+        IntStream.range(0, given.size())
             .filter(
-                token ->
-                    "/#-'".indexOf(token.charAt(0)) < 0
-                        && !NOISE.contains(token.toUpperCase(Locale.ROOT)))
+                at -> !NOISE.contains(given.get(at)) || (at > 0 && given.get(at - 1).equals(".")))
+            .filter(
+                at ->
+                    at == 0
+                        || !given.get(at).equals(".")
+                        || !NO_DATABASE.contains(given.get(at - 1)))
+            .mapToObj(text.tokens()::get)
             .toList();
-    List<String> upper = all.stream().map(token -> token.toUpperCase(Locale.ROOT)).toList();
+    List<String> upper = all.stream().map(LoggedStatement::upper).toList();
     int start =
         (upper.size() > 1 && upper.subList(0, 2).equals(List.of("SET", "STATEMENT")))
             ? upper.indexOf("FOR") + 1
             : 0;
-    this.database = query.database();
+    this.database = database;
     this.foldsCase = foldsCase;
-    this.conditional = query.sql().toUpperCase(Locale.ROOT).contains("EXISTS");
+    this.conditional = given.contains("EXISTS");
+    this.garbled = text.garbled();
+    this.uncertain = uncertain;
+    this.asUtf8 =
+        (asUtf8 == null || asUtf8.garbled())
+            ? null
+            : new LoggedStatement(database, asUtf8, null, foldsCase, uncertain);
     this.tokens = all.subList(start, all.size());
     this.words = upper.subList(start, all.size());
+  }
+
+  private static String upper(String token) {
+    return token.toUpperCase(Locale.ROOT);
+  }
+
+  String database() {
+    return database;
+  }
+
+  /** Whether it may have been anything. */
+  boolean isGarbled() {
+    return garbled;
+  }
+
+  /** Whether it failed part of the way, or may have been meant for a temporary table. */
+  boolean isUncertain() {
+    return uncertain;
   }
 
   String verb() {
@@ -89,14 +133,105 @@ final class LoggedStatement {
     return at < words.size() ? words.get(at) : "";
   }
 
+  private boolean isHarmless() {
+    return HARMLESS.contains(verb()) || (verb().equals("ANALYZE") && ANALYZED.contains(word(1)));
+  }
+
+  /** By the names in it. What a {@link #writes write} does besides is for {@link Reach} to say. */
   Effect on(TableId table) {
-    if (HARMLESS.contains(verb())) {
+    if (garbled) {
+      return Effect.CHANGE;
+    }
+    Effect effect = asWritten(table);
+    return (effect == Effect.TRUNCATE && uncertain)
+            || (effect == Effect.NONE && asUtf8 != null && asUtf8.on(table) != Effect.NONE)
+        ? Effect.CHANGE
+        : effect;
+  }
+
+  private Effect asWritten(TableId table) {
+    if (isHarmless()) {
       return Effect.NONE;
     }
     if (verb().equals("TRUNCATE")) {
       return names(word(1).equals("TABLE") ? 2 : 1, table) ? Effect.TRUNCATE : Effect.NONE;
     }
     return (defines() ? redefines(table) : namesAnywhere(table)) ? Effect.CHANGE : Effect.NONE;
+  }
+
+  /**
+   * Whether it stands in the binlog in place of rows, and so may have run triggers or functions.
+   */
+  boolean writes() {
+    if (!defines()) {
+      return !isHarmless() && !verb().equals("TRUNCATE") && !verb().equals("REPAIR");
+    }
+    return verb().equals("CREATE")
+        && Set.of("TABLE", "TEMPORARY").contains(word(object()))
+        && IntStream.range(words.indexOf("TABLE") + 1, words.size())
+            .anyMatch(
+                at ->
+                    word(at).equals("SELECT")
+                        || word(at).equals("TABLE")
+                        || (word(at).equals("VALUES") && !word(at + 1).matches("LESS|IN")));
+  }
+
+  /** Such a table can have no trigger. RDS logs its heartbeats in this way. */
+  boolean writesOnlySystemTable() {
+    return SYSTEM_WRITE.matcher(String.join(" ", words)).matches();
+  }
+
+  /** Every word that may be a name, with spaces between them. */
+  String names() {
+    return String.join(" ", tokens) + (asUtf8 == null ? "" : " " + asUtf8.names());
+  }
+
+  /** Whether a trigger, a view or a routine may be gone, changed or under another name after it. */
+  boolean mayRemoveProgram() {
+    return garbled
+        || (defines()
+            && !Set.of("USER", "ROLE", "INDEX", "TEMPORARY", "EVENT").contains(word(object()))
+            && !keepsWhatIsThere()
+            && soleTarget().isEmpty());
+  }
+
+  /** Whether a table, even a temporary one, may be gone or under another name after it. */
+  boolean mayRemove(TableId table) {
+    return !keepsWhatIsThere() && (namesAnywhere(table) || asUtf8 != null);
+  }
+
+  /** The table that it empties or alters, if it touches no other and leaves it its name. */
+  Optional<TableId> soleTarget() {
+    if (verb().equals("TRUNCATE")) {
+      return tableAt(word(1).equals("TABLE") ? 2 : 1);
+    }
+    return (verb().equals("ALTER")
+            && word(object()).equals("TABLE")
+            && IntStream.range(object() + 1, words.size())
+                .noneMatch(
+                    at ->
+                        word(at).equals("TABLE")
+                            || (word(at).equals("RENAME")
+                                && !word(at + 1).matches("COLUMN|INDEX|KEY"))))
+        ? tableAt(object() + 1)
+        : Optional.empty();
+  }
+
+  /** The temporary table that it makes. */
+  Optional<TableId> temporaryTable() {
+    return (verb().equals("CREATE") && word(object()).equals("TEMPORARY"))
+        ? tableAt(object() + 2)
+        : Optional.empty();
+  }
+
+  private Optional<TableId> tableAt(int at) {
+    boolean qualified = word(at + 1).equals(".");
+    return word(qualified ? at + 2 : at).isEmpty()
+        ? Optional.empty()
+        : Optional.of(
+            new TableId(
+                qualified ? SqlText.unquoted(tokens.get(at)) : database,
+                SqlText.unquoted(tokens.get(qualified ? at + 2 : at))));
   }
 
   /**
@@ -127,29 +262,29 @@ final class LoggedStatement {
     return conditional;
   }
 
-  static String unquoted(String token) {
-    String quote = token.substring(0, 1);
-    return "`\"".contains(quote)
-        ? token.substring(1, token.length() - 1).replace(quote + quote, quote)
-        : token;
+  /** The place of the word that says what kind of thing is defined. */
+  private int object() {
+    return IntStream.range(0, words.size())
+        .filter(at -> OBJECTS.contains(word(at)) || OTHER_OBJECTS.contains(word(at)))
+        .findFirst()
+        .orElse(0);
+  }
+
+  private boolean keepsWhatIsThere() {
+    return verb().equals("CREATE") && !word(2).equals("REPLACE");
   }
 
   private boolean redefines(TableId table) {
-    int object =
-        IntStream.range(0, words.size())
-            .filter(at -> OBJECTS.contains(word(at)) || OTHER_OBJECTS.contains(word(at)))
-            .findFirst()
-            .orElse(0);
+    int object = object();
     if (OTHER_OBJECTS.contains(word(object))) {
       return word(object).equals("INDEX") && words.contains("`PRIMARY`") && namesAnywhere(table);
     }
-    boolean keepsWhatIsThere =
-        verb().equals("CREATE") && !words.subList(0, object).contains("REPLACE");
+
     if (word(object).equals("DATABASE") || word(object).equals("SCHEMA")) {
-      return !keepsWhatIsThere && !verb().equals("ALTER") && same(object + 1, table.schema());
+      return !keepsWhatIsThere() && !verb().equals("ALTER") && same(object + 1, table.schema());
     }
     if (verb().equals("CREATE")) {
-      return !keepsWhatIsThere && names(object + 1, table);
+      return !keepsWhatIsThere() && names(object + 1, table);
     }
     if (!verb().equals("ALTER")) {
       return namesAnywhere(table);
@@ -167,7 +302,7 @@ final class LoggedStatement {
     for (int at = from; at < words.size(); at++) {
       depth += word(at).equals("(") ? 1 : word(at).equals(")") ? -1 : 0;
       clauses.append(
-          depth > 0 ? "" : word(at).matches("[`\"](?!PRIMARY).*") ? "name " : word(at) + " ");
+          depth > 0 ? "" : word(at).matches("`(?!PRIMARY).*") ? "name " : word(at) + " ");
     }
     return !clauses.toString().matches(".*(PRIMARY|PARTITION).*")
         && Pattern.compile(" , ").splitAsStream(clauses).allMatch(INDEX_CLAUSES.asMatchPredicate());
@@ -185,7 +320,7 @@ final class LoggedStatement {
   }
 
   private boolean same(int at, String name) {
-    return at < tokens.size() && same(unquoted(tokens.get(at)), name);
+    return at < tokens.size() && same(SqlText.unquoted(tokens.get(at)), name);
   }
 
   private boolean same(String written, String name) {

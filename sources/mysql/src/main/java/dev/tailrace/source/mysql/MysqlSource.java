@@ -35,6 +35,7 @@ final class MysqlSource implements Source {
   private final Sessions sessions;
   private final Binlog binlog;
   private final NamedTables named;
+  private final Replication replication;
   private final Catalog catalog;
   private final Passages passages;
   private final GivingWay givingWay = new GivingWay();
@@ -48,8 +49,10 @@ final class MysqlSource implements Source {
     this.sessions = new Sessions(config.url(), config.passwordCommand(), parallelism + 4);
     this.binlog = new Binlog(sessions);
     this.named = new NamedTables(config.selection(), config.url().database(), planner);
+    this.replication = new Replication(sessions, context.stateDir());
     this.catalog =
-        new Catalog(sessions, named, config.zeroDates() == MysqlConfig.ZeroDates.NULLIFY);
+        new Catalog(
+            sessions, replication, named, config.zeroDates() == MysqlConfig.ZeroDates.NULLIFY);
     this.passages = new Passages(sessions, binlog, catalog);
   }
 
@@ -91,6 +94,14 @@ final class MysqlSource implements Source {
   @Override
   public Survey discover() {
     return catalog.survey();
+  }
+
+  @Override
+  public void logOnly(Survey survey) {
+    // A copy's own look may have found what this survey has not.
+    if (replication.acknowledge(survey.shapes().isEmpty())) {
+      catalog.forget();
+    }
   }
 
   @Override

@@ -49,16 +49,16 @@ final class Passages {
 
   private List<Logged> statements(BinlogPosition from, Position until) {
     if (!stretch.equals(List.of(from, until))) {
-      boolean foldsCase = sessions.foldsCase();
+
       List<Logged> found = new ArrayList<>();
       binlog.scan(
           from,
           until,
           new Transactions.Listener() {
             @Override
-            public void statement(BinlogEvent.Query query, Commit commit) {
-              LoggedStatement statement = new LoggedStatement(query, foldsCase);
-              if (statement.defines() && until.covers(commit.position())) {
+            public void statement(LoggedStatement statement, Commit commit) {
+              if ((statement.defines() || statement.isGarbled())
+                  && until.covers(commit.position())) {
                 found.add(new Logged(commit.position(), statement));
               }
             }
@@ -76,11 +76,7 @@ final class Passages {
     boolean sure = true;
     for (Logged each : statements(from, until)) {
       if (each.statement().on(later.table()) == LoggedStatement.Effect.CHANGE) {
-        sure &=
-            each.statement()
-                .clauses(later.table())
-                .map(clauses -> trail.apply(clauses, each.statement().isConditional()))
-                .orElse(false);
+        sure &= trail.apply(each.statement(), later.table());
         steps.put(each.position(), trail.columns());
       }
     }
@@ -88,7 +84,9 @@ final class Passages {
         trail.columns().stream()
             .collect(
                 toMap(column -> ColumnTrail.fold(column.name), column -> column.origin, Math::max));
-    return (sure ? prove(earlier, later, first, steps, trail.columns()) : Optional.<Passage>empty())
+    return ((sure && !trail.hasCascaded())
+            ? prove(earlier, later, first, steps, trail.columns())
+            : Optional.<Passage>empty())
         .or(
             () ->
                 Optional.of(

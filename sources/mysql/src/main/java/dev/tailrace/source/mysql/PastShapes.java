@@ -39,19 +39,18 @@ final class PastShapes {
   }
 
   /** Reads that stretch of the log once, for the statements. */
-  static Map<TableId, PastShapes> of(
-      List<Source.Follow> follows, Binlog binlog, boolean foldsCase) {
+  static Map<TableId, PastShapes> of(List<Source.Follow> follows, Binlog binlog) {
     List<Source.Follow> bridged = follows.stream().filter(follow -> follow.past() != null).toList();
     Map<TableId, PastShapes> tables =
         bridged.stream().collect(toMap(follow -> follow.shape().table(), PastShapes::new));
     Transactions.Listener listener =
         new Transactions.Listener() {
           @Override
-          public void statement(BinlogEvent.Query query, Commit commit) {
-            LoggedStatement statement = new LoggedStatement(query, foldsCase);
+          public void statement(LoggedStatement statement, Commit commit) {
             for (Source.Follow follow : bridged) {
               if (!follow.from().covers(commit.position())
                   && requireNonNull(follow.past()).until().covers(commit.position())
+                  && (statement.defines() || statement.isGarbled())
                   && statement.on(follow.shape().table()) == LoggedStatement.Effect.CHANGE) {
                 requireNonNull(tables.get(follow.shape().table()))
                     .add(commit.position(), statement, follow.shape().table());
@@ -75,11 +74,7 @@ final class PastShapes {
   }
 
   private void add(Position position, LoggedStatement statement, TableId table) {
-    if (steps.size() == changes.size()
-        && statement
-            .clauses(table)
-            .filter(clauses -> trail.apply(clauses, statement.isConditional()))
-            .isPresent()) {
+    if (steps.size() == changes.size() && trail.apply(statement, table)) {
       steps.add(
           trail.columns().stream()
               .map(column -> new Seen(column, column.name, column.redefinitions))

@@ -8,6 +8,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Stream;
 import org.apache.commons.lang3.time.DurationFormatUtils;
 
 /** The server's settings that decide whether its log has every change. */
@@ -54,6 +55,21 @@ final class Readiness {
   }
 
   static List<String> warnings(Connection session) throws SQLException {
+    return Stream.concat(retention(session).stream(), filters(session).stream()).toList();
+  }
+
+  /** The server filters rows by their table, but statements by the database that is in use. */
+  private static List<String> filters(Connection session) throws SQLException {
+    return Sql.query(session, Binlog.status(session), row -> row.getString(3) + row.getString(4))
+        .stream()
+        .filter(databases -> !databases.isEmpty())
+        .map(
+            databases ->
+                "binlog_do_db or binlog_ignore_db is set, so a TRUNCATE or an ALTER TABLE is not logged if its session has a database in use that they leave out. Only `verify` finds what that changes. Remove them from the option file, and restart the server.")
+        .toList();
+  }
+
+  private static List<String> retention(Connection session) throws SQLException {
     Map<String, String> settings = new HashMap<>();
     Sql.each(
         session,

@@ -64,7 +64,8 @@ record Rendering(String select, KeyRange.Reader reader) {
           text(
               "cast(" + name + " as char)",
               text -> kind == Kind.STRING ? text : withoutZeros(text));
-      case CHAR, VARCHAR, TEXT, JSON, ENUM, SET, UUID, INET4, INET6 ->
+      case CHAR, VARCHAR, TEXT -> text("convert(" + name + " using utf8mb4)", text -> text);
+      case JSON, ENUM, SET, UUID, INET4, INET6 ->
           text("cast(" + name + " as char character set utf8mb4)", text -> text);
       case BIT, BINARY, VARBINARY, BLOB, GEOMETRY, VECTOR ->
           new Rendering(

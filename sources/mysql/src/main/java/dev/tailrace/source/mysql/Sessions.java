@@ -11,6 +11,7 @@ import java.sql.Connection;
 import java.sql.DriverManager;
 import java.sql.SQLException;
 import java.time.Duration;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Properties;
@@ -21,11 +22,17 @@ final class Sessions implements AutoCloseable {
   static final int SILENCE_SECONDS = 40;
 
   /**
-   * The server's own settings must change neither how values print nor how long a copy may take. A
-   * short lock timeout keeps the application from queueing behind us.
+   * Neither the server's settings nor init_connect may change which rows come, how values print or
+   * how long a copy may take. A short lock timeout keeps the application from queueing behind us.
    */
-  private static final String SESSION =
-      "set names utf8mb4, time_zone = '+00:00', sql_mode = '', sql_select_limit = default, lock_wait_timeout = 1, innodb_lock_wait_timeout = 1, net_write_timeout = 86400, wait_timeout = 2000000 /*M! , max_statement_time = 0, idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0 */ /*!80000 , max_execution_time = 0, information_schema_stats_expiry = 0 */";
+  static final List<String> SET_UP =
+      List.of(
+          "rollback and no chain no release",
+          "set autocommit = 1",
+          "set names utf8mb4, sql_mode = '', time_zone = '+00:00', timestamp = default, lc_messages = 'en_US', completion_type = 'NO_CHAIN', sql_select_limit = 18446744073709551615, max_join_size = 18446744073709551615, sql_big_selects = 1, sql_safe_updates = 0, sql_auto_is_null = 0, sql_buffer_result = 0, sql_quote_show_create = 1, max_error_count = 64, max_sort_length = 1024, lock_wait_timeout = 1, innodb_lock_wait_timeout = 1, innodb_table_locks = 1, net_write_timeout = 86400, wait_timeout = 2000000"
+              + " /*M! , max_statement_time = 0, idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0, max_session_mem_used = 9223372036854775807, tmp_disk_table_size = 18446744073709551615, query_cache_type = 'OFF', skip_replication = 0 */ /*M!100601 , old_mode = 'UTF8_IS_UTF8MB3' */"
+              + " /*!80000 , max_execution_time = 0, information_schema_stats_expiry = 0 */ /*!80013 , use_secondary_engine = 'OFF' */ /*!80030 , show_gipk_in_create_table_and_information_schema = 1 */",
+          "set session transaction isolation level repeatable read, read write");
 
   private final MysqlUrl url;
   private final @Nullable PasswordCommand password;
@@ -75,6 +82,7 @@ final class Sessions implements AutoCloseable {
               case VERIFY_CA -> "verify-ca";
               case VERIFY_IDENTITY -> "verify-full";
             }));
+    properties.put("initSql", String.join(";", SET_UP));
     Optional.ofNullable(url.authority)
         .ifPresent(file -> properties.put("serverSslCert", file.toString()));
     return properties;
@@ -91,8 +99,7 @@ final class Sessions implements AutoCloseable {
       config.setJdbcUrl(jdbc());
       config.setDataSourceProperties(properties(tls));
       config.setCredentialsProvider(() -> Credentials.of(url.user, password()));
-      config.setConnectionInitSql(SESSION);
-      config.setTransactionIsolation("TRANSACTION_REPEATABLE_READ");
+
       config.setMaximumPoolSize(size);
       config.setMinimumIdle(0);
       config.setIdleTimeout(Duration.ofMinutes(1).toMillis());
@@ -106,8 +113,8 @@ final class Sessions implements AutoCloseable {
   }
 
   /**
-   * A session outside the pool, with the server's own settings. The driver has no mode that only
-   * prefers TLS, as the server's client does.
+   * A session outside the pool. The driver has no mode that only prefers TLS, as the server's
+   * client does.
    */
   Connection single() throws SQLException {
     try {
@@ -144,12 +151,6 @@ final class Sessions implements AutoCloseable {
     } catch (SQLException e) {
       throw fault(e);
     }
-  }
-
-  /** Whether the names of tables are the same in any letter case. */
-  boolean foldsCase() {
-    return with(
-        session -> Sql.one(session, "select @@lower_case_table_names", row -> row.getInt(1) != 0));
   }
 
   synchronized boolean isMariaDb() {

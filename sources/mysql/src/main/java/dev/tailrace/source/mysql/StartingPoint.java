@@ -30,14 +30,13 @@ final class StartingPoint {
   static BinlogPosition find(String typed, Set<TableId> tables, Sessions sessions, Binlog binlog) {
     BinlogPosition end = binlog.now();
     BinlogPosition start = find(typed, end, sessions, binlog);
-    boolean foldsCase = sessions.foldsCase();
+
     binlog.scan(
         start,
         end,
         new Transactions.Listener() {
           @Override
-          public void statement(BinlogEvent.Query query, Commit commit) {
-            LoggedStatement statement = new LoggedStatement(query, foldsCase);
+          public void statement(LoggedStatement statement, Commit commit) {
             for (TableId table : tables) {
               if (statement.on(table) == LoggedStatement.Effect.CHANGE) {
                 throw new Fault.Fatal(

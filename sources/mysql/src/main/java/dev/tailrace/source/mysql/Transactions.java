@@ -14,8 +14,7 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Cuts the events of the binary log into transactions, and keeps the position. It has no
- * connection.
+ * Cuts the events of the binary log into transactions, and keeps the position.
  *
  * <p>An XA transaction is logged when it is prepared, so its rows are held until it commits.
  */
@@ -26,7 +25,7 @@ final class Transactions {
     /** A table map, or rows that end at {@code end}. */
     default void rows(byte[] event, int end, Commit commit) {}
 
-    default void statement(BinlogEvent.Query query, Commit commit) {}
+    default void statement(LoggedStatement statement, Commit commit) {}
 
     /** Some of the transaction's rows so far were rolled back, and the log does not say which. */
     default void undone(Commit commit) {}
@@ -46,6 +45,8 @@ final class Transactions {
   }
 
   private final Listener listener;
+  private final Dialect dialect;
+  private final TemporaryTables temporary = new TemporaryTables();
   private final Supplier<Map<String, Prepared>> preparedEarlier;
   private final Map<String, Prepared> prepared = new HashMap<>();
   private BinlogPosition file;
@@ -61,10 +62,14 @@ final class Transactions {
 
   /** The supplier gives the XA transactions that were prepared, and not ended, before the start. */
   Transactions(
-      BinlogPosition from, Listener listener, Supplier<Map<String, Prepared>> preparedEarlier) {
+      BinlogPosition from,
+      Dialect dialect,
+      Listener listener,
+      Supplier<Map<String, Prepared>> preparedEarlier) {
     this.file = from;
     this.mark = from;
     this.offset = from.offset();
+    this.dialect = dialect;
     this.listener = listener;
     this.preparedEarlier = preparedEarlier;
   }
@@ -117,6 +122,7 @@ final class Transactions {
   }
 
   private void describe(byte[] event) {
+    temporary.forget();
     checksums = event[event.length - 5] == 1;
     if (file.created() != 0 && file.created() != BinlogEvent.seconds(event)) {
       throw new Fault.Transient(
@@ -142,7 +148,7 @@ final class Transactions {
     } else if (type == BinlogEvent.TABLE_MAP || BinlogEvent.hasRows(type)) {
       rows(event, end, open(event, start));
     } else if (type == BinlogEvent.QUERY || type == BinlogEvent.LOAD_QUERY) {
-      statement(BinlogEvent.query(event, end), open(event, start));
+      statement(new QueryEvent(event, end), open(event, start));
     } else if (type == BinlogEvent.XID) {
       end();
     } else if (type == BinlogEvent.XA_PREPARE) {
@@ -155,6 +161,9 @@ final class Transactions {
     } else if (type == BinlogEvent.INCIDENT
         || type == BinlogEvent.PAYLOAD
         || type == BinlogEvent.COMPRESSED_QUERY) {
+      if (preparing != null) {
+        preparing.whole = false;
+      }
       listener.unreadable(
           type == BinlogEvent.INCIDENT
               ? "the server noted that changes are missing from its log"
@@ -193,8 +202,8 @@ final class Transactions {
     }
   }
 
-  private void statement(BinlogEvent.Query query, Commit open) {
-    String sql = query.sql();
+  private void statement(QueryEvent query, Commit open) {
+    String sql = query.asUtf8();
     if (sql.equals("BEGIN")) {
       explicit = true;
     } else if (sql.equals("COMMIT")) {
@@ -216,10 +225,23 @@ final class Transactions {
       resolve(sql.split(" ", 3)[2], sql.startsWith("XA COMMIT "), open);
       end();
     } else {
-      listener.statement(query, open);
+      pass(query, open);
       if (!explicit) {
         end();
       }
+    }
+  }
+
+  private void pass(QueryEvent query, Commit open) {
+    LoggedStatement statement = dialect.read(query);
+    if (query.tentative || temporary.absorb(query, statement)) {
+      return;
+    }
+    if (preparing == null) {
+      listener.statement(statement, open);
+    } else if (statement.writes() || statement.isGarbled()) {
+      // A copy that started now would not see its rows.
+      preparing.whole = false;
     }
   }
 
@@ -238,7 +260,8 @@ final class Transactions {
     heldBytes -= held == null ? 0 : held.bytes;
     if (commits && (held == null || !held.whole)) {
       listener.unreadable(
-          "an XA transaction was too large to hold, or was prepared too long ago", open);
+          "an XA transaction was too large to hold, was prepared too long ago, or was not logged as rows",
+          open);
     } else if (commits) {
       requireNonNull(held).events.forEach(event -> listener.rows(event, event.length, open));
     }

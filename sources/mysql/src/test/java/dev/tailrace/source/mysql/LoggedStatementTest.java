@@ -3,6 +3,7 @@ package dev.tailrace.source.mysql;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tailrace.builder.TableId;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
@@ -15,6 +16,9 @@ class LoggedStatementTest {
 """
 TRUNCATE | truncate t
 TRUNCATE | /* why */ SET STATEMENT max_statement_time=1 FOR TRUNCATE TABLE `shop`.`t`
+TRUNCATE | truncate table .t
+CHANGE   | update a set v = 'never closed
+CHANGE   | set statement sql_mode = '' for update a set v = '\\\\'
 NONE     | truncate T
 NONE     | truncate other.t
 CHANGE   | alter table t add w int
@@ -43,9 +47,49 @@ NONE     | insert into a values ('t', 'it\\'s t')
 NONE     | grant select on t to someone
 """)
   void onlyWhatCanChangeATableCountsAsAChange(LoggedStatement.Effect effect, String sql) {
+    assertThat(read(sql).on(new TableId("shop", "t"))).isEqualTo(effect);
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      quoteCharacter = '~',
+      textBlock =
+"""
+true  | false | SELECT `far`.`f`()
+true  | false | analyze update a set v = 1
+true  | false | create temporary table a select f()
+true  | false | create table a as values (f())
+true  | true  | INSERT INTO mysql.rds_heartbeat2(id, value) values (1,5) ON DUPLICATE KEY UPDATE value = 5
+true  | true  | DELETE FROM mysql.rds_sysinfo where name = 'innodb_txn_key'
+true  | false | insert into mysql.a values (f())
+true  | false | update mysql.a, b set v = 1
+true  | false | delete from mysql.a, b using mysql.a join b
+false | false | analyze table a
+false | false | create table a (id int) partition by range (id) (partition p values less than (5))
+false | false | create view v as select f()
+false | false | # Dummy event
+""")
+  void aWriteMayRunProgramsUnlessItIsAPlainOneToASystemTable(
+      boolean writes, boolean system, String sql) {
+    assertThat(read(sql).writes()).isEqualTo(writes);
+    assertThat(read(sql).writesOnlySystemTable()).isEqualTo(system);
+  }
+
+  @Test
+  void namesThatTheServerWroteInUtf8CountWhateverTheClientsCharacterSet() {
     assertThat(
-            new LoggedStatement(new BinlogEvent.Query("shop", sql), false)
-                .on(new TableId("shop", "t")))
-        .isEqualTo(effect);
+            new LoggedStatement(
+                    "shop",
+                    SqlText.of("DROP TABLE `bÃ¼cher`", 0),
+                    SqlText.of("DROP TABLE `bücher`", 0),
+                    false,
+                    false)
+                .on(new TableId("shop", "bücher")))
+        .isEqualTo(LoggedStatement.Effect.CHANGE);
+  }
+
+  private static LoggedStatement read(String sql) {
+    return new LoggedStatement("shop", SqlText.of(sql, 0), null, false, false);
   }
 }
