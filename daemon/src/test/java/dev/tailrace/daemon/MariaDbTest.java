@@ -389,4 +389,29 @@ class MariaDbTest extends BinlogTest {
     assertThat(rows("t")).containsExactly("1");
     assertThat(rig.cli("check").out()).contains("TRUNCATE", "binlog_do_db");
   }
+
+  @Test
+  void noSettingOfTheServerCutsAPolledQueryShort() throws SQLException {
+    useOwnServer();
+    sql(
+        "create table t (id int primary key, c char(5)) with system versioning",
+        "insert into t select seq, 'ab' from seq_1_to_3",
+        "create table wide (id int primary key)",
+        "insert into wide values (1)",
+        "create user reader",
+        "grant select on *.* to reader",
+        "set global init_connect = 'set system_versioning_asof = \"2001-01-01\", character_set_results = utf16, max_error_count = 0'",
+        "set global sql_select_limit = 1, global max_join_size = 1, global sql_mode = 'PAD_CHAR_TO_FULL_LENGTH', global group_concat_max_len = 4, global max_recursive_iterations = 1, global tx_isolation = 'READ-UNCOMMITTED', global max_allowed_packet = 16384");
+    rig.configureSource(
+        "{type: query, url: 'jdbc:mariadb://127.0.0.1:%d/%s', user: reader, queries: {t: {}, joined: {sql: 'select group_concat(c) c from t'}, counted: {sql: 'with recursive r(n) as (select 1 union all select n + 1 from r where n < 4) select n from r'}, wide: {sql: 'select repeat(id, 20000) v from wide'}}}"
+            .formatted(server().port(), db.name()),
+        "");
+    try (Connection writer = server().connect(db.name())) {
+      Sql.execute(writer, "start transaction; insert into t values (4, 'undid')");
+      assertThat(rig.pauseOf("wide")).contains("max_allowed_packet");
+    }
+    assertThat(rig.plainRows("public", "t")).containsExactly("1 ab", "2 ab", "3 ab");
+    assertThat(rig.plainRows("public", "joined")).containsExactly("ab,ab,ab");
+    assertThat(rig.plainRows("public", "counted")).containsExactly("1", "2", "3", "4");
+  }
 }

@@ -9,6 +9,7 @@ import java.sql.DriverManager;
 import java.sql.SQLException;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
 class QueryTest extends RigTest {
@@ -135,5 +136,26 @@ class QueryTest extends RigTest {
     assertThat(rig.cli("verify").out()).contains("1 extra", "extra: id=1");
     assertThat(rig.verify("--repair").passes()).isTrue();
     assertThat(ids()).containsExactly("2", "3");
+  }
+
+  @Test
+  void noSettingOfTheDatabaseCutsAResultOrChangesHowItPrints() {
+    db.execute(
+        "create table t (id int primary key, f float8, i interval, y bytea[], words tsvector)",
+        "insert into t select n, 0.1234567890123456, '-1 day 2 hours', array['\\x00ff'::bytea], 'word' from generate_series(1, 2000) n",
+        "create index on t using gin (words)");
+    Stream.of(
+            "extra_float_digits = -10",
+            "intervalstyle = sql_standard",
+            "bytea_output = escape",
+            "gin_fuzzy_search_limit = 10",
+            "enable_seqscan = off",
+            "datestyle = 'German'")
+        .forEach(setting -> db.execute("alter database " + db.name() + " set " + setting));
+    configure("t: {sql: \"select f, i, y from t where words @@ 'word'\"}");
+    rig.ok(rig.tryOnce());
+    assertThat(rig.plainRows("public", "t"))
+        .hasSize(2000)
+        .containsOnly("0.1234567890123456 -1 days +02:00:00 {\"\\\\x00ff\"}");
   }
 }

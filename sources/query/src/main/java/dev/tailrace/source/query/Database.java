@@ -52,13 +52,7 @@ final class Database implements AutoCloseable {
     settings.setJdbcUrl(url);
     settings.setUsername(config.user());
     settings.setPassword(config.password());
-    // Their drivers would otherwise round floats, or print a value in another way once a query has
-    // run often.
-    if (url.matches("jdbc:(mariadb|mysql):.*")) {
-      settings.addDataSourceProperty("useServerPrepStmts", "true");
-    } else if (url.startsWith("jdbc:postgresql:")) {
-      settings.addDataSourceProperty("prepareThreshold", "0");
-    }
+    SessionSettings.apply(url, settings);
     // Some drivers read a result a piece at a time only inside a transaction.
     settings.setAutoCommit(false);
     settings.setMaximumPoolSize(context.parallelism() + 2);

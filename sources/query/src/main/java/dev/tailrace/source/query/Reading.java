@@ -58,6 +58,9 @@ final class Reading implements AutoCloseable {
   @Nullable List<@Nullable Object> next() {
     try {
       ended = !rows.next();
+      if (ended) {
+        SessionSettings.requireWhole(rows);
+      }
     } catch (SQLException e) {
       throw database.fault(e);
     }
