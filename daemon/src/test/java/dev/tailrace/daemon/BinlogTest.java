@@ -412,7 +412,8 @@ abstract class BinlogTest extends RigTest {
     assertThat(rig.plainRows(db.name(), "t"))
         .containsExactly("null 1", "null 2", "null 3", "private 4");
     sql("alter table t drop ssn, rename column w to ssn");
-    assertThat(rig.pauseOf("t")).contains("hidden column");
+    rig.ok(rig.tryOnce());
+    assertThat(rig.plainRows(db.name(), "t")).containsExactly("1", "2", "3", "4");
   }
 
   @Test
@@ -423,8 +424,8 @@ abstract class BinlogTest extends RigTest {
     configure("", "tables: {t: {columns: {v: {drop: true}}}}");
     rig.ok(rig.tryOnce());
     sql("alter table t rename column v to w, rename column w to v, modify id bigint");
-    assertThat(rig.pauseOf("t")).contains("hidden column \"v\" is now \"w\"");
-    assertThat(rig.plainRows(db.name(), "t")).containsExactly("1 public");
+    rig.ok(rig.tryOnce());
+    assertThat(rig.plainRows(db.name(), "t")).containsExactly("1");
   }
 
   @Test

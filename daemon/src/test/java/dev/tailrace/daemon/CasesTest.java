@@ -18,11 +18,15 @@ class CasesTest extends EverySinkTest {
     return Cases.all();
   }
 
-  /** Unless {@code tailrace.all} is set, every fourth. */
+  /** Unless {@code tailrace.all} is set, every fourth, and those that have given a wrong mirror. */
   static Stream<String> casesWithADaemon() throws IOException {
     List<String> all = Cases.all();
     return all.stream()
-        .filter(name -> Boolean.getBoolean("tailrace.all") || all.indexOf(name) % 4 == 0);
+        .filter(
+            name ->
+                Boolean.getBoolean("tailrace.all")
+                    || name.startsWith("wrong-")
+                    || all.indexOf(name) % 4 == 0);
   }
 
   @ParameterizedTest

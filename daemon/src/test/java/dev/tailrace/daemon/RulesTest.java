@@ -236,7 +236,10 @@ class RulesTest extends EverySinkTest {
         "update t set visible = 'v'");
     run("t");
     assertThat(replica("t")).containsExactly("{\"id\": 1, \"visible\": \"v\"}");
-    assertThat(rig.status().held()).containsExactly(new Status.Held("public.t", "note"));
+    assertThat(rig.status().held())
+        .containsExactly(
+            new Status.Held(
+                "public.t", "note", "it may have the values of the hidden column \"secret\""));
     assertNothingPrivate("t");
   }
 

@@ -116,8 +116,13 @@ class SchemaChangesTest extends EverySinkTest {
     for (String[] change :
         new String[][] {
           {
-            "create table apr partition of eu for values from ('2026-04-01', 0) to (maxvalue, maxvalue); insert into t values ('eu', '2026-04-02', 1, 'logged')",
+            "create table apr partition of eu for values from ('2026-04-01', 0) to ('2026-05-01', 0); commit; insert into t values ('eu', '2026-04-02', 1, 'logged')",
             "%",
+            "a partition was added"
+          },
+          {
+            "create table may partition of eu for values from ('2026-05-01', 0) to (maxvalue, maxvalue); insert into t values ('eu', '2026-05-02', 1, 'perhaps truncated')",
+            "jan|feb|us|apr",
             "a partition was added"
           },
           {

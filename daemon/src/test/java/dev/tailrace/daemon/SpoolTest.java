@@ -38,9 +38,9 @@ class SpoolTest extends RigTest {
     rig.configure("log_budget: 2MB", more);
   }
 
-  private long slot(String expression) {
+  private static long slot(Rig rig, String expression) {
     return Long.parseLong(
-        db.value(
+        rig.db.value(
             "select "
                 + expression
                 + " from pg_replication_slots where slot_name = '"
@@ -49,7 +49,7 @@ class SpoolTest extends RigTest {
   }
 
   private long held() {
-    return slot("pg_current_wal_lsn() - restart_lsn");
+    return slot(rig, "pg_current_wal_lsn() - restart_lsn");
   }
 
   /** Writes about a twentieth of the budget. */
@@ -70,11 +70,12 @@ class SpoolTest extends RigTest {
   }
 
   /** Writes a budget of log that is for no table, and waits for the slot to pass its start. */
-  private void moveTheSlotOn() {
-    long start = Rig.lsn(db.value("select pg_current_wal_lsn()"));
-    db.execute("select pg_logical_emit_message(true, 'test', repeat('x', " + BUDGET + "))");
+  static void moveTheSlotOn(Rig rig) {
+    long start = Rig.lsn(rig.db.value("select pg_current_wal_lsn()"));
+    rig.db.execute("select pg_logical_emit_message(true, 'test', repeat('x', " + BUDGET + "))");
     rig.eventually(
-        () -> assertThat(slot("confirmed_flush_lsn - '0/0'")).isGreaterThan(start + BUDGET / 2));
+        () ->
+            assertThat(slot(rig, "confirmed_flush_lsn - '0/0'")).isGreaterThan(start + BUDGET / 2));
   }
 
   private void writeTwoBudgets() {
@@ -188,7 +189,7 @@ class SpoolTest extends RigTest {
     rig.ok(rig.cli("pause", "t"));
     writeWithinBudget(1);
     db.execute("drop table t");
-    moveTheSlotOn();
+    moveTheSlotOn(rig);
     rig.ok(rig.cli("resume", "t", "--sink", "archive"));
     rig.eventually(() -> assertThat(archived().state()).isEqualTo(TableState.GONE));
     assertArchivedEachOnce();
@@ -214,7 +215,7 @@ class SpoolTest extends RigTest {
       Sql.execute(session, "drop table t");
       session.commit();
     }
-    moveTheSlotOn();
+    moveTheSlotOn(rig);
     rig.ok(rig.cli("resume", "t", "--sink", "archive"));
     rig.eventually(() -> assertThat(archived().state()).isEqualTo(TableState.GONE));
     assertThat(archived().reason()).contains("its changelog is complete");
@@ -227,7 +228,7 @@ class SpoolTest extends RigTest {
     startPaused();
     writeWithinBudget(1);
     db.execute("alter table t drop constraint t_pkey");
-    moveTheSlotOn();
+    moveTheSlotOn(rig);
     db.execute("update t set v = 'the application goes on'");
     rig.ok(rig.cli("resume", "t", "--sink", "archive"));
     rig.eventually(() -> assertThat(archived().reason()).contains("has a gap", "replica identity"));
@@ -299,9 +300,9 @@ class SpoolTest extends RigTest {
     startPaused();
     writeWithinBudget(1);
     db.execute("alter table t rename to away");
-    moveTheSlotOn();
+    moveTheSlotOn(rig);
     db.execute("insert into away values (3, 'under another name')");
-    moveTheSlotOn();
+    moveTheSlotOn(rig);
     db.execute("alter table away rename to t");
     rig.eventually(() -> assertThat(archived().reason()).contains("has a gap"));
     rig.ok(rig.cli("resume", "t", "--sink", "lake"));
@@ -420,7 +421,7 @@ class SpoolTest extends RigTest {
     rig.ok(rig.cli("pause", "t"));
     writeTwoBudgets();
     assertThat(rig.tryOnce().out()).contains("The spool holds");
-    assertThat(slot("pg_current_wal_lsn() - confirmed_flush_lsn")).isLessThan(BUDGET / 4);
+    assertThat(slot(rig, "pg_current_wal_lsn() - confirmed_flush_lsn")).isLessThan(BUDGET / 4);
     assertThat(rig.ok(rig.cli("reattach")).out()).contains("nothing was changed");
     assertThat(spool()).exists();
     rig.ok(rig.cli("remove"));

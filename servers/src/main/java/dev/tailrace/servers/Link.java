@@ -1,5 +1,7 @@
 package dev.tailrace.servers;
 
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
@@ -8,7 +10,9 @@ import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.UnaryOperator;
 import org.apache.commons.io.IOUtils;
+import org.jspecify.annotations.Nullable;
 
 /** A proxy before a server on loopback, which can be cut, fall silent, or lead to another. */
 public final class Link implements AutoCloseable {
@@ -20,6 +24,7 @@ public final class Link implements AutoCloseable {
   private int serverPort;
   private boolean cut;
   private volatile boolean frozen;
+  private volatile @Nullable UnaryOperator<String> rewriting;
 
   public Link(int serverPort) throws IOException {
     this.serverPort = serverPort;
@@ -53,6 +58,11 @@ public final class Link implements AutoCloseable {
 
   public void thaw() {
     frozen = false;
+  }
+
+  /** From now on it changes what clients send, as a proxy that rewrites queries does. */
+  public void rewrite(String text, String ofSameLength) {
+    rewriting = sent -> sent.replace(text, ofSameLength);
   }
 
   /** Closes the open connections, and each new one until {@link #leadTo}. */
@@ -100,6 +110,12 @@ public final class Link implements AutoCloseable {
       for (int count; (count = from.getInputStream().read(bytes)) >= 0; ) {
         while (frozen && !from.isClosed()) {
           LockSupport.parkNanos(20_000_000);
+        }
+        UnaryOperator<String> change = clients.containsKey(to) ? rewriting : null;
+        if (change != null) {
+          byte[] changed =
+              change.apply(new String(bytes, 0, count, ISO_8859_1)).getBytes(ISO_8859_1);
+          System.arraycopy(changed, 0, bytes, 0, count);
         }
         if (!silent.contains(from)) {
           to.getOutputStream().write(bytes, 0, count);

@@ -137,7 +137,7 @@ final class StatusText {
   }
 
   static void printHeld(Status status, PrintWriter out) {
-    status.held().forEach(held -> out.println(plain(held + " is new, and is held back.")));
+    status.held().forEach(held -> out.println(plain(held.notice())));
     if (!status.held().isEmpty()) {
       out.println(
           "To let one through, give it a rule in the config, or run: tailrace accept FILE TABLE [--column COLUMN]");

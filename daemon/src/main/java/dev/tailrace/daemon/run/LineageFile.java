@@ -16,7 +16,9 @@ import java.nio.file.Path;
  * replaced.
  */
 record LineageFile(int version, Lineage lineage) {
-  private static final int VERSION = 1;
+  private static final int VERSION = 2;
+  // It lacks only what may be absent.
+  private static final int FIRST_VERSION = 1;
 
   /** A planner that starts from the file, and keeps it up to date. */
   static Planner planner(Rules rules, Path stateDir) {
@@ -24,7 +26,8 @@ record LineageFile(int version, Lineage lineage) {
     Planner planner = new Planner(rules, lineage -> write(file, lineage));
     try {
       if (Files.exists(file)) {
-        planner.restore(Json.read(Files.readString(file), VERSION, LineageFile.class).lineage());
+        planner.restore(
+            Json.read(Files.readString(file), FIRST_VERSION, VERSION, LineageFile.class).lineage());
       }
     } catch (IOException e) {
       throw new UncheckedIOException(e);

@@ -110,6 +110,7 @@ class PgOutputFuzzTest extends FuzzTarget {
               null,
               inlet,
               null,
+              new NewPartitions(null),
               transaction -> {});
       for (byte[] message : messages) {
         // With no large cell, the way of an oversized message must change nothing.

@@ -76,9 +76,11 @@ public record Rules(
   }
 
   public boolean holdsNewTables() {
-    return newTables == null
-        ? tables.stream().anyMatch(OfTables::hides)
-        : newTables == Admission.HOLD;
+    return newTables == null ? hides() : newTables == Admission.HOLD;
+  }
+
+  public boolean hides() {
+    return tables.stream().anyMatch(OfTables::hides);
   }
 
   /** Whether anything is kept from the sinks, now or when it appears. */

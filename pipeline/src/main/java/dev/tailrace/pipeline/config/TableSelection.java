@@ -54,6 +54,11 @@ public record TableSelection(@Nullable List<TablePattern> tables, List<TablePatt
     return select(List.of(table), defaultSchema).contains(table);
   }
 
+  public boolean excludes(TableId table, String defaultSchema) {
+    return exclude.stream()
+        .anyMatch(pattern -> !pattern.select(List.of(table), defaultSchema).isEmpty());
+  }
+
   /** Whether the config has the table's very name, and not just a pattern for it. */
   public boolean names(TableId table, String defaultSchema) {
     return tables != null

@@ -11,7 +11,7 @@ import org.jspecify.annotations.Nullable;
  * each table, so it has digests in place of the secret and of the filters' values.
  *
  * @param outputs one for each column that the sinks get
- * @param held the columns that are left out only because they are new
+ * @param held the columns that are left out only until they are accepted
  */
 public record Mapping(
     TableSchema input,

@@ -27,6 +27,14 @@ public interface Passage {
     return Optional.empty();
   }
 
+  /**
+   * Whether the two shapes tell of all {@link #stale} rows. If only the log did, one who reads the
+   * spool in its place would not hear of them.
+   */
+  default boolean isInCatalog() {
+    return true;
+  }
+
   /** What may have taken rows out of the {@link #stale} ones. */
   default Set<Past.Cause> removals() {
     return Set.of();

@@ -65,6 +65,11 @@ public record Shape(
     return mapping == null || mapping.outputs().contains(new Mapping.Output(column, null));
   }
 
+  /** Whether a column of the input waits to be accepted. */
+  public boolean holds(int column) {
+    return mapping != null && mapping.held().contains(column);
+  }
+
   /** Which columns of the input the sinks get, in order. */
   public List<Mapping.Output> outputs() {
     return mapping != null

@@ -4,6 +4,7 @@ import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.Commit;
 import dev.tailrace.builder.TableId;
 import java.util.List;
+import java.util.OptionalLong;
 
 /**
  * One state of some tables, which belongs to a known position. Its ranges can be read until it is
@@ -35,6 +36,16 @@ public interface Snapshot extends AutoCloseable {
    */
   default Range byKeys(Shape shape, Batch keys) {
     throw new UnsupportedOperationException();
+  }
+
+  /**
+   * All rows of a table, whatever its filters, by a query that has nothing of its ranges'. The
+   * count holds only if the table then still has its shape. None if the source cannot tell.
+   *
+   * @param about how many are expected, for a time-out
+   */
+  default OptionalLong count(Shape shape, long about) {
+    return OptionalLong.empty();
   }
 
   @Override

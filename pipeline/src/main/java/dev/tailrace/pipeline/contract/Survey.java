@@ -5,7 +5,6 @@ import dev.tailrace.pipeline.config.TablePattern;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
 import java.util.SortedSet;
 import java.util.TreeMap;
 import java.util.TreeSet;
@@ -18,7 +17,7 @@ import org.jspecify.annotations.Nullable;
  * @param refused tables that the source cannot serve
  * @param unfit tables that the rules do not fit, each with the cause and the fix; the source goes
  *     on logging them
- * @param held tables that are new, and wait to be accepted
+ * @param held tables that wait to be accepted, each with the cause
  * @param notices things that the user should hear once, such as a view that a pattern skipped
  * @param missing tables that the config names and the source lacks
  */
@@ -26,7 +25,7 @@ public record Survey(
     Map<TableId, Shape> shapes,
     Map<TableId, Refused> refused,
     Map<TableId, String> unfit,
-    Set<TableId> held,
+    Map<TableId, String> held,
     List<String> notices,
     List<Missing> missing) {
   /**
@@ -57,7 +56,7 @@ public record Survey(
         new TreeMap<>(),
         new TreeMap<>(),
         new TreeMap<>(),
-        new TreeSet<>(),
+        new TreeMap<>(),
         new ArrayList<>(),
         new ArrayList<>());
   }

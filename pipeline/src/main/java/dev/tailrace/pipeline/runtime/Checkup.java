@@ -134,12 +134,11 @@ public final class Checkup {
     survey.notices().stream()
         .filter(notice -> !findings.contains(Finding.problem(notice)))
         .forEach(notice -> findings.add(Finding.warning(notice)));
-    survey
-        .held()
-        .forEach(
-            table ->
-                findings.add(
-                    Finding.warning(table + " is new, and is held back until `tailrace accept`.")));
+    planner.held().stream()
+        .filter(
+            held ->
+                survey.held().containsKey(held.table()) || survey.tables().contains(held.table()))
+        .forEach(held -> findings.add(Finding.warning(Status.Held.of(held).notice())));
     SortedMap<TableId, Long> bytes = new TreeMap<>();
     survey
         .tables()
@@ -164,7 +163,7 @@ public final class Checkup {
     }
     Optional<Source.Log> log = (running || positions.isEmpty()) ? Optional.empty() : source.log();
     Set<TableId> known = survey.tables();
-    known.addAll(survey.held());
+    known.addAll(survey.held().keySet());
     known.addAll(mirrored);
     for (Destination sink : records.keySet()) {
       sink.misspelt(known, source.defaultSchema(), !requireNonNull(records.get(sink)).isEmpty())

@@ -14,7 +14,6 @@ import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Slice;
 import dev.tailrace.pipeline.state.Mirror;
 import dev.tailrace.pipeline.state.Mirrors;
-import dev.tailrace.pipeline.state.TableLifecycle;
 import dev.tailrace.pipeline.transform.ShapeChange;
 import java.util.HashMap;
 import java.util.List;
@@ -86,7 +85,11 @@ final class Evolutions {
               .isAlike(stretch.later(), requireNonNull(mirrors.surveyed(mirror.table())))) {
         boolean tried = stretch.later().equals(refuted.remove(mirror));
         decide(
-            mirror, stretch, requireNonNull(passages.get(stretch)).filter(passage -> !tried), now);
+            mirror,
+            stretch,
+            requireNonNull(passages.get(stretch))
+                .filter(passage -> !tried || !passage.isInCatalog()),
+            now);
       }
     }
   }
@@ -107,17 +110,6 @@ final class Evolutions {
   }
 
   private void decide(Mirror mirror, Stretch stretch, Optional<Passage> found, Position now) {
-    Optional<String> uncovered =
-        found.flatMap(
-            passage -> ShapeChange.uncovered(stretch.earlier(), stretch.later(), passage));
-    if (uncovered.isPresent()) {
-      mirrors.pause(
-          mirror,
-          TableLifecycle.Pause.GAP,
-          uncovered.get()
-              + ", which the rules let through. Check them, restart, and run `tailrace resync`.");
-      return;
-    }
     Destination sink = detour.destination(mirror);
     ShapeChange change =
         found

@@ -107,9 +107,11 @@ final class Reads {
     read(shape, range.part(), inlet -> source.read(range, inlet), passes);
   }
 
-  /** The same for any way of reading it. One that has given way to another session starts over. */
-  void read(Shape shape, Part part, Consumer<Inlet> reader, Supplier<Rows.Pass> passes) {
-    read(shape, part, reader, passes, batches::increment);
+  /**
+   * The same for any way of reading it. Returns how many rows the source gave, before any filter.
+   */
+  long read(Shape shape, Part part, Consumer<Inlet> reader, Supplier<Rows.Pass> passes) {
+    return read(shape, part, reader, passes, batches::increment);
   }
 
   /** The same for a copy, which keeps its own count of progress. */
@@ -117,34 +119,45 @@ final class Reads {
     read(shape, part, reader, passes, () -> {});
   }
 
-  private void read(
+  private long read(
       Shape shape, Part part, Consumer<Inlet> reader, Supplier<Rows.Pass> passes, Runnable taken) {
+    return givingWay(
+        shape.table() + ", " + part,
+        () -> {
+          AtomicLong rows = new AtomicLong();
+          try (Rows.Pass pass = passes.get();
+              Inlet inlet =
+                  new Inlet(
+                      throttle == null ? limits : throttle.fit(limits),
+                      budget.pool(),
+                      receiver(shape, pass, rows, taken))) {
+            // Asked for here, so that a range with no rows is drained too.
+            inlet.writer(shape.table(), part, shape.input());
+            reader.accept(inlet);
+            inlet.drain(null);
+            return rows.get();
+          }
+        });
+  }
+
+  /** A read that has given way to another session starts over. */
+  static <T> T givingWay(String what, Supplier<T> read) {
     for (int tries = 1; ; tries++) {
-      try (Rows.Pass pass = passes.get();
-          Inlet inlet =
-              new Inlet(
-                  throttle == null ? limits : throttle.fit(limits),
-                  budget.pool(),
-                  receiver(shape, pass, taken))) {
-        // Asked for here, so that a range with no rows is drained too.
-        inlet.writer(shape.table(), part, shape.input());
-        reader.accept(inlet);
-        inlet.drain(null);
-        return;
+      try {
+        return read.get();
       } catch (Fault.Conflict e) {
         if (tries == MOST_TRIES) {
           throw new Fault.Transient(String.valueOf(e.getMessage()), e);
         }
         if (tries == 1) {
-          LOG.info("{}, {}: {}; it will be read again", shape.table(), part, e.getMessage());
+          LOG.info("{}: {}; it will be read again", what, e.getMessage());
         }
       }
     }
   }
 
-  private Receiver receiver(Shape shape, Rows.Pass pass, Runnable taken) {
+  private Receiver receiver(Shape shape, Rows.Pass pass, AtomicLong rows, Runnable taken) {
     Transform transform = planner.transform(shape);
-    AtomicLong rows = new AtomicLong();
     return batch -> {
       if (batch.signal() instanceof Signal.Drained drained) {
         if (drained.rows() != rows.get()) {

@@ -211,7 +211,11 @@ final class Recorders {
                 until,
                 later));
       }
-      Passage passage = source.passage(earlier, trail.until(), later, until).orElse(null);
+      Passage passage =
+          source
+              .passage(earlier, trail.until(), later, until)
+              .filter(Passage::isInCatalog)
+              .orElse(null);
       Shape read =
           passage == null
               ? null

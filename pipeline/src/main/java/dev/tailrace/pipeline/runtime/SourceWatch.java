@@ -126,8 +126,8 @@ final class SourceWatch {
                     .or(() -> Optional.ofNullable(last.unfit().get(table)))
                     .or(
                         () ->
-                            Optional.of("it is held as new")
-                                .filter(why -> last.held().contains(table))));
+                            Optional.ofNullable(last.held().get(table))
+                                .map(why -> "it is held, because " + why)));
   }
 
   @Nullable String waitingFor() {
@@ -262,7 +262,7 @@ final class SourceWatch {
     source.remember(mirrors.shapes());
     Survey found = source.discover();
     Set<TableId> known = found.tables();
-    known.addAll(found.held());
+    known.addAll(found.held().keySet());
     mirrors.all().forEach(mirror -> known.add(mirror.table()));
     if (survey == null) {
       refuseMistakes(found, known);
@@ -275,11 +275,7 @@ final class SourceWatch {
     List<String> notices =
         Stream.concat(
                 found.notices().stream(),
-                planner.held().stream()
-                    .map(
-                        held ->
-                            Status.Held.of(held)
-                                + " is new, and is held back until `tailrace accept`."))
+                planner.held().stream().map(held -> Status.Held.of(held).notice()))
             .toList();
     notices.stream().filter(notice -> !noticed.contains(notice)).forEach(LOG::warn);
     noticed.clear();

@@ -156,10 +156,18 @@ public record Status(
     }
   }
 
-  /** A table, or one column of it. */
-  public record Held(String table, @Nullable String column) {
+  /**
+   * A table, or one column of it.
+   *
+   * @param reason from "it" on
+   */
+  public record Held(String table, @Nullable String column, String reason) {
     static Held of(Planner.Held held) {
-      return new Held(held.table().toString(), held.column());
+      return new Held(held.table().toString(), held.column(), held.why());
+    }
+
+    public String notice() {
+      return this + reason.substring("it".length()) + ". It is held back until `tailrace accept`.";
     }
 
     @Override

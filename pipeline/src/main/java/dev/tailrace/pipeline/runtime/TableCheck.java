@@ -24,6 +24,7 @@ import dev.tailrace.pipeline.verify.Verdict;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
@@ -49,6 +50,8 @@ final class TableCheck {
   private final Shape shape;
   private final Slice slice;
   private final Region region;
+  // By range, before any filter.
+  private final Map<Integer, Long> rowsRead = new ConcurrentHashMap<>();
 
   /** Throws {@link Fault.Usage} if the command's partition or keys do not fit the table. */
   TableCheck(Detour detour, Snapshot snapshot, Snapshot.Plan whole, Command.Verify command) {
@@ -127,6 +130,8 @@ final class TableCheck {
               Stream.concat(Stream.of(ofSource), ofSinks.values().stream())
                   .flatMap(Tally::tasks)
                   .toList());
+      damage.replaceAll((subject, why) -> "it cannot be read: " + why);
+      miscount().ifPresent(why -> scans.keySet().forEach(subject -> damage.put(subject, why)));
       scans.forEach(
           (subject, scan) ->
               findings.put(
@@ -134,9 +139,7 @@ final class TableCheck {
                   damage.containsKey(subject)
                       ? new Finding(
                           verdict(subject, ofSource, Map.of(), List.of())
-                              .as(
-                                  Verdict.Outcome.DIFFERS,
-                                  "it cannot be read: " + damage.get(subject)),
+                              .as(Verdict.Outcome.DIFFERS, damage.get(subject)),
                           null)
                       : judge(
                           subject,
@@ -160,6 +163,21 @@ final class TableCheck {
     }
   }
 
+  /** A copy reads as this comparison does, so both would lack the same rows. */
+  private Optional<String> miscount() {
+    if (!slice.equals(Slice.WHOLE)) {
+      return Optional.empty();
+    }
+    long read = rowsRead.values().stream().mapToLong(Long::longValue).sum();
+    long counted =
+        Reads.givingWay(shape.table().toString(), () -> snapshot.count(shape, read)).orElse(read);
+    return Optional.of(
+            ("the source counts %,d rows, but gave %,d when it was read. Find what limits a query's"
+                    + " rows, such as a proxy, and run `tailrace resync`")
+                .formatted(counted, read))
+        .filter(why -> counted != read);
+  }
+
   private Supplier<Rows.Pass> inSlice(Supplier<Rows.Pass> passes) {
     return region.equals(Region.all()) ? passes : reads.filtered(Reads.within(region), passes);
   }
@@ -176,11 +194,13 @@ final class TableCheck {
       public void read(int part, Supplier<Pass> passes) {
         Range range = plan.ranges().get(part);
         if (source.access() == Source.Access.EXACT) {
-          reads.read(
-              rendered,
-              range.part(),
-              inlet -> source.render(range, rendered, inlet),
-              inSlice(passes));
+          rowsRead.put(
+              part,
+              reads.read(
+                  rendered,
+                  range.part(),
+                  inlet -> source.render(range, rendered, inlet),
+                  inSlice(passes)));
         } else {
           reads.read(shape, range, inSlice(passes));
         }

@@ -62,8 +62,10 @@ public final class Reconciler {
       TableId table = mirror.table();
       Shape shape = survey.shapes().get(table);
       String unfit =
-          survey.held().contains(table)
-              ? "a new table has taken its name, and is held. Run `tailrace accept`."
+          survey.held().containsKey(table)
+              ? "the table of this name is held, because "
+                  + survey.held().get(table)
+                  + ". Check the rules, and run `tailrace accept`."
               : survey.unfit().get(table);
       TableLifecycle lifecycle = mirrors.lifecycle(mirror);
       Survey.Refused refusal = survey.refused().get(table);

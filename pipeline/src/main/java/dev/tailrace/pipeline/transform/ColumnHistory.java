@@ -1,147 +1,84 @@
 package dev.tailrace.pipeline.transform;
 
-import static java.util.stream.Collectors.toMap;
-
-import dev.tailrace.pipeline.config.Rules;
 import dev.tailrace.pipeline.contract.Fault;
 import java.util.ArrayList;
 import java.util.Collections;
-import java.util.Comparator;
 import java.util.HashSet;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
-import java.util.TreeMap;
 import java.util.stream.Stream;
 
-/** Works out which names a table's columns have had, and which of them are held. */
+/** Works out which names a table's columns have had, and which of them are held as new. */
 final class ColumnHistory {
   private ColumnHistory() {}
 
   /**
-   * The columns after a look at the catalog.
+   * The columns after a catalog scan.
    *
+   * @param present each with a number
    * @param own those that the table was last seen with
    * @param former those of another table that had its name before, of which only the names count
-   * @param admitsAll whether to take every column as accepted
+   * @param admitsAll whether to take every new column as accepted
    */
   static List<Lineage.Column> after(
-      SourceTable table,
+      List<SourceTable.Column> present,
       List<Lineage.Column> own,
       List<Lineage.Column> former,
       boolean admitsAll,
       TableRules rules) {
-    if (table.numbers().isEmpty() && !table.columns().isEmpty()) {
-      return byName(table, own, admitsAll, rules);
+    List<String> names = present.stream().map(SourceTable.Column::name).toList();
+    List<Integer> numbers = present.stream().map(SourceTable.Column::number).toList();
+    // A dropped column stays held, since the log may still have its values.
+    List<Lineage.Column> columns = new ArrayList<>();
+    own.stream()
+        .filter(column -> !numbers.contains(column.number()))
+        .forEach(column -> columns.add(column.dropped()));
+    int least = Math.min(0, own.stream().mapToInt(Lineage.Column::number).min().orElse(0));
+    for (Lineage.Column column : former) {
+      if (!names.contains(column.name())) {
+        columns.add(column.dropped().numbered(--least));
+      }
     }
     List<Lineage.Column> known = Stream.concat(own.stream(), former.stream()).toList();
-    Map<Integer, Lineage.Column> columns = new TreeMap<>();
-    // A dropped column stays held, since the log may still have its values.
-    own.forEach(
-        column ->
-            columns.put(
-                column.number(),
-                new Lineage.Column(column.number(), column.names(), column.held(), false)));
-    for (Lineage.Column column : former) {
-      if (!table.columns().contains(column.name())) {
-        int number = -1 - columns.size();
-        columns.put(number, new Lineage.Column(number, column.names(), column.held(), false));
-      }
-    }
-    Set<String> everyName = new HashSet<>(table.columns());
+    Set<String> everyName = new HashSet<>(names);
     known.forEach(column -> everyName.addAll(column.names()));
-    for (int i = 0; i < table.columns().size(); i++) {
-      String name = table.columns().get(i);
-      int number = table.numbers().get(i);
-      Lineage.Column same =
-          own.stream().filter(column -> column.number() == number).findFirst().orElse(null);
-      Lineage.Column old =
-          former.isEmpty()
-              ? same
-              : former.stream()
-                  .filter(column -> column.live() && column.name().equals(name))
-                  .findFirst()
-                  .orElse(same);
+    for (SourceTable.Column now : present) {
+      List<Lineage.Column> same =
+          own.stream().filter(column -> column.number() == now.number()).toList();
       // A column that takes the place of a dropped one takes its rules too.
-      List<String> earlier =
+      List<Lineage.Column> replaced =
           Stream.concat(
-                  Stream.ofNullable(same),
-                  (same == null ? known : former)
-                      .stream()
-                          .filter(
-                              column ->
-                                  column.name().equals(name)
-                                      && (!former.isEmpty()
-                                          || !table.numbers().contains(column.number()))))
-              .flatMap(column -> column.names().stream())
-              .distinct()
+                  own.stream()
+                      .filter(column -> same.isEmpty() && !numbers.contains(column.number())),
+                  former.stream())
+              .filter(column -> column.name().equals(now.name()))
               .toList();
-      List<String> names = Lineage.then(earlier, List.of(name));
+      List<Lineage.Column> before =
+          Stream.concat(
+                  same.stream(),
+                  replaced.stream().filter(column -> column.live() && former.contains(column)))
+              .toList();
+      Lineage.Column column =
+          Stream.concat(same.stream(), replaced.stream())
+              .reduce(
+                  new Lineage.Column(now.number(), List.of(now.name()), false, true, List.of()),
+                  Lineage.Column::alias);
+      boolean wasHeld = before.stream().anyMatch(Lineage.Column::held);
+      boolean listed = rules.lists(column.names(), everyName);
+      boolean isNew = before.isEmpty() && known.stream().anyMatch(Lineage.Column::live);
       boolean held =
           rules.hasOnly()
-              // A rename must not slip a hidden column into the list.
-              ? rules.lists(names, everyName)
-                  && old != null
-                  && (old.held() || !rules.lists(earlier, everyName))
-              : rules.holdsNewColumns()
-                  && (old == null ? !known.isEmpty() : old.held())
-                  && rules.of(names).isEmpty();
-      columns.put(
-          number,
-          new Lineage.Column(
-              number,
-              names,
-              held && !admitsAll && rules.of(names).stream().noneMatch(Rules.OfColumn::hides),
-              true));
-    }
-    return List.copyOf(columns.values());
-  }
-
-  /**
-   * For a source with no numbers, where a column keeps its number while it keeps its name. A new
-   * name may be that of a hidden column which is missing, so it takes that column's rules.
-   */
-  private static List<Lineage.Column> byName(
-      SourceTable table, List<Lineage.Column> own, boolean admitsAll, TableRules rules) {
-    List<String> everyName = own.stream().flatMap(column -> column.names().stream()).toList();
-    List<Lineage.Column> missing =
-        own.stream()
-            .filter(column -> column.live() && !table.columns().contains(column.name()))
-            .filter(
-                column ->
-                    column.held()
-                        || !rules.lists(column.names(), everyName)
-                        || rules.of(column.names()).stream().anyMatch(Rules.OfColumn::hides))
-            .toList();
-    Map<String, Integer> live =
-        own.stream()
-            .filter(Lineage.Column::live)
-            .collect(toMap(Lineage.Column::name, Lineage.Column::number, Math::max));
-    List<Lineage.Column> known = new ArrayList<>(own);
-    List<Integer> numbers = new ArrayList<>();
-    int last = own.stream().mapToInt(Lineage.Column::number).max().orElse(0);
-    for (String name : table.columns()) {
-      Integer number = live.get(name);
-      numbers.add(number == null ? ++last : number);
-      if (number == null && !missing.isEmpty()) {
-        known.add(
-            new Lineage.Column(
-                last,
-                missing.stream().flatMap(column -> column.names().stream()).distinct().toList(),
-                missing.stream().anyMatch(Lineage.Column::held),
-                true));
+              ? listed && wasHeld && !rules.masks(column.names())
+              : rules.holdsNewColumns() && (isNew || wasHeld) && rules.of(column.names()).isEmpty();
+      // A rename must not slip a hidden column into the list.
+      if (listed && same.stream().anyMatch(old -> !rules.lists(old.names(), everyName))) {
+        column = column.doubt(Origins.renamed(same.get(0).name(), now.name()));
       }
+      columns.add(
+          new Lineage.Column(
+              now.number(), column.names(), held && !admitsAll, true, column.doubts()));
     }
-    return after(
-            new SourceTable(
-                table.name(), table.id(), table.named(), table.columns(), numbers, List.of()),
-            known,
-            List.of(),
-            admitsAll,
-            rules)
-        .stream()
-        .sorted(Comparator.comparingInt(column -> numbers.indexOf(column.number())))
-        .toList();
+    return List.copyOf(columns);
   }
 
   /**
@@ -162,9 +99,8 @@ final class ColumnHistory {
             .anyMatch(
                 column ->
                     Collections.disjoint(column.names(), logged)
-                        && (column.held()
-                            || !rules.lists(column.names(), logged)
-                            || rules.of(column.names()).stream().anyMatch(Rules.OfColumn::hides)));
+                        && rules.withholds(column, logged));
+    boolean hides = rules.hides() || known.stream().anyMatch(column -> !column.doubts().isEmpty());
     List<Lineage.Column> columns = new ArrayList<>();
     int reached = 0;
     for (String name : logged) {
@@ -183,7 +119,7 @@ final class ColumnHistory {
           Lineage.then(
               candidates.stream().flatMap(column -> column.names().stream()).distinct().toList(),
               List.of(name));
-      if (doubtful && !candidates.isEmpty() && rules.hides()) {
+      if (doubtful && !candidates.isEmpty() && hides) {
         throw new Fault.Unfit(
             "the log has its columns under each other's names, so the rules cannot tell which to hide.");
       }
@@ -198,9 +134,10 @@ final class ColumnHistory {
               names,
               withheld
                   || (doubtful
-                      ? rules.hides() || rules.holdsNewColumns()
-                      : candidates.stream().anyMatch(Lineage.Column::held)),
-              true));
+                      ? hides || rules.holdsNewColumns()
+                      : candidates.stream().anyMatch(column -> column.hold() != null)),
+              true,
+              List.of()));
     }
     return columns;
   }

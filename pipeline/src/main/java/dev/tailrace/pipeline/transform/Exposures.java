@@ -22,7 +22,11 @@ public final class Exposures {
     // A column that is gone may be one of the others under a new name.
     boolean renamed = !names(later, column -> true).containsAll(shown);
     Stream<String> columns =
-        names(later, column -> !later.shows(column) && !mapping.held().contains(column)).stream()
+        names(
+                later,
+                column ->
+                    !later.shows(column) && (!later.holds(column) || stays(earlier, later, column)))
+            .stream()
             .filter(name -> shown.contains(name) || (renamed && !before.contains(name)))
             .map(Exposures::column);
     return Stream.concat(
@@ -31,6 +35,12 @@ public final class Exposures {
                 ? Stream.empty()
                 : Stream.of("rows outside `where`"))
         .toList();
+  }
+
+  /** A held column may also be a new one that has taken a dropped one's name. */
+  private static boolean stays(Shape earlier, Shape later, int column) {
+    return column < earlier.input().size()
+        && earlier.input().column(column).name().equals(later.input().column(column).name());
   }
 
   static String column(String name) {

@@ -7,8 +7,10 @@ import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Survey;
 import java.util.Collection;
 import java.util.List;
+import java.util.Map;
 import java.util.SortedSet;
 import java.util.function.Function;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The config's choice of tables and its rules, for a source that knows tables and columns by name
@@ -45,18 +47,21 @@ public final class NamedTables {
   /** Puts a table into a survey, as held, unfit or with its shape. */
   public void add(
       Survey survey, TableId table, List<String> columns, Function<TablePlan, Shape> shape) {
-    TablePlan plan = plan(table, columns);
+    add(survey, table, columns, Map.of(), shape);
+  }
+
+  /** The same for one that has generated columns, which are given by name. */
+  public void add(
+      Survey survey,
+      TableId table,
+      List<String> columns,
+      Map<String, SourceTable.Generation> generated,
+      Function<TablePlan, Shape> shape) {
+    TablePlan plan = planner.plan(table(table, columns, generated), defaultSchema);
+    String hold = plan.hold();
     try {
-      if (plan.held()) {
-        survey.held().add(table);
-      } else if (plan.vanished().isPresent()) {
-        survey
-            .unfit()
-            .put(
-                table,
-                "its hidden column \""
-                    + plan.vanished().orElseThrow()
-                    + "\" is gone, and may have taken another's name. Move its rule there, or remove it; and restart.");
+      if (hold != null) {
+        survey.held().put(table, hold);
       } else {
         survey.shapes().put(table, shape.apply(plan));
       }
@@ -67,21 +72,55 @@ public final class NamedTables {
 
   /** Puts a table into a survey as refused, unless it is held. */
   public void refuse(Survey survey, TableId table, List<String> columns, String why) {
-    if (!columns.isEmpty() && plan(table, columns).held()) {
-      survey.held().add(table);
+    String hold =
+        columns.isEmpty()
+            ? null
+            : planner.plan(table(table, columns, Map.of()), defaultSchema).hold();
+    if (hold != null) {
+      survey.held().put(table, hold);
     } else {
       survey.refused().put(table, new Survey.Refused(why, Survey.Logging.UNSOUND, any -> false));
     }
   }
 
-  private TablePlan plan(TableId table, List<String> columns) {
-    return planner.plan(
-        new SourceTable(table, table.toString(), names(table), columns, List.of(), List.of()),
-        defaultSchema);
+  private SourceTable table(
+      TableId table, List<String> columns, Map<String, SourceTable.Generation> generated) {
+    return new SourceTable(
+        table,
+        table.toString(),
+        names(table),
+        columns.stream()
+            .map(name -> new SourceTable.Column(name, 0, generated.get(name)))
+            .toList());
+  }
+
+  /** Whether the rules keep anything back, and so need to be told of {@link Move}s. */
+  public boolean guards() {
+    return planner.guards();
+  }
+
+  /** See {@link Planner#follow}. */
+  public void follow(List<Move> moves, String cause) {
+    planner.follow(moves, cause, defaultSchema);
+  }
+
+  /** See {@link Planner#missed}. */
+  public void missed(String cause) {
+    planner.missed(cause);
+  }
+
+  /** See {@link Lineage#logPosition}. */
+  public @Nullable String logPosition() {
+    return planner.logPosition();
+  }
+
+  /** See {@link Planner#logPosition(String, boolean)}. */
+  public void logPosition(String position, boolean due) {
+    planner.logPosition(position, due);
   }
 
   /** For the columns that a table had at an earlier point of the log. */
   public TablePlan logged(TableId table, List<String> columns) {
-    return planner.planLogged(table, table.toString(), columns, defaultSchema);
+    return planner.planLogged(table(table, columns, Map.of()), List.of(), defaultSchema);
   }
 }

@@ -10,15 +10,15 @@ import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Survey;
 import java.util.ArrayList;
 import java.util.Collection;
-import java.util.Collections;
 import java.util.Comparator;
 import java.util.HashMap;
-import java.util.LinkedHashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
+import java.util.TreeSet;
 import java.util.function.Consumer;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
@@ -34,21 +34,22 @@ public final class Planner {
    * Something that waits to be accepted.
    *
    * @param column null for the whole table
+   * @param why in words for the user, from "it" on
    */
-  public record Held(TableId table, @Nullable String column) {}
+  public record Held(TableId table, @Nullable String column, String why) {}
 
-  // A table that has lost its name to another may still be at the source, under a name that is not
-  // selected.
-  private static final int REPLACED_KEPT = 16;
+  private record Planned(SourceTable table, long revision, TablePlan plan) {}
 
   private final Rules rules;
   private final String rulesDigest;
   private final Consumer<Lineage> keeper;
-  private final Map<String, Lineage.Table> tables = new LinkedHashMap<>();
-  private final Map<TableId, String> latestByName = new HashMap<>();
-  private boolean sealed;
+  private final KnownTables known = new KnownTables();
+  // Most catalog scans find every table as it was.
+  private final Map<TableId, Planned> planned = new HashMap<>();
+  // See NameMatch. If they are lost, the table is only held.
+  private final Map<TableId, Set<String>> explained = new HashMap<>();
+  private List<Lineage.Doubt> missed = List.of();
   private boolean restored;
-  private long revision;
   private long keptRevision = -1;
 
   /** The keeper is given the lineage whenever a look at all tables, or the user, has changed it. */
@@ -58,86 +59,142 @@ public final class Planner {
     this.rulesDigest = new Masks(rules.secret()).digest(rules.tables().toString());
   }
 
+  /** If not, a source need tell nothing of a table but its columns. */
+  public boolean hasRules() {
+    return rules.guards() || !rules.tables().isEmpty();
+  }
+
   /** For a table as the catalog has it. */
   public synchronized TablePlan plan(SourceTable table, String defaultSchema) {
-    Lineage.Table same = tables.get(table.id());
-    Lineage.Table former =
-        Optional.ofNullable(tables.get(latestByName.get(table.name())))
-            .filter(other -> !other.id().equals(table.id()))
-            .orElse(null);
-    Lineage.Table known = same != null ? same : former;
-    // A table that takes another's name takes its rules too.
-    List<TableId> inherited =
-        former == null
-            ? List.of()
-            : former.names().subList(0, former.names().indexOf(table.name()) + 1);
-    List<TableId> earlier = Lineage.then(inherited, same == null ? List.of() : same.names());
-    List<Lineage.Column> formerColumns =
-        new ArrayList<>(former == null ? List.of() : former.columns());
-    // So does one that takes in the rows of a table with hidden columns.
-    for (String id : table.parts()) {
-      Lineage.Table part = tables.get(id);
-      if (part != null
-          && !earlier.contains(part.name())
-          && TableRules.of(rules, part.names(), defaultSchema).hides()) {
-        earlier = Lineage.then(part.names(), earlier);
-        formerColumns.addAll(part.columns());
-      }
+    if (!hasRules()) {
+      known.remove(table.id());
+      return new TablePlan(table.name(), null, new TableRules(rules, List.of()), List.of(), false);
     }
-    List<TableId> names = Lineage.then(earlier, List.of(table.name()));
-    TableRules own = TableRules.of(rules, names, defaultSchema);
-    boolean held =
-        rules.holdsNewTables()
-            && !table.named()
-            && !own.namesTheTable()
-            && (known == null ? sealed : known.held());
-    List<Lineage.Column> columns =
+    Planned last = planned.get(table.name());
+    if (last == null || last.revision() != known.revision() || !last.table().equals(table)) {
+      long revision = known.revision();
+      last = new Planned(table, revision, trace(table, new Origins(rules, known, defaultSchema)));
+      planned.put(table.name(), last);
+    }
+    return last.plan();
+  }
+
+  private TablePlan trace(SourceTable source, Origins origins) {
+    Set<String> names = explained.getOrDefault(source.name(), new HashSet<>());
+    Lineage.Table traced = origins.trace(source, names).doubt(missed);
+    traced.columns().stream()
+        .filter(column -> !column.live() && !source.columnNames().contains(column.name()))
+        .filter(column -> wasLive(source.id(), column))
+        .forEach(column -> names.remove(column.name()));
+    Lineage.Table table = rules.guards() ? traced : traced.withoutDoubts();
+    TableRules own = origins.rulesOf(table);
+    boolean needsColumns =
         own.needsColumns()
-            ? ColumnHistory.after(
-                table, same == null ? List.of() : same.columns(), formerColumns, held, own)
-            : List.of();
-    if (own.needsColumns() || rules.holdsNewTables()) {
-      put(new Lineage.Table(table.id(), names, held, columns));
-    } else if (tables.remove(table.id()) != null) {
-      revision++;
+            || table.columns().stream().anyMatch(column -> !column.doubts().isEmpty());
+    table = needsColumns ? table : table.withColumns(List.of());
+    if (needsColumns || knowsEveryTable()) {
+      known.put(
+          table,
+          Stream.ofNullable(source.partitions())
+              .flatMap(List::stream)
+              .map(SourceTable.Partition::id)
+              .collect(Collectors.toSet()));
+    } else {
+      known.remove(table.id());
     }
-    return new TablePlan(table.name(), held, own, columns, false);
+    return new TablePlan(source.name(), table.hold(), own, table.columns(), false);
+  }
+
+  private boolean wasLive(String id, Lineage.Column column) {
+    return Stream.ofNullable(known.byId(id))
+        .flatMap(table -> table.live().stream())
+        .anyMatch(old -> old.number() == column.number());
+  }
+
+  /** It must, to tell which are new. */
+  private boolean knowsEveryTable() {
+    return rules.holdsNewTables() || rules.hides();
   }
 
   /**
    * For a table as the log had it at some time, under a name that the catalog may no longer have.
    *
+   * @param partitions the log's accounts of the partitions that its rows were written to
    * @throws Fault.Unfit if the rules cannot be applied safely
    */
   public synchronized TablePlan planLogged(
-      TableId name, String id, List<String> columns, String defaultSchema) {
-    Lineage.Table same = tables.get(id);
-    Lineage.Table known = same != null ? same : tables.get(latestByName.get(name));
-    TableRules own =
-        TableRules.of(
-            rules,
-            Lineage.then(known == null ? List.of() : known.names(), List.of(name)),
-            defaultSchema);
-    List<Lineage.Column> earlier = known == null ? List.of() : known.columns();
-    List<Lineage.Column> logged =
-        new ArrayList<>(
-            own.needsColumns()
-                ? ColumnHistory.logged(columns, earlier, same != null, own)
-                : List.of());
-    // A filter on a column that this account lacks must fail, and not pass every row.
-    earlier.forEach(
-        column -> logged.add(new Lineage.Column(column.number(), column.names(), false, false)));
-    return new TablePlan(name, known != null && known.held(), own, logged, true);
+      SourceTable table, List<SourceTable> partitions, String defaultSchema) {
+    Origins origins = new Origins(rules, known, defaultSchema);
+    Lineage.Table logged = origins.logged(table, partitions);
+    return new TablePlan(
+        table.name(),
+        logged.hold(),
+        origins.rulesOf(logged),
+        hasRules() ? logged.columns() : List.of(),
+        true);
   }
 
-  private void put(Lineage.Table table) {
-    // Of the tables that have had a name, the one that has it now comes last.
-    if (!table.id().equals(latestByName.put(table.name(), table.id()))) {
-      tables.remove(table.id());
+  /**
+   * Takes in what a statement in the source's log did. Each must come once, in order, and before
+   * any row from after it is read.
+   *
+   * @param cause tells the statement from every other
+   */
+  synchronized void follow(List<Move> moves, String cause, String defaultSchema) {
+    Moves applied =
+        new Moves(known, new Origins(rules, known, defaultSchema), rules.holdsNewTables(), cause);
+    applied.apply(moves);
+    for (Move move : moves) {
+      if (move instanceof Move.Rows rows) {
+        explained.remove(rows.to());
+      } else if (move instanceof Move.Columns columns && known.byName(columns.table()) != null) {
+        Set<String> names =
+            explained.computeIfAbsent(
+                columns.table(), table -> new TreeSet<>(String.CASE_INSENSITIVE_ORDER));
+        Stream.of(columns.touched(), columns.renamed().keySet(), columns.renamed().values())
+            .flatMap(Collection::stream)
+            .forEach(names::add);
+      }
     }
-    if (!table.equals(tables.put(table.id(), table))) {
-      revision++;
+  }
+
+  /**
+   * Some of the source's log cannot be given to {@link #follow}. Every table is held, those that
+   * the next catalog scan finds too.
+   */
+  synchronized void missed(String cause) {
+    if (rules.hides() && known.sealed()) {
+      missed =
+          List.of(
+              Lineage.Doubt.of(
+                  cause,
+                  "it may have taken in hidden values by a rename, and the part of the log that would tell is purged or cannot be read"));
+      known.update(table -> !table.absent(), table -> table.doubt(missed));
+      planned.clear();
     }
+  }
+
+  /** See {@link Lineage#logPosition}. */
+  synchronized @Nullable String logPosition() {
+    return known.logPosition();
+  }
+
+  /** Unless it is {@code due}, it is stored only when something else is. */
+  synchronized void logPosition(String position, boolean due) {
+    known.logPosition(position, due);
+  }
+
+  /** The ids of all that are, or have been, partitions of a table with a lineage. */
+  public synchronized Set<String> partitions() {
+    return known
+        .partitioned()
+        .flatMap(table -> requireNonNull(table.partitions()).keySet().stream())
+        .collect(Collectors.toSet());
+  }
+
+  /** For those that the source no longer has anywhere. */
+  public synchronized void forgetPartitions(Set<String> dropped) {
+    known.forgetPartitions(table -> true, dropped::contains);
   }
 
   /**
@@ -146,36 +203,21 @@ public final class Planner {
    */
   public synchronized void surveyed(Survey survey) {
     Set<TableId> present = survey.tables();
-    present.addAll(survey.held());
-    Map<TableId, Long> later =
-        tables.values().stream()
-            .collect(
-                Collectors.groupingBy(Lineage.Table::name, HashMap::new, Collectors.counting()));
-    boolean changed =
-        tables
-            .values()
-            .removeIf(
-                table -> {
-                  long replacements = later.merge(table.name(), -1L, Long::sum);
-                  return (!isLatest(table) || !present.contains(table.name()))
-                      && (table.held()
-                          || table.columns().isEmpty()
-                          || replacements > REPLACED_KEPT);
-                });
-    latestByName.values().retainAll(tables.keySet());
-    revision += (changed || sealed != rules.holdsNewTables()) ? 1 : 0;
-    sealed = rules.holdsNewTables();
+    present.addAll(survey.held().keySet());
+    known.scanned(present, knowsEveryTable());
+    missed = List.of();
+    if (!rules.guards()) {
+      known.logPosition(null, false);
+    }
+    planned.keySet().retainAll(present);
+    explained.keySet().retainAll(present);
     keep();
   }
 
-  private boolean isLatest(Lineage.Table table) {
-    return table.id().equals(latestByName.get(table.name()));
-  }
-
   private void keep() {
-    if (keptRevision != revision) {
-      keeper.accept(new Lineage(sealed, List.copyOf(tables.values())));
-      keptRevision = revision;
+    if (keptRevision != known.revision()) {
+      keeper.accept(known.lineage());
+      keptRevision = known.revision();
     }
   }
 
@@ -184,7 +226,7 @@ public final class Planner {
     List<String> messages = new ArrayList<>();
     for (Rules.OfTables entry : rules.tables()) {
       List<String> names =
-          tables.values().stream()
+          known.all().stream()
               .filter(table -> TableRules.matches(entry, table.names(), defaultSchema))
               .flatMap(table -> table.columns().stream())
               .flatMap(column -> column.names().stream())
@@ -224,10 +266,7 @@ public final class Planner {
     return IntStream.range(0, names.size())
         .filter(stored::shows)
         .mapToObj(names::get)
-        .filter(
-            name ->
-                !own.lists(List.of(name), names)
-                    || own.of(List.of(name)).stream().anyMatch(Rules.OfColumn::hides))
+        .filter(name -> !own.lists(List.of(name), names) || own.masks(List.of(name)))
         .map(Exposures::column)
         .toList();
   }
@@ -254,55 +293,40 @@ public final class Planner {
   }
 
   public synchronized List<Held> held() {
-    return tables.values().stream()
-        .filter(this::isLatest)
-        .sorted(Comparator.comparing(Lineage.Table::name))
-        .flatMap(
-            table ->
-                table.held()
-                    ? Stream.of(new Held(table.name(), null))
-                    : table.columns().stream()
-                        .filter(column -> column.held() && column.live())
-                        .map(column -> new Held(table.name(), column.name())))
-        .toList();
+    List<Held> held = new ArrayList<>();
+    for (Lineage.Table table :
+        known.present().sorted(Comparator.comparing(Lineage.Table::name)).toList()) {
+      String why = table.hold();
+      if (why != null) {
+        held.add(new Held(table.name(), null, why));
+      }
+      for (Lineage.Column column : why == null ? table.live() : List.<Lineage.Column>of()) {
+        Optional.ofNullable(column.hold())
+            .ifPresent(own -> held.add(new Held(table.name(), column.name(), own)));
+      }
+    }
+    return held;
   }
 
   public synchronized void accept(Held held) {
-    for (Lineage.Table table : List.copyOf(tables.values())) {
-      if (table.name().equals(held.table()) && isLatest(table)) {
-        tables.put(
-            table.id(),
-            new Lineage.Table(
-                table.id(),
-                table.names(),
-                table.held() && held.column() != null,
-                table.columns().stream()
-                    .map(
-                        column ->
-                            (column.live() && column.name().equals(held.column()))
-                                ? column.accepted()
-                                : column)
-                    .toList()));
-        revision++;
-      }
-    }
+    Lineage.Table chosen = known.byName(held.table());
+    known.update(
+        table -> table.equals(chosen),
+        table ->
+            held.column() == null
+                ? table.accepted()
+                : table.mapColumns(
+                    column ->
+                        (column.live() && column.name().equals(held.column()))
+                            ? column.accepted()
+                            : column));
     keep();
   }
 
   /** Takes in what a sink or the keeper has stored. */
   public synchronized void restore(Lineage stored) {
     restored = true;
-    sealed |= stored.sealed();
-    for (Lineage.Table table : stored.tables()) {
-      Lineage.Table ours = tables.get(table.id());
-      tables.put(table.id(), ours == null ? table : ours.merge(table));
-    }
-    List<Lineage.Table> latestFirst = new ArrayList<>(stored.tables());
-    Collections.reverse(latestFirst);
-    latestFirst.forEach(table -> latestByName.putIfAbsent(table.name(), table.id()));
-    latestFirst.forEach(
-        table -> table.names().forEach(name -> latestByName.putIfAbsent(name, table.id())));
-    revision++;
+    known.restore(stored);
   }
 
   /** Differs if the rules for tables do, and shows nothing of them. */
@@ -324,12 +348,13 @@ public final class Planner {
 
   /** What to store, or null if there is nothing. */
   public synchronized @Nullable Lineage lineage() {
-    return (tables.isEmpty() && !sealed) ? null : new Lineage(sealed, List.copyOf(tables.values()));
+    Lineage lineage = known.lineage();
+    return (lineage.tables().isEmpty() && !lineage.sealed()) ? null : lineage;
   }
 
   /** Changes whenever the lineage does. */
   public synchronized long revision() {
-    return revision;
+    return known.revision();
   }
 
   /** For one thread. The shape must come from a plan of this planner, or equal one that does. */

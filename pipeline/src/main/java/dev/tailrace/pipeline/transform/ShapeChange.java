@@ -90,11 +90,14 @@ public final class ShapeChange {
       }
       origins.add(origin);
     }
-    // Only a copy rids a sink of a column that the rules have begun to hide.
+    // Only a copy rids a sink of a column that a rule has begun to hide. One that is held may yet
+    // be
+    // accepted, and only leaves the table.
     boolean hidesMore =
         IntStream.range(0, earlier.schema().size())
-            .anyMatch(
-                i -> !origins.contains(i) && sources.contains(earlier.outputs().get(i).column()));
+            .filter(i -> !origins.contains(i))
+            .map(i -> sources.indexOf(earlier.outputs().get(i).column()))
+            .anyMatch(column -> column >= 0 && !later.holds(column));
     if (hidesMore
         || !later.schema().key().stream().map(origins::get).toList().equals(earlier.schema().key())
         || !later.filters().stream()
@@ -105,35 +108,6 @@ public final class ShapeChange {
     }
     return Optional.of(new ShapeChange(earlier, later, passage, origins, mode))
         .filter(change -> mode == Mode.MIRROR || change.keepsNamesApart());
-  }
-
-  /**
-   * Tells of a hidden column that has taken a name under which the rules let it through, as they
-   * may at a source that knows columns by name alone.
-   */
-  public static Optional<String> uncovered(Shape earlier, Shape later, Passage passage) {
-    return IntStream.range(0, later.input().size())
-        .filter(
-            column -> {
-              int origin = passage.origins().get(column);
-              return origin >= 0
-                  && later.shows(column)
-                  && !earlier.shows(origin)
-                  && !requireNonNull(earlier.mapping()).held().contains(origin)
-                  && !earlier
-                      .input()
-                      .column(origin)
-                      .name()
-                      .equals(later.input().column(column).name());
-            })
-        .mapToObj(
-            column ->
-                "its hidden "
-                    + Exposures.column(earlier.input().column(passage.origins().get(column)).name())
-                    + " is now \""
-                    + later.input().column(column).name()
-                    + '"')
-        .findFirst();
   }
 
   private boolean keepsNamesApart() {
@@ -268,7 +242,12 @@ public final class ShapeChange {
     IntStream.range(0, earlier.schema().size())
         .filter(i -> !origins.subList(0, later.schema().size()).contains(i))
         .forEach(
-            i -> parts.add(Exposures.column(earlier.schema().column(i).name()) + " was dropped"));
+            i ->
+                parts.add(
+                    Exposures.column(earlier.schema().column(i).name())
+                        + (passage.origins().contains(earlier.outputs().get(i).column())
+                            ? " is now held, though the sink may keep its earlier values"
+                            : " was dropped")));
     parts.addAll(passage.remarks());
     return String.join(", ", parts);
   }

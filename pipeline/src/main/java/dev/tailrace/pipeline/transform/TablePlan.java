@@ -19,7 +19,6 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.Optional;
 import java.util.Set;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -31,7 +30,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class TablePlan {
   private final TableId table;
-  private final boolean held;
+  private final @Nullable String hold;
   private final TableRules rules;
   private final List<Lineage.Column> known;
   private final List<Lineage.Column> columns;
@@ -43,38 +42,22 @@ public final class TablePlan {
    * @param logged whether this is the log's account of the table, and not the catalog's
    */
   TablePlan(
-      TableId table, boolean held, TableRules rules, List<Lineage.Column> known, boolean logged) {
+      TableId table,
+      @Nullable String hold,
+      TableRules rules,
+      List<Lineage.Column> known,
+      boolean logged) {
     this.table = table;
-    this.held = held;
+    this.hold = hold;
     this.rules = rules;
     this.known = known;
     this.columns = known.stream().filter(Lineage.Column::live).toList();
     this.logged = logged;
   }
 
-  /** Whether the table is new, and waits to be accepted. */
-  public boolean held() {
-    return held;
-  }
-
-  /** A column that is gone, with no heir, while this table's own rules still hide it. */
-  Optional<String> vanished() {
-    List<String> names = columns.stream().flatMap(column -> column.names().stream()).toList();
-    return known.stream()
-        .filter(column -> !column.live() && !names.contains(column.name()))
-        .map(Lineage.Column::name)
-        .filter(
-            name ->
-                rules.entries().stream()
-                    .anyMatch(
-                        entry ->
-                            entry.pattern().isName()
-                                && entry.columns().entrySet().stream()
-                                    .anyMatch(
-                                        rule ->
-                                            rule.getKey().equalsIgnoreCase(name)
-                                                && rule.getValue().hides())))
-        .findFirst();
+  /** Why the table waits to be accepted, or null if it does not. */
+  public @Nullable String hold() {
+    return hold;
   }
 
   /** Whether to carry a column as the text that the server prints. */
@@ -126,7 +109,10 @@ public final class TablePlan {
             withoutHiddenLabels(input, outputs),
             outputs,
             filters,
-            IntStream.range(0, columns.size()).filter(i -> columns.get(i).held()).boxed().toList(),
+            IntStream.range(0, columns.size())
+                .filter(i -> columns.get(i).hold() != null)
+                .boxed()
+                .toList(),
             hashes ? new Masks(rules.all().secret()).digest("mask_secret") : null));
   }
 
@@ -157,7 +143,7 @@ public final class TablePlan {
     for (int i = 0; i < columns.size(); i++) {
       List<String> names = columns.get(i).names();
       List<Rules.OfColumn> own = rules.of(names);
-      if (!columns.get(i).held()
+      if (columns.get(i).hold() == null
           && rules.lists(names, everyName)
           && own.stream().noneMatch(Rules.OfColumn::drop)) {
         outputs.add(
@@ -189,8 +175,10 @@ public final class TablePlan {
           "column \""
               + columns.get(column).name()
               + "\" is in its key, "
-              + (columns.get(column).held()
-                  ? "and is held as new. Run `tailrace accept`, or give it `mask: hash`."
+              + (columns.get(column).hold() != null
+                  ? "and is held, because "
+                      + columns.get(column).hold()
+                      + ". Run `tailrace accept`, or give it `mask: hash`."
                   : "which may be hashed, but not dropped, redacted or nullified. Keep it, or give it `mask: hash`."));
     }
   }

@@ -58,6 +58,33 @@ record TableRules(Rules all, List<Rules.OfTables> entries) {
         .toList();
   }
 
+  /** Whether a rule drops or masks a column that has had these names. */
+  boolean masks(List<String> names) {
+    return of(names).stream().anyMatch(Rules.OfColumn::hides);
+  }
+
+  /** Whether a column's values are kept from the sinks, by a rule or for now. */
+  boolean withholds(Lineage.Column column, Collection<String> everyName) {
+    return column.hold() != null || masks(column.names()) || !lists(column.names(), everyName);
+  }
+
+  /** The same column, with those of its doubts open that these rules do not answer. */
+  Lineage.Column answer(Lineage.Column column, Collection<String> everyName) {
+    boolean hidden = masks(column.names()) || !lists(column.names(), everyName);
+    boolean named = hasOnly() || !of(column.names()).isEmpty();
+    return column.withDoubts(
+        column.doubts().stream()
+            .map(
+                doubt ->
+                    doubt.state() == Lineage.Doubt.State.ACCEPTED
+                        ? doubt
+                        : doubt.in(
+                            (hidden || (named && doubt.anyRuleEnds()))
+                                ? Lineage.Doubt.State.RULED
+                                : Lineage.Doubt.State.OPEN))
+            .toList());
+  }
+
   /**
    * Whether every {@code only} lists a column that has had these names.
    *

@@ -55,9 +55,20 @@ class PlannerTest {
             new TableId(SCHEMA, table),
             id,
             false,
-            List.of(columns),
-            IntStream.rangeClosed(1, columns.length).boxed().toList(),
-            List.of()),
+            IntStream.range(0, columns.length)
+                .mapToObj(i -> new SourceTable.Column(columns[i], i + 1, null))
+                .toList()),
+        SCHEMA);
+  }
+
+  private static TablePlan logged(Planner planner, String... columns) {
+    return planner.planLogged(
+        new SourceTable(
+            new TableId(SCHEMA, "t"),
+            "1",
+            false,
+            Stream.of(columns).map(SourceTable.Column::new).toList()),
+        List.of(),
         SCHEMA);
   }
 
@@ -100,15 +111,9 @@ class PlannerTest {
   void columnsThatSwapNamesAreBothHiddenAndAnUnseenSwapInTheLogIsRefused() {
     Planner planner = planner(rules(Map.of("email", HASH), Map.of()));
     look(planner, "t", "1", "id", "email", "nick");
-    TableId table = new TableId(SCHEMA, "t");
-    assertThat(
-            shown(
-                planner.planLogged(table, "1", List.of("id", "brief", "nick"), SCHEMA),
-                "id",
-                "brief",
-                "nick"))
+    assertThat(shown(logged(planner, "id", "brief", "nick"), "id", "brief", "nick"))
         .containsExactly("id", "nick");
-    assertThatThrownBy(() -> planner.planLogged(table, "1", List.of("id", "nick", "email"), SCHEMA))
+    assertThatThrownBy(() -> logged(planner, "id", "nick", "email"))
         .isInstanceOf(Fault.Unfit.class);
     assertThat(look(planner, "t", "1", "id", "nick", "email")).containsExactly("id");
   }
@@ -222,15 +227,14 @@ class PlannerTest {
     TableId table = new TableId(SCHEMA, "t");
     look(planner, "t", "1", "id", "name", "ssn");
     planner.plan(
-        new SourceTable(table, "1", false, List.of("id", "tax"), List.of(1, 3), List.of()), SCHEMA);
-    assertThat(shown(planner.planLogged(table, "1", List.of("id", "name"), SCHEMA), "id", "name"))
-        .containsExactly("id");
-    assertThat(
-            shown(
-                planner.planLogged(table, "1", List.of("id", "name", "ssn"), SCHEMA),
-                "id",
-                "name",
-                "ssn"))
+        new SourceTable(
+            table,
+            "1",
+            false,
+            List.of(new SourceTable.Column("id", 1, null), new SourceTable.Column("tax", 3, null))),
+        SCHEMA);
+    assertThat(shown(logged(planner, "id", "name"), "id", "name")).containsExactly("id");
+    assertThat(shown(logged(planner, "id", "name", "ssn"), "id", "name", "ssn"))
         .containsExactly("id", "name");
   }
 }

@@ -109,7 +109,7 @@ function show(status) {
     status.source_error && `Source: ${status.source_error}`,
     ...Object.entries(status.sink_errors).map(([sink, error]) => `Sink ${sink}: ${error}`),
     status.waiting_for && `The copy waits for ${status.waiting_for}`,
-    ...status.held.map((held) => `${held.column ? `Column ${held.column} of ` : ''}${held.table} is new, and is held back until \`tailrace accept\`.`),
+    ...status.held.map((held) => `${held.column ? `Column ${held.column} of ` : ''}${held.table} is held back until \`tailrace accept\`: ${held.reason}.`),
   ].filter(Boolean));
   showFlow(status);
   showCharts(status);

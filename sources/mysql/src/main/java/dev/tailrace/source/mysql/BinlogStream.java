@@ -63,6 +63,7 @@ final class BinlogStream implements ChangeStream, Transactions.Listener {
   }
 
   private final Catalog catalog;
+  private final MoveWatch moves;
   private final Inlet inlet;
   private final Reach reach;
   private final Map<TableId, Followed> tables = new HashMap<>();
@@ -76,10 +77,13 @@ final class BinlogStream implements ChangeStream, Transactions.Listener {
       Sessions sessions,
       Binlog binlog,
       Catalog catalog,
+      MoveWatch moves,
       BinlogPosition from,
       List<Source.Follow> follows,
       Inlet inlet) {
     this.catalog = catalog;
+    this.moves = moves;
+    moves.catchUp(from);
     this.inlet = inlet;
     this.reach = new Reach(sessions, binlog);
     Map<TableId, PastShapes> past = PastShapes.of(follows, binlog);
@@ -109,6 +113,11 @@ final class BinlogStream implements ChangeStream, Transactions.Listener {
       inlet.endTransaction(transactions.mark());
     }
     return bytes > 0;
+  }
+
+  @Override
+  public void settle() {
+    moves.reached(transactions.mark());
   }
 
   @Override
@@ -166,6 +175,7 @@ final class BinlogStream implements ChangeStream, Transactions.Listener {
   @Override
   public void statement(LoggedStatement statement, Commit commit) {
     if (statement.defines() || statement.isGarbled()) {
+      moves.follow(statement, commit.position());
       catalog.forget();
       reach.defined(commit.position());
     }

@@ -8,6 +8,7 @@ import dev.tailrace.pipeline.contract.Survey;
 import dev.tailrace.pipeline.store.LocalFiles;
 import dev.tailrace.pipeline.store.Sql;
 import dev.tailrace.pipeline.transform.NamedTables;
+import dev.tailrace.pipeline.transform.SourceTable;
 import java.sql.Connection;
 import java.sql.ResultSet;
 import java.sql.SQLException;
@@ -19,11 +20,13 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
+import java.util.TreeMap;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Function;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.IntStream;
+import org.apache.commons.lang3.Strings;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -44,6 +47,8 @@ final class Catalog {
     final String engine;
     final List<Definition.Attribute> columns = new ArrayList<>();
     final List<String> key = new ArrayList<>();
+    // By column, what it is generated with or defaults to.
+    final Map<String, String> expressions = new HashMap<>();
     @Nullable String refusal;
 
     Table(String kind, String engine) {
@@ -54,6 +59,7 @@ final class Catalog {
 
   private final Sessions sessions;
   private final Replication replication;
+  private final MoveWatch moves;
   private final NamedTables named;
   private final boolean nullsZeroDates;
   // By digest, of every enum and set that this process has seen.
@@ -61,9 +67,15 @@ final class Catalog {
   private @Nullable Map<TableId, Table> known;
   private long readAt;
 
-  Catalog(Sessions sessions, Replication replication, NamedTables named, boolean nullsZeroDates) {
+  Catalog(
+      Sessions sessions,
+      Replication replication,
+      MoveWatch moves,
+      NamedTables named,
+      boolean nullsZeroDates) {
     this.sessions = sessions;
     this.replication = replication;
+    this.moves = moves;
     this.named = named;
     this.nullsZeroDates = nullsZeroDates;
   }
@@ -77,21 +89,43 @@ final class Catalog {
   }
 
   synchronized Survey survey() {
-    if (known == null || System.nanoTime() - readAt > FRESH_NANOS) {
-      known = sessions.with(session -> read(session, null));
-      readAt = System.nanoTime();
-    }
+    return survey((known == null || System.nanoTime() - readAt > FRESH_NANOS) ? readAll() : known);
+  }
+
+  /** The same for one who is about to read rows, and not just to follow the log. */
+  synchronized Survey surveyForRows() {
+    Map<TableId, Table> tables = readAll();
+    moves.catchUp();
+    return survey(tables);
+  }
+
+  private Map<TableId, Table> readAll() {
+    Map<TableId, Table> tables = sessions.with(session -> read(session, null));
+    Map<TableId, List<String>> names = new TreeMap<>();
+    tables.forEach(
+        (id, table) ->
+            names.put(id, table.columns.stream().map(Definition.Attribute::name).toList()));
+    moves.catalogRead(names);
+    known = tables;
+    readAt = System.nanoTime();
+    return tables;
+  }
+
+  private Survey survey(Map<TableId, Table> tables) {
     Survey survey = Survey.empty();
-    for (TableId id : named.select(known.keySet(), survey)) {
-      add(id, requireNonNull(known.get(id)), survey);
+    for (TableId id : named.select(tables.keySet(), survey)) {
+      add(id, requireNonNull(tables.get(id)), survey);
     }
     return survey;
   }
 
   synchronized Optional<Shape> describe(TableId id) {
     Survey survey = Survey.empty();
-    Optional.ofNullable(sessions.with(session -> read(session, id)).get(id))
-        .ifPresent(table -> add(id, table, survey));
+    Table table = sessions.with(session -> read(session, id)).get(id);
+    moves.catchUp();
+    if (table != null) {
+      add(id, table, survey);
+    }
     forget();
     return Optional.ofNullable(survey.shapes().get(id));
   }
@@ -123,8 +157,25 @@ final class Catalog {
           survey,
           id,
           definition.names(),
+          generations(table.expressions, definition.names()),
           plan -> definition.shape(plan, column -> labels.get(column.spelling())));
     }
+  }
+
+  /** The catalog quotes each name in an expression. */
+  private static Map<String, SourceTable.Generation> generations(
+      Map<String, String> expressions, List<String> columns) {
+    Map<String, SourceTable.Generation> generations = new HashMap<>();
+    expressions.forEach(
+        (column, expression) ->
+            generations.put(
+                column,
+                new SourceTable.Generation(
+                    LocalFiles.digest(expression),
+                    columns.stream()
+                        .filter(name -> Strings.CI.contains(expression, Sessions.name(name)))
+                        .toList())));
+    return generations;
   }
 
   /**
@@ -190,7 +241,7 @@ final class Catalog {
     Function<TableId, Table> table = id -> tables.getOrDefault(id, new Table("", ""));
     Sql.each(
         session,
-        "select table_schema, table_name, column_name, data_type, column_type, character_set_name, coalesce(numeric_precision, character_octet_length), coalesce(numeric_scale, datetime_precision), privileges, ordinal_position, is_nullable = 'YES', extra, column_default from information_schema.columns"
+        "select table_schema, table_name, column_name, data_type, column_type, character_set_name, coalesce(numeric_precision, character_octet_length), coalesce(numeric_scale, datetime_precision), privileges, ordinal_position, is_nullable = 'YES', extra, column_default, concat_ws(' ', generation_expression, column_default) from information_schema.columns"
             + where
             + " order by ordinal_position",
         row -> column(row, table.apply(id(row))),
@@ -299,6 +350,9 @@ final class Catalog {
             row.getString(12).toLowerCase(Locale.ROOT),
             digest(row.getString(13)));
     table.columns.add(column);
+    if (row.getString(14).contains("`")) {
+      table.expressions.put(column.name(), row.getString(14));
+    }
     if (ColumnType.of(column).isEmpty()) {
       table.refusal =
           about

@@ -225,13 +225,30 @@ final class LoggedStatement {
   }
 
   private Optional<TableId> tableAt(int at) {
-    boolean qualified = word(at + 1).equals(".");
-    return word(qualified ? at + 2 : at).isEmpty()
+    return table(tokens, at);
+  }
+
+  /** The table whose name starts at a place among some of its tokens. */
+  Optional<TableId> table(List<String> some, int at) {
+    boolean qualified = at + 1 < some.size() && some.get(at + 1).equals(".");
+    int name = qualified ? at + 2 : at;
+    return name >= some.size()
         ? Optional.empty()
         : Optional.of(
             new TableId(
-                qualified ? SqlText.unquoted(tokens.get(at)) : database,
-                SqlText.unquoted(tokens.get(qualified ? at + 2 : at))));
+                qualified ? SqlText.unquoted(some.get(at)) : database,
+                SqlText.unquoted(some.get(name))));
+  }
+
+  boolean foldsCase() {
+    return foldsCase;
+  }
+
+  /** The table of any ALTER TABLE. */
+  Optional<TableId> altered() {
+    return (verb().equals("ALTER") && word(object()).equals("TABLE"))
+        ? tableAt(object() + 1)
+        : Optional.empty();
   }
 
   /**
@@ -243,10 +260,15 @@ final class LoggedStatement {
     if (!verb().equals("ALTER") || !word(object).equals("TABLE") || !names(object + 1, table)) {
       return Optional.empty();
     }
+    return Optional.of(clauses());
+  }
+
+  /** The same for any ALTER TABLE; or each pair of a RENAME TABLE. */
+  List<List<String>> clauses() {
+    int object = object();
+    int first = object + (verb().equals("RENAME") ? 1 : word(object + 2).equals(".") ? 4 : 2);
     List<List<String>> clauses = new ArrayList<>(List.of(new ArrayList<>()));
-    for (int at = object + (word(object + 2).equals(".") ? 4 : 2), depth = 0;
-        at < words.size();
-        at++) {
+    for (int at = first, depth = 0; at < words.size(); at++) {
       depth += word(at).equals("(") ? 1 : word(at).equals(")") ? -1 : 0;
       if (depth == 0 && word(at).equals(",")) {
         clauses.add(new ArrayList<>());
@@ -254,7 +276,11 @@ final class LoggedStatement {
         clauses.get(clauses.size() - 1).add(tokens.get(at));
       }
     }
-    return Optional.of(clauses);
+    return clauses;
+  }
+
+  boolean renamesTables() {
+    return verb().equals("RENAME") && word(1).startsWith("TABLE");
   }
 
   /** Whether it may have IF EXISTS or IF NOT EXISTS. */

@@ -19,11 +19,13 @@ import dev.tailrace.pipeline.store.Sql;
 import dev.tailrace.pipeline.transform.Pruning;
 import java.math.BigInteger;
 import java.sql.Connection;
+import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.OptionalLong;
 import java.util.Set;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CopyOnWriteArrayList;
@@ -83,8 +85,7 @@ final class MysqlSnapshot implements Snapshot {
       }
       commit = Commit.now(binlog.dated(begin(control)));
       idle.addAll(open);
-      catalog.forget();
-      shapes = catalog.survey().shapes();
+      shapes = catalog.surveyForRows().shapes();
     } catch (SQLException | RuntimeException e) {
       close();
       throw e instanceof SQLException sql ? sessions.fault(sql) : (RuntimeException) e;
@@ -290,22 +291,43 @@ final class MysqlSnapshot implements Snapshot {
         out);
   }
 
+  @Override
+  public OptionalLong count(Shape shape, long about) {
+    long[] count = new long[1];
+    read(
+        shape.table(),
+        statement -> {
+          ResultSet row =
+              statement.executeQuery("select count(*) from " + Sessions.name(shape.table()));
+          count[0] = row.next() ? row.getLong(1) : -1;
+        });
+    return OptionalLong.of(count[0]);
+  }
+
+  private interface Reading {
+    void run(Statement statement) throws SQLException;
+  }
+
+  private void read(
+      KeyRange range, List<String> selected, KeyRange.Reader[] readers, RowWriter out) {
+    read(range.shape().table(), statement -> range.read(statement, selected, readers, out));
+  }
+
   /**
    * A session that gives way takes its snapshot with it, which an ALTER TABLE would have made
    * useless anyway.
    */
-  private void read(
-      KeyRange range, List<String> selected, KeyRange.Reader[] readers, RowWriter out) {
+  private void read(TableId table, Reading reading) {
     Connection session = take();
     AtomicReference<@Nullable RuntimeException> failure = new AtomicReference<>();
     try {
       givingWay.during(
-          () -> isWaitedFor(range.shape().table()),
+          () -> isWaitedFor(table),
           () -> sessions.evict(session),
           () -> {
             try (Statement statement = session.createStatement()) {
               try {
-                range.read(statement, selected, readers, out);
+                reading.run(statement);
               } catch (RuntimeException e) {
                 failure.set(e);
                 // The other tables need this session, and closing would first read the rest of the

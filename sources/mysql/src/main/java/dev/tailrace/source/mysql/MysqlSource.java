@@ -24,6 +24,7 @@ import java.util.Collection;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -36,6 +37,7 @@ final class MysqlSource implements Source {
   private final Binlog binlog;
   private final NamedTables named;
   private final Replication replication;
+  private final MoveWatch moves;
   private final Catalog catalog;
   private final Passages passages;
   private final GivingWay givingWay = new GivingWay();
@@ -50,9 +52,14 @@ final class MysqlSource implements Source {
     this.binlog = new Binlog(sessions);
     this.named = new NamedTables(config.selection(), config.url().database(), planner);
     this.replication = new Replication(sessions, context.stateDir());
+    this.moves = new MoveWatch(binlog, named);
     this.catalog =
         new Catalog(
-            sessions, replication, named, config.zeroDates() == MysqlConfig.ZeroDates.NULLIFY);
+            sessions,
+            replication,
+            moves,
+            named,
+            config.zeroDates() == MysqlConfig.ZeroDates.NULLIFY);
     this.passages = new Passages(sessions, binlog, catalog);
   }
 
@@ -89,6 +96,7 @@ final class MysqlSource implements Source {
   @Override
   public void checkHistory(Collection<Position> stored) {
     binlog.check(stored);
+    moves.sinksHave(stored);
   }
 
   @Override
@@ -126,6 +134,7 @@ final class MysqlSource implements Source {
 
   @Override
   public Optional<Passage> passage(Shape earlier, Position from, Shape later, Position until) {
+    moves.catchUp();
     return passages.find(earlier, (BinlogPosition) from, later, until);
   }
 
@@ -199,7 +208,13 @@ final class MysqlSource implements Source {
 
   @Override
   public ChangeStream stream(Position from, List<Follow> tables, Inlet inlet) {
-    return new BinlogStream(sessions, binlog, catalog, (BinlogPosition) from, tables, inlet);
+    return new BinlogStream(sessions, binlog, catalog, moves, (BinlogPosition) from, tables, inlet);
+  }
+
+  @Override
+  public ChangeStream watch(Inlet inlet, Consumer<Shape> reshaped) {
+    moves.catchUp();
+    return Source.super.watch(inlet, reshaped);
   }
 
   @Override

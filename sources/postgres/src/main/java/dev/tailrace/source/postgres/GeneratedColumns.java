@@ -19,11 +19,13 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Fills in the generated columns that the log leaves out. The server computes each from the logged
  * row. Where that lacks an input, the cell is read by its key, and so may be from a later commit.
+ * So is one with {@link Replacements}, if the row still has the logged inputs.
  */
 final class GeneratedColumns {
   private static final String COLUMNS =
@@ -55,6 +57,7 @@ final class GeneratedColumns {
   private final int[] columns;
   private final Connections connections;
   private final Map<Integer, Spelling> spellings = new HashMap<>();
+  private final Map<Integer, Replacements> replaceable = new HashMap<>();
 
   private GeneratedColumns(
       Shape shape, Definition definition, int[] columns, Connections connections) {
@@ -95,6 +98,11 @@ final class GeneratedColumns {
                             row.getBoolean(7))),
                 definition.leaves().stream().mapToLong(Definition.Leaf::oid).toArray(),
                 definition.oid());
+            for (int column : columns) {
+              Replacements.of(
+                      connection, definition.oid(), definition.attributes().get(column).number())
+                  .ifPresent(found -> replaceable.put(column, found));
+            }
           }
           for (int column : columns) {
             fill(connection, column, changes);
@@ -120,7 +128,10 @@ final class GeneratedColumns {
         spelling(column).shared()
             && !definition.rawText()
             && Arrays.stream(inputs).allMatch(input -> input >= 0);
+    boolean keyed = !shape.input().key().isEmpty() && !shape.input().key().contains(column);
+    boolean reread = keyed && replaceable.containsKey(column);
     List<Tuple> whole = new ArrayList<>();
+    List<LoggedTable.Change> computed = new ArrayList<>();
     List<LoggedTable.Change> partial = new ArrayList<>();
     for (LoggedTable.Change change : changes) {
       Tuple row = change.row();
@@ -135,9 +146,13 @@ final class GeneratedColumns {
       }
       if (row != null && lacking == 0) {
         whole.add(row);
+        computed.add(change);
       }
       // A row that has moved may not have been found by its old key.
-      else if (row != null && lacking == inputs.length && (lacking == 1 || change.old() == null)) {
+      else if (row != null
+          && !reread
+          && lacking == inputs.length
+          && (lacking == 1 || change.old() == null)) {
         row.lengths[column] = Tuple.UNCHANGED;
       } else if (row != null) {
         partial.add(change);
@@ -145,14 +160,47 @@ final class GeneratedColumns {
     }
     if (!computable || !compute(connection, column, inputs, whole)) {
       partial = changes.stream().filter(change -> change.row() != null).toList();
-      if (shape.input().key().isEmpty() || shape.input().key().contains(column)) {
+      if (!keyed) {
         throw new Fault.Unfit(
             "its generated column "
                 + spelling(column).name()
                 + " cannot be computed from the log, and it has no other key to read that by. Give it a primary key, or give the column `drop: true`.");
       }
+    } else if (reread) {
+      readByKey(connection, column, computed, inputs);
+    } else if (replaceable.containsKey(column)) {
+      requireStoredAsComputed(connection, column, changes);
     }
-    readByKey(connection, column, partial);
+    // A row that is gone has a later change in the log, which sets the cell right.
+    for (LoggedTable.Change change : partial) {
+      requireNonNull(change.row()).lengths[column] =
+          change.operation() == Operation.INSERT ? Tuple.NULL : Tuple.UNCHANGED;
+    }
+    readByKey(connection, column, partial, new int[0]);
+  }
+
+  private void requireStoredAsComputed(
+      Connection connection, int column, List<LoggedTable.Change> changes) throws SQLException {
+    Spelling spelling = spelling(column);
+    History.awaitVisible(connections, LoggedTable.Change.xids(changes), () -> {});
+    if (!requireNonNull(replaceable.get(column))
+        .computesAsStored(
+            connection,
+            changes,
+            "select from %s where %s is distinct from %s limit 1"
+                .formatted(
+                    table(column),
+                    TextRows.printed(spelling.name()),
+                    TextRows.printed("(" + spelling.expression() + ")::" + spelling.type())))) {
+      throw new Fault.Stale(
+          "a function of its generated column "
+              + spelling.name()
+              + " was replaced, and it has no key to read the column by");
+    }
+  }
+
+  private String table(int column) {
+    return (definition.partitioned() ? "" : "only ") + spelling(column).table();
   }
 
   /**
@@ -210,45 +258,37 @@ final class GeneratedColumns {
     return String.valueOf(error.getSQLState()).matches("(22|23|2F|38|39|3F|42|P0).*");
   }
 
-  /** A row that is gone has a later change in the log, which sets the cell right. */
-  private void readByKey(Connection connection, int column, List<LoggedTable.Change> changes)
+  /** Sets the cell of each row that the table has, with the logged values in some columns. */
+  private void readByKey(
+      Connection connection, int column, List<LoggedTable.Change> changes, int[] alike)
       throws SQLException {
     if (changes.isEmpty()) {
       return;
     }
-    History.awaitVisible(
-        connections,
-        changes.stream()
-            .mapToLong(
-                change ->
-                    Integer.toUnsignedLong(
-                        ((PostgresPosition) change.commit().position()).witness().xid()))
-            .distinct()
-            .toArray(),
-        () -> {});
-    List<Integer> key = shape.input().key();
+    History.awaitVisible(connections, LoggedTable.Change.xids(changes), () -> {});
+    int keySize = shape.input().key().size();
+    List<Integer> sent =
+        Stream.concat(shape.input().key().stream(), Arrays.stream(alike).boxed()).toList();
     List<Tuple> rows = changes.stream().map(change -> requireNonNull(change.row())).toList();
-    for (LoggedTable.Change change : changes) {
-      requireNonNull(change.row()).lengths[column] =
-          change.operation() == Operation.INSERT ? Tuple.NULL : Tuple.UNCHANGED;
-    }
     String sql =
         "select k.n, "
             + TextRows.printed("t." + spelling(column).name())
             + " from "
-            + TextRows.of("k", key.size(), rows.size(), (i, row) -> rows.get(row).text(key.get(i)))
-            + (definition.partitioned() ? " join " : " join only ")
-            + spelling(column).table()
+            + TextRows.of(
+                "k", sent.size(), rows.size(), (i, row) -> rows.get(row).text(sent.get(i)))
+            + " join "
+            + table(column)
             + " t on "
-            + IntStream.range(0, key.size())
+            + IntStream.range(0, sent.size())
                 .mapToObj(
-                    i ->
-                        "t."
-                            + spelling(key.get(i)).name()
-                            + " = k.k"
-                            + i
-                            + "::"
-                            + spelling(key.get(i)).type())
+                    i -> {
+                      Spelling own = spelling(sent.get(i));
+                      return i < keySize
+                          ? "t." + own.name() + " = k.k" + i + "::" + own.type()
+                          : TextRows.printed("t." + own.name())
+                              + " collate \"C\" is not distinct from k.k"
+                              + i;
+                    })
                 .collect(joining(" and "));
     try {
       Sql.plain(

@@ -16,7 +16,9 @@ import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Source;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.stream.IntStream;
@@ -30,7 +32,19 @@ final class LoggedTable {
    * A change whose tuples have the shape's columns, and are its own. A delete has only the old one.
    */
   record Change(
-      Operation operation, @Nullable Tuple old, @Nullable Tuple row, Commit commit, long ordinal) {}
+      Operation operation, @Nullable Tuple old, @Nullable Tuple row, Commit commit, long ordinal) {
+    long lsn() {
+      return ((PostgresPosition) commit.position()).lsn();
+    }
+
+    static long[] xids(List<Change> changes) {
+      return changes.stream()
+          .map(change -> ((PostgresPosition) change.commit().position()).witness())
+          .mapToLong(transaction -> Integer.toUnsignedLong(transaction.xid()))
+          .distinct()
+          .toArray();
+    }
+  }
 
   final TableId id;
   final Shape shape;
@@ -41,6 +55,10 @@ final class LoggedTable {
   private final PostgresPassage passage;
   private final ColumnMatch match;
   private final Set<Long> leaves;
+  // Those whose rows the log alone must give.
+  private final Map<Long, Definition.Leaf> unchanged = new HashMap<>();
+  // By partition, the last commit that described it.
+  private final Map<Long, Long> describedIn = new HashMap<>();
   private final RowDecoder decoder;
   private final byte form;
   private final RowWriter out;
@@ -87,6 +105,8 @@ final class LoggedTable {
         Stream.concat(passage.proof().before().leaves().stream(), definition.leaves().stream())
             .map(Definition.Leaf::oid)
             .collect(toSet());
+    definition.leaves().forEach(leaf -> unchanged.put(leaf.oid(), leaf));
+    passage.proof().changed().forEach(leaf -> unchanged.remove(leaf.oid()));
     this.decoder =
         new RowDecoder(
             shape, definition, column -> binary, column -> definition.feedsComputed(column, shape));
@@ -117,11 +137,21 @@ final class LoggedTable {
     row = new Tuple(message.attributes().size());
   }
 
-  /** A partition that came and went between two looks at the catalog shows only here. */
-  void describePartition(long oid) {
-    if (passage.proof().after().partitioned() && !leaves.contains(oid)) {
+  /** The next change is to this partition. One that came and went unseen shows only here. */
+  void describePartition(
+      long oid, PostgresPosition.Transaction writer, NewPartitions newPartitions) {
+    boolean again = Objects.equals(describedIn.put(oid, writer.lsn()), writer.lsn());
+    Definition.Leaf leaf = unchanged.get(oid);
+    if (!leaves.contains(oid)) {
       mismatch = "the log has rows of a partition that it did not have";
+    } else if (leaf != null && leaf.born() && newPartitions.mayBeTruncated(leaf, writer, again)) {
+      mismatch = "a partition may have been truncated by the transaction that made it";
     }
+  }
+
+  /** Whether a change to the rows that this table stores must reach its mirror through the log. */
+  boolean reliesOn(long leaf) {
+    return unchanged.containsKey(leaf);
   }
 
   /** What the column at a place in the log counts for in a row's size. */

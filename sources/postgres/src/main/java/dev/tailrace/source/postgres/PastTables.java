@@ -1,5 +1,7 @@
 package dev.tailrace.source.postgres;
 
+import static java.util.stream.Collectors.toSet;
+
 import dev.tailrace.builder.Commit;
 import dev.tailrace.builder.Inlet;
 import dev.tailrace.builder.TableId;
@@ -10,6 +12,7 @@ import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Source;
 import java.util.HashMap;
 import java.util.HashSet;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -25,14 +28,27 @@ import org.jspecify.annotations.Nullable;
  * Source.Past}.
  */
 final class PastTables {
-  /** The transactions that commit from one LSN up to another. */
-  record Stretch(TableId table, long fromLsn, long untilLsn, Consumer<Shape> reshaped) {}
+  /**
+   * The transactions that commit from one LSN up to another.
+   *
+   * @param leaves the partitions that the table had at its start
+   */
+  record Stretch(
+      TableId table, long fromLsn, long untilLsn, Set<Long> leaves, Consumer<Shape> reshaped) {}
+
+  /**
+   * The log's account of a table.
+   *
+   * @param partitions those that rows of the stretch were written to, and that it may not have had
+   */
+  record Account(RelationMessage table, List<RelationMessage> partitions) {}
 
   private final Function<RelationMessage, @Nullable Stretch> stretches;
-  private final BiFunction<TableId, RelationMessage, Optional<Shape>> shapes;
+  private final BiFunction<TableId, Account, Optional<Shape>> shapes;
   private final Inlet inlet;
   private final Map<Integer, RelationMessage> described = new HashMap<>();
   private final Map<Integer, Optional<Shape>> resolved = new HashMap<>();
+  private final Map<Integer, Set<RelationMessage>> partitions = new HashMap<>();
   private final Map<TableId, LoggedTable> writing = new HashMap<>();
   private final Set<TableId> rejected = new HashSet<>();
 
@@ -42,7 +58,7 @@ final class PastTables {
    */
   PastTables(
       Function<RelationMessage, @Nullable Stretch> stretches,
-      BiFunction<TableId, RelationMessage, Optional<Shape>> shapes,
+      BiFunction<TableId, Account, Optional<Shape>> shapes,
       Inlet inlet) {
     this.stretches = stretches;
     this.shapes = shapes;
@@ -52,7 +68,7 @@ final class PastTables {
   /** For those of the follows that have a past; null if none has. */
   static @Nullable PastTables of(
       List<Source.Follow> follows,
-      BiFunction<TableId, RelationMessage, Optional<Shape>> shapes,
+      BiFunction<TableId, Account, Optional<Shape>> shapes,
       Inlet inlet) {
     Map<TableId, Stretch> byName = new HashMap<>();
     Map<Integer, Stretch> byOid = new HashMap<>();
@@ -64,6 +80,9 @@ final class PastTables {
                 follow.shape().table(),
                 ((PostgresPosition) follow.from()).lsn(),
                 ((PostgresPosition) past.until()).lsn(),
+                Definition.of(follow.shape()).leaves().stream()
+                    .map(Definition.Leaf::oid)
+                    .collect(toSet()),
                 past.reshaped());
         byName.put(stretch.table(), stretch);
         byOid.put((int) Definition.of(follow.shape()).oid(), stretch);
@@ -78,6 +97,20 @@ final class PastTables {
   void describe(RelationMessage message) {
     described.put(message.oid(), message);
     resolved.remove(message.oid());
+  }
+
+  /** The next change of a table is to this partition, whose rules may hide more. */
+  void describePartition(int parent, RelationMessage partition, long commitLsn) {
+    Stretch stretch = stretch(described.get(parent), commitLsn);
+    if (stretch != null
+        && !stretch.leaves().contains(Integer.toUnsignedLong(partition.oid()))
+        && partitions.computeIfAbsent(parent, none -> new LinkedHashSet<>()).add(partition)) {
+      resolved.remove(parent);
+    }
+  }
+
+  private Account account(RelationMessage table) {
+    return new Account(table, List.copyOf(partitions.getOrDefault(table.oid(), Set.of())));
   }
 
   /** The stretch that a change to the table is in, or null if it is passed over. */
@@ -105,7 +138,7 @@ final class PastTables {
     }
     try {
       return resolved
-          .computeIfAbsent(oid, key -> shapes.apply(stretch.table(), message))
+          .computeIfAbsent(oid, key -> shapes.apply(stretch.table(), account(message)))
           .map(
               shape ->
                   new RowDecoder(shape, Definition.of(shape), column -> false, column -> false));
@@ -124,7 +157,7 @@ final class PastTables {
     }
     try {
       resolved
-          .computeIfAbsent(oid, key -> shapes.apply(stretch.table(), message))
+          .computeIfAbsent(oid, key -> shapes.apply(stretch.table(), account(message)))
           .map(shape -> writer(shape, stretch))
           .ifPresent(work);
     } catch (Fault.Unfit | Fault.Stale e) {

@@ -6,6 +6,7 @@ import dev.tailrace.builder.Commit;
 import dev.tailrace.builder.Inlet;
 import dev.tailrace.builder.Operation;
 import dev.tailrace.builder.Signal;
+import dev.tailrace.builder.TableId;
 import dev.tailrace.pgwire.Connections;
 import dev.tailrace.pgwire.RowTrimmer;
 import dev.tailrace.pgwire.Wire;
@@ -27,6 +28,7 @@ import org.jspecify.annotations.Nullable;
 final class PgOutput {
   private final PostgresPosition.Server server;
   private final Consumer<PostgresPosition.Transaction> onBegin;
+  private final NewPartitions newPartitions;
   private final Inlet inlet;
   private final boolean binary;
   private final @Nullable PastTables past;
@@ -44,7 +46,7 @@ final class PgOutput {
   private long ordinal;
   private PostgresPosition mark;
   // The table that the message just before this one described.
-  private @Nullable LoggedTable described;
+  private @Nullable RelationMessage described;
 
   PgOutput(
       PostgresPosition.Server server,
@@ -53,8 +55,10 @@ final class PgOutput {
       @Nullable PastTables past,
       Inlet inlet,
       Connections connections,
+      NewPartitions newPartitions,
       Consumer<PostgresPosition.Transaction> onBegin) {
     this.server = server;
+    this.newPartitions = newPartitions;
     this.onBegin = onBegin;
     this.inlet = inlet;
     this.last = from.witness();
@@ -141,12 +145,12 @@ final class PgOutput {
 
   void decode(byte[] message, int at, int end) {
     require(at < end);
-    LoggedTable previous = described;
+    RelationMessage previous = described;
     described = null;
     switch (message[at]) {
-      case 'I' -> change(Operation.INSERT, message, at, end);
-      case 'U' -> change(Operation.UPDATE, message, at, end);
-      case 'D' -> change(Operation.DELETE, message, at, end);
+      case 'I' -> change(Operation.INSERT, previous, message, at, end);
+      case 'U' -> change(Operation.UPDATE, previous, message, at, end);
+      case 'D' -> change(Operation.DELETE, previous, message, at, end);
       case 'B' -> {
         require(commit == null && end == at + 21);
         begin(
@@ -166,9 +170,7 @@ final class PgOutput {
         commit = null;
         reached(Wire.int64(message, at + 10));
       }
-      case 'R' ->
-          describe(
-              previous, RelationMessage.read(ByteBuffer.wrap(message, 0, end).position(at + 1)));
+      case 'R' -> describe(RelationMessage.read(ByteBuffer.wrap(message, 0, end).position(at + 1)));
       case 'T' -> truncate(message, at, end);
       // A column's type comes just before its table, and says nothing that a mirror needs.
       case 'Y' -> described = previous;
@@ -238,26 +240,45 @@ final class PgOutput {
             transaction.time() + Wire.EPOCH_MICROS);
   }
 
-  private void describe(@Nullable LoggedTable previous, RelationMessage message) {
-    int oid = message.oid();
+  private void describe(RelationMessage message) {
+    described = message;
     if (past != null) {
       past.describe(message);
     }
-    LoggedTable table = tables.get(oid);
+    LoggedTable table = tables.get(message.oid());
     if (table != null) {
       table.describe(message);
-      describedBy.put(oid, last.xid());
-      described = table;
-    } else if (previous != null && last.lsn() >= previous.fromLsn) {
-      // Before a partition's first change, the server describes the parent and then the partition.
-      previous.describePartition(Integer.toUnsignedLong(oid));
+      describedBy.put(message.oid(), last.xid());
     }
   }
 
-  private void change(Operation operation, byte[] message, int at, int end) {
+  /**
+   * Its later changes are logged as the parent's with no word of it, so they cannot be told apart.
+   */
+  private void describePartition(int parent, RelationMessage partition, Commit open) {
+    long leaf = Integer.toUnsignedLong(partition.oid());
+    if (past != null) {
+      past.describePartition(parent, partition, last.lsn());
+    }
+    for (int oid : List.copyOf(tables.keySet())) {
+      LoggedTable table = requireNonNull(tables.get(oid));
+      if (last.lsn() >= table.fromLsn && oid == parent) {
+        table.describePartition(leaf, last, newPartitions);
+      } else if (last.lsn() >= table.fromLsn && table.reliesOn(leaf)) {
+        leave(oid, "its changes were logged as those of a table that it was attached to", open);
+      }
+    }
+  }
+
+  private void change(
+      Operation operation, @Nullable RelationMessage previous, byte[] message, int at, int end) {
     require(commit != null && end > at + 5);
     int oid = Wire.int32(message, at + 1);
     Commit open = requireNonNull(commit);
+    // Before a partition's first change, the server describes the parent and then the partition.
+    if (previous != null && previous.oid() != oid) {
+      describePartition(oid, previous, open);
+    }
     LoggedTable table = follow(oid, open);
     long place = ordinal++;
     try {
@@ -314,9 +335,14 @@ final class PgOutput {
     if (mismatch == null) {
       return table;
     }
-    forget(oid);
-    inlet.signal(table.id, new Signal.NewShape(mismatch), open.position());
+    leave(oid, mismatch, open);
     return null;
+  }
+
+  private void leave(int oid, String why, Commit open) {
+    TableId table = requireNonNull(tables.get(oid)).id;
+    forget(oid);
+    inlet.signal(table, new Signal.NewShape(why), open.position());
   }
 
   private void forget(int oid) {

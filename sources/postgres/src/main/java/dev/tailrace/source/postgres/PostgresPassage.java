@@ -103,6 +103,11 @@ record PostgresPassage(Proof proof, Map<Integer, String> defaults, @Nullable Sli
   }
 
   @Override
+  public boolean isInCatalog() {
+    return proof.isInCatalog();
+  }
+
+  @Override
   public Set<Past.Cause> removals() {
     Set<Long> old = proof.before().leaves().stream().map(Definition.Leaf::oid).collect(toSet());
     Set<Long> now = proof.after().leaves().stream().map(Definition.Leaf::oid).collect(toSet());

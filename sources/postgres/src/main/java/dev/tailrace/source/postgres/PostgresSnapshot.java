@@ -22,14 +22,18 @@ import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.OptionalLong;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /**
  * A slot's snapshot, exported again from an ordinary session so that the slot need not pin the log.
  */
 final class PostgresSnapshot implements Snapshot {
+  private static final int SLOWEST_ROWS_PER_MILLI = 10;
 
   private final Connections connections;
+  private final TableReader reader;
   private final Connection holder;
   private final String name;
   private final Commit commit;
@@ -38,12 +42,14 @@ final class PostgresSnapshot implements Snapshot {
 
   PostgresSnapshot(
       Connections connections,
+      TableReader reader,
       Connection holder,
       String name,
       Commit commit,
       Tables.Look look,
       Map<TableId, Fault> unpublished) {
     this.connections = connections;
+    this.reader = reader;
     this.holder = holder;
     this.name = name;
     this.commit = commit;
@@ -151,6 +157,46 @@ final class PostgresSnapshot implements Snapshot {
                 keys.rows(),
                 (column, row) -> Printer.text(keys.column(column), row))
             + ")");
+  }
+
+  /** Through the table's name, so that the server finds its pages and partitions by itself. */
+  @Override
+  public OptionalLong count(Shape shape, long about) {
+    long[] count = new long[1];
+    reader.read(
+        connection -> {
+          Connections.adopt(connection, name);
+          // The server is silent until it has the answer.
+          connection.setNetworkTimeout(
+              Runnable::run,
+              (int)
+                  Math.min(
+                      Integer.MAX_VALUE,
+                      1000L * Connections.SILENCE_SECONDS + about / SLOWEST_ROWS_PER_MILLI));
+          count[0] =
+              Sql.plain(connection, "select " + counts(connection, shape), row -> row.getLong(1))
+                  .get(0);
+          connection.setAutoCommit(true);
+        });
+    return OptionalLong.of(count[0]);
+  }
+
+  /** A role may be allowed to read only the partitions. */
+  private String counts(Connection connection, Shape shape) throws SQLException {
+    Relation table = requireNonNull(look.relations().get(shape.table()));
+    Stream<String> parts =
+        !table.partitioned()
+            ? Stream.of("only " + Sql.name(table.id()))
+            : Sql.one(
+                    connection,
+                    "select has_table_privilege(?::int8::oid, 'select')",
+                    row -> row.getBoolean(1),
+                    table.oid())
+                ? Stream.of(Sql.name(table.id()))
+                : table.leaves().stream().map(leaf -> Sql.name(leaf.id()));
+    return parts
+        .map(part -> " + (select count(*) from " + part + ")")
+        .collect(joining("", "0", ""));
   }
 
   @Override

@@ -17,10 +17,7 @@ import dev.tailrace.pipeline.contract.Slice;
 import dev.tailrace.pipeline.contract.Snapshot;
 import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.contract.Survey;
-import dev.tailrace.pipeline.store.GivingWay;
-import dev.tailrace.pipeline.store.Sql;
 import dev.tailrace.pipeline.transform.Planner;
-import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -30,7 +27,6 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
-import org.postgresql.PGConnection;
 
 /**
  * One Postgres database. The slot, the publication and the sessions are all named {@code
@@ -43,8 +39,9 @@ final class PostgresSource implements Source {
   private final Tables tables;
   private final SnapshotMaker snapshots;
   private final Witnesses witnesses;
+  private final NewPartitions newPartitions;
   private final PostgresConfig config;
-  private final GivingWay givingWay = new GivingWay();
+  private final TableReader reader;
 
   PostgresSource(PostgresConfig config, Planner planner, Connector.Context context) {
     String name = nameFor(context.pipeline());
@@ -56,8 +53,10 @@ final class PostgresSource implements Source {
             Objects.requireNonNullElse(config.publication(), name), config.publication() == null);
     this.slot = new Slot(connections, name, config.logBudgetBytes());
     this.tables = new Tables(config, planner, publication);
-    this.snapshots = new SnapshotMaker(connections, tables, publication, slot);
+    this.reader = new TableReader(connections);
+    this.snapshots = new SnapshotMaker(connections, reader, tables, publication, slot);
     this.witnesses = new Witnesses(connections, slot, publication, context.allocator());
+    this.newPartitions = new NewPartitions(connections);
     this.config = config;
   }
 
@@ -121,7 +120,7 @@ final class PostgresSource implements Source {
 
   @Override
   public Survey discover() {
-    return connections.with(connection -> tables.lookNow(connection, table -> true).survey());
+    return connections.with(tables::discover);
   }
 
   @Override
@@ -188,6 +187,7 @@ final class PostgresSource implements Source {
   @Override
   public Optional<Passage> passage(Shape earlier, Position from, Shape later, Position until) {
     return Proof.of(earlier, later)
+        .map(proof -> proof.doubting(newPartitions.doubted(proof.after(), (PostgresPosition) from)))
         .flatMap(proof -> connections.with(connection -> PostgresPassage.of(proof, connection)));
   }
 
@@ -271,50 +271,12 @@ final class PostgresSource implements Source {
   @Override
   public void read(Range range, Inlet inlet) {
     PageRange pages = (PageRange) range;
-    read(connection -> pages.read(connection, inlet));
+    reader.read(connection -> pages.read(connection, inlet));
   }
 
   @Override
   public void render(Range range, Shape rendered, Inlet inlet) {
-    read(connection -> ((PageRange) range).render(connection, rendered, inlet));
-  }
-
-  private interface Reading {
-    void run(Connection connection) throws SQLException;
-  }
-
-  private void read(Reading reading) {
-    try (Connection connection = connections.borrow()) {
-      int process = connection.unwrap(PGConnection.class).getBackendPID();
-      try {
-        givingWay.during(
-            () -> isWaitedFor(process),
-            () -> Connections.abort(connection),
-            () -> reading.run(connection));
-      } catch (SQLException | RuntimeException e) {
-        connections.evict(connection);
-        throw e;
-      }
-    } catch (SQLException e) {
-      Fault fault = connections.fault(e);
-      if ("55P03".equals(e.getSQLState())) {
-        throw new Fault.Conflict("another session has the table locked");
-      }
-      // Such as text with no equal in UTF-8: that is this table's fault alone.
-      throw String.valueOf(e.getSQLState()).startsWith("22") && !"22023".equals(e.getSQLState())
-          ? new Fault.Unfit(fault.getMessage() + " Correct the value, and run `tailrace resync`.")
-          : new Fault.Transient(String.valueOf(fault.getMessage()), e);
-    }
-  }
-
-  private boolean isWaitedFor(int process) {
-    return connections.with(
-        connection ->
-            Sql.one(
-                connection,
-                "select exists (select from pg_locks where not granted and locktype = 'relation' and ? = any (pg_blocking_pids(pid)))",
-                row -> row.getBoolean(1),
-                process));
+    reader.read(connection -> ((PageRange) range).render(connection, rendered, inlet));
   }
 
   @Override
@@ -330,6 +292,7 @@ final class PostgresSource implements Source {
             (table, logged) ->
                 connections.with(connection -> tables.logged(connection, table, logged, false)),
             inlet),
+        newPartitions,
         inlet,
         transaction -> {});
   }
@@ -346,7 +309,7 @@ final class PostgresSource implements Source {
         connections,
         publication,
         new PastTables(
-            logged -> new PastTables.Stretch(logged.id(), 0, Long.MAX_VALUE, reshaped),
+            logged -> new PastTables.Stretch(logged.id(), 0, Long.MAX_VALUE, Set.of(), reshaped),
             (table, logged) ->
                 connections.with(connection -> tables.logged(connection, table, logged, true)),
             inlet),
@@ -368,7 +331,7 @@ final class PostgresSource implements Source {
   @Override
   public void close() {
     snapshots.cancel();
-    givingWay.close();
+    reader.close();
     connections.close();
   }
 }

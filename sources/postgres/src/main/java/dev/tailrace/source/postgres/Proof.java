@@ -18,6 +18,7 @@ import java.util.Set;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /**
  * What two definitions of a table show by themselves: that each column which both have still holds
@@ -53,10 +54,18 @@ record Proof(
   private static List<Definition.Leaf> changedLeaves(Definition before, Definition after) {
     Map<Long, Definition.Leaf> old =
         before.leaves().stream().collect(toMap(Definition.Leaf::oid, leaf -> leaf));
+    // Being attached renews every column. The rows of a partition that was made in such a time were
+    // logged as the other table's.
+    boolean wasPartition =
+        after.attributes().stream()
+            .noneMatch(
+                now ->
+                    before.attributes().stream()
+                        .anyMatch(was -> was.number() == now.number() && was.xmin() == now.xmin()));
     List<Definition.Leaf> changed = new ArrayList<>();
     for (Definition.Leaf leaf : after.leaves()) {
       Definition.Leaf was = old.remove(leaf.oid());
-      if (was == null ? !leaf.born() : !was.isSame(leaf)) {
+      if (was == null ? (wasPartition || !leaf.born()) : !was.isSame(leaf)) {
         changed.addAll(was == null ? List.of(leaf) : List.of(was, leaf));
       }
     }
@@ -149,6 +158,22 @@ record Proof(
             .allMatch(mark -> labels.getOrDefault(mark.getKey(), 0L) >= mark.getValue());
   }
 
+  /** The same, if the log cannot be relied on for some partitions. */
+  Proof doubting(List<Definition.Leaf> doubted) {
+    return new Proof(
+        earlier,
+        later,
+        before,
+        after,
+        origins,
+        Stream.concat(changed.stream(), doubted.stream()).distinct().toList());
+  }
+
+  /** Whether the two definitions alone show every partition that has changed. */
+  boolean isInCatalog() {
+    return changed.isEmpty() || changedLeaves(before, after).containsAll(changed);
+  }
+
   /** Whether no column came or went, even for a time, and the log has every row. */
   boolean isQuiet() {
     return changed.isEmpty()
@@ -185,6 +210,7 @@ record Proof(
     Set<Long> now = after.leaves().stream().map(Definition.Leaf::oid).collect(toSet());
     Map<String, Long> counts =
         changed.stream()
+            .filter(leaf -> !leaf.born() || old.contains(leaf.oid()))
             .map(Definition.Leaf::oid)
             .distinct()
             .collect(

@@ -10,8 +10,12 @@ final class Refusals {
   private Refusals() {}
 
   static Optional<Survey.Refused> of(
-      Relation table, Publication publication, String roleName, int version) {
-    Optional<String> kind = notATable(table);
+      Relation table,
+      RowsElsewhere elsewhere,
+      Publication publication,
+      String roleName,
+      int version) {
+    Optional<String> kind = notATable(table).or(() -> elsewhere.unlogged(table));
     Optional<String> identity = identity(table);
     Optional<String> columns = columns(table, publication, version);
     Optional<String> publishing = publishing(table, publication, Sql.name(roleName), version);
@@ -24,7 +28,13 @@ final class Refusals {
     } else {
       log = table.published() ? Survey.Logging.GOES_ON : Survey.Logging.UNSOUND;
     }
-    return Stream.of(kind, identity, columns, access(table, Sql.name(roleName)), publishing)
+    return Stream.of(
+            kind,
+            identity,
+            columns,
+            access(table, Sql.name(roleName)),
+            publishing,
+            elsewhere.inChildren(table))
         .flatMap(Optional::stream)
         .findFirst()
         .map(

@@ -2,6 +2,7 @@ package dev.tailrace.source.postgres;
 
 import dev.tailrace.builder.TableId;
 import java.util.List;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -28,6 +29,8 @@ record Relation(
     CatalogReader.@Nullable Membership membership,
     List<Attribute> attributes,
     List<Leaf> leaves) {
+  private static final Pattern INPUT = Pattern.compile(":varattno (-?\\d+)");
+
   /**
    * One column.
    *
@@ -69,6 +72,16 @@ record Relation(
       long estimatedRows,
       boolean born,
       List<Level> levels) {}
+
+  /** The numbers of the columns that the server's tree for an expression reads. */
+  static List<Integer> inputs(String expression) {
+    return INPUT
+        .matcher(expression)
+        .results()
+        .map(found -> Integer.valueOf(found.group(1)))
+        .distinct()
+        .toList();
+  }
 
   boolean published() {
     return membership != null && membership.member();

@@ -79,14 +79,17 @@ final class ReplicationStream implements ChangeStream {
       PostgresPosition from,
       List<Source.Follow> tables,
       @Nullable PastTables past,
+      NewPartitions newPartitions,
       Inlet inlet,
       Consumer<PostgresPosition.Transaction> onBegin) {
     Slot.State state =
         slot.awaitFree()
             .orElseThrow(() -> new Fault.Transient("The slot " + slot.name() + " is gone."));
 
+    newPartitions.forget(state.confirmed());
     PgOutput output =
-        new PgOutput(state.end().server(), from, tables, past, inlet, connections, onBegin);
+        new PgOutput(
+            state.end().server(), from, tables, past, inlet, connections, newPartitions, onBegin);
     Connection connection = null;
     try {
       connection = connections.replication();
@@ -127,7 +130,15 @@ final class ReplicationStream implements ChangeStream {
                           + " TEMPORARY LOGICAL pgoutput NOEXPORT_SNAPSHOT",
                       row -> row.getString("consistent_point"))));
       PgOutput output =
-          new PgOutput(end.server(), from, List.of(), past, inlet, connections, transaction -> {});
+          new PgOutput(
+              end.server(),
+              from,
+              List.of(),
+              past,
+              inlet,
+              connections,
+              new NewPartitions(connections),
+              transaction -> {});
       return new ReplicationStream(
           connections,
           null,

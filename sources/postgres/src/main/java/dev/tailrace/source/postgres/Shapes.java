@@ -22,15 +22,12 @@ import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.function.Predicate;
-import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** Makes a table's shape, from the catalog's account of it or from the log's. */
 final class Shapes {
-  private static final Pattern INPUT = Pattern.compile(":varattno (-?\\d+)");
-
   private Shapes() {}
 
   /** Throws {@link Fault.Unfit} if the plan does not fit. */
@@ -203,12 +200,7 @@ final class Shapes {
                       : new Definition.Generation(
                           LocalFiles.digest(expression),
                           computes.test(column),
-                          INPUT
-                              .matcher(expression)
-                              .results()
-                              .map(found -> Integer.valueOf(found.group(1)))
-                              .distinct()
-                              .toList()));
+                          Relation.inputs(expression)));
             })
         .toList();
   }

@@ -20,14 +20,21 @@ import org.postgresql.PGConnection;
 /** Takes snapshots for one source, one at a time. */
 final class SnapshotMaker {
   private final Connections connections;
+  private final TableReader reader;
   private final Tables tables;
   private final Publication publication;
   private final Slot slot;
 
   private volatile @Nullable PGConnection waiting;
 
-  SnapshotMaker(Connections connections, Tables tables, Publication publication, Slot slot) {
+  SnapshotMaker(
+      Connections connections,
+      TableReader reader,
+      Tables tables,
+      Publication publication,
+      Slot slot) {
     this.connections = connections;
+    this.reader = reader;
     this.tables = tables;
     this.publication = publication;
     this.slot = slot;
@@ -54,6 +61,7 @@ final class SnapshotMaker {
                 server, PostgresPosition.parse(made[0]), connections.with(Witnesses::leave));
         return new PostgresSnapshot(
             connections,
+            reader,
             holder,
             name,
             new Commit(

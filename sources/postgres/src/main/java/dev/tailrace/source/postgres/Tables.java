@@ -10,7 +10,6 @@ import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Survey;
 import dev.tailrace.pipeline.store.Sql;
 import dev.tailrace.pipeline.transform.Planner;
-import dev.tailrace.pipeline.transform.SourceTable;
 import dev.tailrace.pipeline.transform.TablePlan;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -47,6 +46,16 @@ final class Tables {
   /** Looks at those of the selected tables that pass the filter, in a transaction of its own. */
   Look lookNow(Connection connection, Predicate<TableId> filter) throws SQLException {
     return inTransaction(connection, same -> look(same, filter));
+  }
+
+  /** Looks at all selected tables, and has the rules forget the partitions that were dropped. */
+  Survey discover(Connection connection) throws SQLException {
+    Survey survey = lookNow(connection, table -> true).survey();
+    Set<String> known = planner.partitions();
+    if (!known.isEmpty()) {
+      planner.forgetPartitions(Relatives.dropped(connection, known));
+    }
+    return survey;
   }
 
   /**
@@ -97,27 +106,21 @@ final class Tables {
     CatalogReader.Contents contents = CatalogReader.read(connection, oids, publication.name());
     Map<TableId, Relation> relations =
         contents.relations().stream().collect(Collectors.toMap(Relation::id, relation -> relation));
-    String database = CatalogReader.database(connection);
+    Relatives relatives = new Relatives(CatalogReader.database(connection));
+    if (planner.hasRules()) {
+      relatives.read(connection, contents.relations(), named::contains);
+    }
+    RowsElsewhere elsewhere =
+        RowsElsewhere.read(connection, contents.relations(), config.selection());
     for (Relation relation : new TreeMap<>(relations).values()) {
       TableId id = relation.id();
-      TablePlan plan =
-          planner.plan(
-              new SourceTable(
-                  id,
-                  database + relation.oid(),
-                  named.contains(id),
-                  relation.attributes().stream().map(Relation.Attribute::name).toList(),
-                  relation.attributes().stream().map(Relation.Attribute::number).toList(),
-                  relation.leaves().stream()
-                      .filter(leaf -> leaf.oid() != relation.oid())
-                      .map(leaf -> database + leaf.oid())
-                      .toList()),
-              DEFAULT_SCHEMA);
+      TablePlan plan = planner.plan(relatives.of(relation, named.contains(id)), DEFAULT_SCHEMA);
       Optional<Survey.Refused> refusal =
-          Refusals.of(relation, publication, contents.role(), contents.version());
+          Refusals.of(relation, elsewhere, publication, contents.role(), contents.version());
+      String hold = plan.hold();
       try {
-        if (plan.held()) {
-          survey.held().add(id);
+        if (hold != null) {
+          survey.held().put(id, hold);
         } else if (refusal.isPresent()) {
           survey.refused().put(id, refusal.get());
         } else {
@@ -141,8 +144,9 @@ final class Tables {
    * @param presentOnly whether to decline a table that cannot be mirrored now
    */
   Optional<Shape> logged(
-      Connection connection, TableId table, RelationMessage logged, boolean presentOnly)
+      Connection connection, TableId table, PastTables.Account account, boolean presentOnly)
       throws SQLException {
+    RelationMessage logged = account.table();
     // This also brings the planner up to date with the names that the columns have now.
     Look look = lookNow(connection, table::equals);
     Relation now =
@@ -153,13 +157,15 @@ final class Tables {
         || (presentOnly && !look.survey().shapes().containsKey(table))) {
       return Optional.empty();
     }
+    Relatives relatives = new Relatives(CatalogReader.database(connection));
     TablePlan plan =
         planner.planLogged(
-            table,
-            CatalogReader.database(connection) + Integer.toUnsignedLong(logged.oid()),
-            logged.names(),
+            relatives.of(table, logged),
+            account.partitions().stream().map(each -> relatives.of(each.id(), each)).toList(),
             DEFAULT_SCHEMA);
-    return plan.held() ? Optional.empty() : Optional.of(Shapes.of(logged, now, connection, plan));
+    return plan.hold() != null
+        ? Optional.empty()
+        : Optional.of(Shapes.of(logged, now, connection, plan));
   }
 
   private Collection<CatalogReader.Name> select(

@@ -130,6 +130,7 @@ final class Witnesses {
                 near.at(from),
                 List.of(),
                 null,
+                new NewPartitions(connections),
                 inlet,
                 transaction -> {
                   if (transaction.lsn() < until) {

@@ -1,0 +1,383 @@
+package dev.tailrace.pipeline.transform;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.toMap;
+
+import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.config.Rules;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.function.Predicate;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Follows values into a table: from its own earlier columns, from the table whose name it takes,
+ * with partitions that come and go, and into generated and inherited columns. Known origins give it
+ * their rules. An origin that may be hidden, and that no rule covers, raises a doubt.
+ */
+final class Origins {
+  private final Rules rules;
+  private final KnownTables known;
+  private final String defaultSchema;
+  private final UnseenStays unseen;
+
+  Origins(Rules rules, KnownTables known, String defaultSchema) {
+    this.rules = rules;
+    this.known = known;
+    this.defaultSchema = defaultSchema;
+    this.unseen = new UnseenStays(this, known);
+  }
+
+  TableRules rulesOf(Lineage.Table table) {
+    return TableRules.of(rules, table.names(), defaultSchema);
+  }
+
+  /** Whether the config has its very name. */
+  boolean isNamed(SourceTable source) {
+    return source.named()
+        || TableRules.of(rules, List.of(source.name()), defaultSchema).namesTheTable();
+  }
+
+  /** Whether anything of it is hidden, or may have to be. */
+  boolean hides(Lineage.Table table) {
+    return rulesOf(table).hides()
+        || table.allDoubts().stream().anyMatch(doubt -> doubt.state() == Lineage.Doubt.State.OPEN)
+        || table.columns().stream().anyMatch(column -> column.hold() != null);
+  }
+
+  /**
+   * The lineage of a table as the catalog has it.
+   *
+   * @param explained see {@link NameMatch#of}
+   */
+  Lineage.Table trace(SourceTable source, Set<String> explained) {
+    Lineage.Table same = known.byId(source.id());
+    Lineage.Table table = renamed(source, same, explained);
+    for (Lineage.Table parent : known.parentsOf(source.id())) {
+      if (!rulesOf(parent).entries().isEmpty() || hides(parent)) {
+        table = absorb(table, withColumns(parent, source.columns()));
+      }
+    }
+    for (SourceTable.Partition partition : arrived(source, same)) {
+      table = attach(table, source, partition, same);
+    }
+    table = unseen.ofTable(table, source, same);
+    table = answered(doubtGenerated(doubtInherited(table, source), source));
+    return table.withPartitions(partitions(source, same));
+  }
+
+  /** Its own history, and that of the table whose name it has taken. */
+  private Lineage.Table renamed(
+      SourceTable source, Lineage.@Nullable Table same, Set<String> explained) {
+    Lineage.Table former =
+        Optional.ofNullable(known.byName(source.name()))
+            .filter(other -> !other.id().equals(source.id()))
+            .orElse(null);
+    Lineage.Table earlier = same != null ? same : former;
+    List<TableId> names =
+        Lineage.then(
+            Lineage.then(
+                former == null
+                    ? List.of()
+                    : former.names().subList(0, former.names().indexOf(source.name()) + 1),
+                same == null ? List.of() : same.names()),
+            List.of(source.name()));
+    TableRules own = TableRules.of(rules, names, defaultSchema);
+    boolean held =
+        rules.holdsNewTables()
+            && !isNamed(source)
+            && (earlier == null ? known.sealed() : earlier.held());
+    Lineage.Table before =
+        same != null ? same : Lineage.Table.named(source.id(), source.name(), held);
+    NameMatch match =
+        source.numbers().contains(0)
+            ? NameMatch.of(source, before, explained, own)
+            : new NameMatch(source.columns(), before.columns(), List.of());
+    return new Lineage.Table(
+        source.id(),
+        names,
+        held,
+        ColumnHistory.after(
+            match.numbered(),
+            match.known(),
+            former == null ? List.of() : former.columns(),
+            held,
+            own),
+        Lineage.Doubt.union(before.allDoubts(), match.doubts()),
+        null,
+        null,
+        false);
+  }
+
+  /** What an earlier account of some rows says of the columns that they have now. */
+  private Lineage.Table withColumns(Lineage.Table earlier, List<SourceTable.Column> present) {
+    return answered(
+        earlier.withColumns(
+            ColumnHistory.after(present, earlier.columns(), List.of(), false, rulesOf(earlier))));
+  }
+
+  /** The partitions that it did not have, or not all along, when it was last seen. */
+  private static List<SourceTable.Partition> arrived(
+      SourceTable source, Lineage.@Nullable Table same) {
+    Map<String, Lineage.Partition> before =
+        (same == null || same.partitions() == null) ? Map.of() : same.partitions();
+    return Stream.ofNullable(source.partitions())
+        .flatMap(List::stream)
+        .filter(
+            partition ->
+                !before.containsKey(partition.id())
+                    || !before.get(partition.id()).attachment().equals(partition.attachment()))
+        .toList();
+  }
+
+  private Lineage.Table attach(
+      Lineage.Table table,
+      SourceTable source,
+      SourceTable.Partition partition,
+      Lineage.@Nullable Table same) {
+    boolean seenBefore = same != null && same.partitions() != null;
+    List<Lineage.Table> accounts = known.accountsOf(partition.id());
+    Lineage.Table result = table;
+    if (seenBefore && !partition.madeForIt()) {
+      result = unseen.ofPartition(table, partition.id() + partition.attachment(), partition.name());
+      accounts =
+          accounts.isEmpty()
+              ? List.of(Lineage.Table.named(partition.id(), partition.name(), false))
+              : accounts;
+    }
+    List<SourceTable.Column> columns =
+        source.columns().stream()
+            .map(
+                column ->
+                    new SourceTable.Column(
+                        column.name(),
+                        partition.numbers().getOrDefault(column.name(), column.number()),
+                        null))
+            .toList();
+    for (Lineage.Table account : accounts) {
+      // A record of version 1 lists no partitions, but has the names of those that it took in.
+      if (hides(account) && (seenBefore || !table.names().contains(account.name()))) {
+        result = absorb(result, withColumns(account, columns));
+      }
+    }
+    return result;
+  }
+
+  /**
+   * A table that has taken in the rows of another, whose present columns have the same names. It
+   * gets their rules, and a doubt wherever those would not be enough.
+   */
+  private Lineage.Table absorb(Lineage.Table into, Lineage.Table from) {
+    TableRules theirs = rulesOf(from);
+    List<String> theirNames = from.columnNames();
+    Lineage.Table both =
+        (rulesOf(into).entries().containsAll(theirs.entries()) ? into : into.alias(from.names()))
+            .doubt(from.allDoubts());
+    Map<String, Lineage.Column> arriving =
+        from.live().stream()
+            .collect(toMap(Lineage.Column::name, each -> each, (one, other) -> other));
+    return both.mapColumns(
+        column -> {
+          Lineage.Column origin = column.live() ? arriving.get(column.name()) : null;
+          return origin == null
+              ? column
+              : flow(
+                  origin,
+                  theirs.withholds(origin, theirNames),
+                  column,
+                  both,
+                  cameWith(from, "from " + from.id()));
+        });
+  }
+
+  /** A column of a table after it has got the values of another. */
+  Lineage.Column flow(
+      Lineage.Column origin,
+      boolean withheld,
+      Lineage.Column column,
+      Lineage.Table table,
+      Lineage.Doubt otherwise) {
+    TableRules own = rulesOf(table);
+    List<String> everyName = Lineage.then(table.columnNames(), origin.names());
+    Lineage.Column both = own.answer(column.alias(origin), everyName);
+    // Being held as new is not enough, since `new_columns: include` would end that.
+    boolean covered =
+        own.withholds(new Lineage.Column(0, both.names(), false, true, both.doubts()), everyName);
+    return (withheld && !covered && !(origin.held() && both.held())) ? both.doubt(otherwise) : both;
+  }
+
+  static Lineage.Doubt cameWith(Lineage.Table from, String id) {
+    return Lineage.Doubt.of(
+        id, "it has values from " + from.name() + ", where they are hidden or held");
+  }
+
+  static Lineage.Doubt renamed(String from, String to) {
+    return Lineage.Doubt.of(
+        "renamed " + from + " " + to,
+        "it may have the values of the hidden " + Exposures.column(from));
+  }
+
+  /** A query of a parent shows its children's rows too, so a rule for it is meant for them. */
+  private Lineage.Table doubtInherited(Lineage.Table table, SourceTable source) {
+    Lineage.Table result = table;
+    for (SourceTable ancestor : source.ancestors()) {
+      result =
+          doubtNamesakes(
+              result,
+              trace(ancestor, Set.of()),
+              new Lineage.Doubt(
+                  "inherited " + ancestor.id(),
+                  "it is inherited from " + ancestor.name() + ", where it is hidden or held",
+                  true,
+                  Lineage.Doubt.State.OPEN));
+    }
+    return result;
+  }
+
+  /** Doubts each column that has had a name under which another table withholds one. */
+  Lineage.Table doubtNamesakes(Lineage.Table table, Lineage.Table other, Lineage.Doubt doubt) {
+    TableRules theirs = rulesOf(other);
+    List<String> everyName = other.columnNames();
+    Predicate<Lineage.Column> withheld =
+        column ->
+            theirs.masks(column.names())
+                || other.live().stream()
+                    .anyMatch(
+                        namesake ->
+                            column.names().contains(namesake.name())
+                                && theirs.withholds(namesake, everyName));
+    return table.mapColumns(
+        column -> (column.live() && withheld.test(column)) ? column.doubt(doubt) : column);
+  }
+
+  /** One generated column may read another, in any order, so this goes on until nothing changes. */
+  private Lineage.Table doubtGenerated(Lineage.Table table, SourceTable source) {
+    Lineage.Table result = answered(table);
+    for (SourceTable.Column column : source.columns()) {
+      SourceTable.Generation generation = column.generation();
+      if (generation != null) {
+        result = computed(result, column.name(), generation);
+      }
+    }
+    return answered(result).equals(table) ? table : doubtGenerated(answered(result), source);
+  }
+
+  /** A table after one of its columns has been filled from others. */
+  private Lineage.Table computed(
+      Lineage.Table table, String name, SourceTable.Generation generation) {
+    TableRules own = rulesOf(table);
+    List<String> everyName = table.columnNames();
+    return table.live().stream()
+        .filter(input -> generation.inputs().contains(input.name()) && !input.name().equals(name))
+        .filter(input -> own.withholds(input, everyName))
+        .findFirst()
+        .map(
+            input ->
+                table.mapColumns(
+                    column ->
+                        (column.live() && column.name().equals(name))
+                            ? column.doubt(computedFrom(input.name(), generation.digest()))
+                            : column))
+        .orElse(table);
+  }
+
+  static Lineage.Doubt computedFrom(String input, String digest) {
+    return new Lineage.Doubt(
+        "computed " + digest,
+        "it is computed from the hidden " + Exposures.column(input),
+        true,
+        Lineage.Doubt.State.OPEN);
+  }
+
+  Lineage.Table answered(Lineage.Table table) {
+    TableRules own = rulesOf(table);
+    List<String> everyName = table.columnNames();
+    return table.mapColumns(
+        column -> column.doubts().isEmpty() ? column : own.answer(column, everyName));
+  }
+
+  private static @Nullable Map<String, Lineage.Partition> partitions(
+      SourceTable source, Lineage.@Nullable Table same) {
+    if (source.partitions() == null) {
+      return null;
+    }
+    Map<String, Lineage.Partition> all =
+        new TreeMap<>((same == null || same.partitions() == null) ? Map.of() : same.partitions());
+    int last = source.numbers().stream().mapToInt(number -> number).max().orElse(0);
+    for (SourceTable.Partition partition : source.partitions()) {
+      Map<Integer, Integer> numbers = new TreeMap<>();
+      source.columns().stream()
+          .filter(column -> partition.numbers().containsKey(column.name()))
+          .forEach(
+              column ->
+                  numbers.put(
+                      column.number(), requireNonNull(partition.numbers().get(column.name()))));
+      all.put(partition.id(), new Lineage.Partition(partition.attachment(), last, numbers));
+    }
+    return all;
+  }
+
+  /**
+   * The same for the log's account of a table, under a name that the catalog may no longer have.
+   *
+   * @param partitions the log's accounts of the partitions that its rows were written to
+   */
+  Lineage.Table logged(SourceTable source, List<SourceTable> partitions) {
+    Lineage.Table same = known.byId(source.id());
+    Lineage.Table earlier = same != null ? same : known.byName(source.name());
+    Lineage.Table table =
+        asLogged(
+            source,
+            earlier == null ? Lineage.Table.named(source.id(), source.name(), false) : earlier,
+            same != null);
+    for (Lineage.Table parent : known.parentsOf(source.id())) {
+      table = hides(parent) ? absorb(table, asLogged(source, parent, true)) : table;
+    }
+    for (SourceTable partition : partitions) {
+      if (same == null || !KnownTables.has(same, partition.id())) {
+        table = attachLogged(table, partition);
+      }
+    }
+    // A filter on a column that this account lacks must fail, and not pass every row.
+    List<Lineage.Column> columns = new ArrayList<>(answered(table).columns());
+    Stream.ofNullable(earlier)
+        .flatMap(known -> known.columns().stream())
+        .forEach(column -> columns.add(column.dropped()));
+    return table.withColumns(columns);
+  }
+
+  /** This lasts only for those rows, since the catalog has not had the partition there. */
+  private Lineage.Table attachLogged(Lineage.Table table, SourceTable partition) {
+    List<Lineage.Table> accounts = known.accountsOf(partition.id());
+    Lineage.Table result = table;
+    if (accounts.isEmpty()) {
+      Lineage.Table named = Lineage.Table.named(partition.id(), partition.name(), false);
+      result = unseen.ofPartition(result, partition.id(), partition.name());
+      return rulesOf(named).hides() ? result.alias(named.names()) : result;
+    }
+    for (Lineage.Table account : accounts) {
+      result = hides(account) ? absorb(result, asLogged(partition, account, true)) : result;
+    }
+    return result;
+  }
+
+  private Lineage.Table asLogged(SourceTable source, Lineage.Table known, boolean sameTable) {
+    Lineage.Table table =
+        new Lineage.Table(
+            source.id(),
+            Lineage.then(known.names(), List.of(source.name())),
+            known.held(),
+            List.of(),
+            known.allDoubts(),
+            null,
+            null,
+            false);
+    return table.withColumns(
+        ColumnHistory.logged(source.columnNames(), known.columns(), sameTable, rulesOf(table)));
+  }
+}

@@ -1,0 +1,160 @@
+package dev.tailrace.source.mysql;
+
+import dev.tailrace.builder.Commit;
+import dev.tailrace.builder.Position;
+import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Json;
+import dev.tailrace.pipeline.store.LocalFiles;
+import dev.tailrace.pipeline.transform.NamedTables;
+import java.util.Collection;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Tells the rules of every statement in the binlog that moves values, once and in order, since the
+ * catalog knows tables and columns by name alone. Any thread may use it.
+ *
+ * <p>The stream brings most of them. It stops following a table at any such statement, so the
+ * binlog is read ahead of it only for a snapshot, or when the catalog has changed.
+ */
+final class MoveWatch {
+  private final Binlog binlog;
+  private final NamedTables named;
+  // Between two transactions; the rules have had every statement before it.
+  private @Nullable BinlogPosition reached;
+  private @Nullable Position lastStatement;
+  private @Nullable Position ofSinks;
+  private String catalog = "";
+  private Set<TableId> tables = Set.of();
+
+  MoveWatch(Binlog binlog, NamedTables named) {
+    this.binlog = binlog;
+    this.named = named;
+  }
+
+  /** Where to start if the lineage has no position of this server. */
+  synchronized void sinksHave(Collection<Position> positions) {
+    ofSinks = positions.stream().reduce(Position::join).orElse(null);
+  }
+
+  /**
+   * For each reading of the catalog, before the rules are bound to it.
+   *
+   * @param columns of all tables, in order
+   */
+  synchronized void catalogRead(Map<TableId, List<String>> columns) {
+    if (!named.guards()) {
+      return;
+    }
+    tables = columns.keySet();
+    String digest = LocalFiles.digest(columns.toString());
+    if (reached == null) {
+      restore();
+    }
+    if (!digest.equals(catalog)) {
+      catchUp();
+      catalog = digest;
+      advance(start(), true);
+    }
+  }
+
+  private void restore() {
+    String stored = named.logPosition();
+    if (stored != null && stored.matches("\\S+ \\p{XDigit}+ \\S*")) {
+      String[] parts = stored.split(" ", -1);
+      reached = (BinlogPosition) Json.position(parts[1], BinlogPosition::read);
+      catalog = parts[2];
+    }
+  }
+
+  /** Up to the end of the binlog. Rows that were read before this call may then be shown. */
+  synchronized void catchUp() {
+    if (named.guards()) {
+      catchUp(binlog.now());
+    }
+  }
+
+  /** A stream must start with this. */
+  synchronized void catchUp(BinlogPosition until) {
+    if (!named.guards()) {
+      return;
+    }
+    BinlogPosition from = start();
+    BinlogPosition oldest = (BinlogPosition) binlog.extent().oldest().orElseThrow();
+    if (!from.covers(oldest)) {
+      named.missed("purged " + from);
+      from = oldest;
+    }
+    advance(
+        binlog
+            .scan(
+                from,
+                until,
+                new Transactions.Listener() {
+                  @Override
+                  public void statement(LoggedStatement statement, Commit commit) {
+                    follow(statement, commit.position());
+                  }
+                })
+            .mark(),
+        false);
+  }
+
+  /** Only a person lets a pipeline go on with another server, or with another past of it. */
+  private BinlogPosition start() {
+    if (reached == null) {
+      restore();
+    }
+    if (reached == null || !isOfThisServer(reached)) {
+      reached = null;
+      lastStatement = null;
+      return (ofSinks != null && isOfThisServer(ofSinks)) ? (BinlogPosition) ofSinks : binlog.now();
+    }
+    return reached;
+  }
+
+  private boolean isOfThisServer(Position position) {
+    try {
+      binlog.check(List.of(position));
+      return true;
+    } catch (Fault.Fatal otherHistory) {
+      return false;
+    }
+  }
+
+  /** For each statement of a stream. */
+  synchronized void follow(LoggedStatement statement, Position at) {
+    if (!named.guards()
+        || !(statement.defines() || statement.isGarbled())
+        || (reached != null && reached.covers(at))
+        || (lastStatement != null && lastStatement.covers(at))) {
+      return;
+    }
+    lastStatement = at;
+    if (statement.isGarbled()) {
+      named.missed("garbled " + at);
+    } else {
+      named.follow(LoggedMoves.of(statement, tables), "statement " + at);
+    }
+  }
+
+  /** A stream has come this far. */
+  synchronized void reached(BinlogPosition position) {
+    if (named.guards()) {
+      advance(position, false);
+    }
+  }
+
+  /** A stored position must not fall so far behind that its file is purged. */
+  private void advance(BinlogPosition position, boolean due) {
+    if (reached == null || position.covers(reached)) {
+      named.logPosition(
+          position.label() + " " + Json.text(position) + " " + catalog,
+          due || reached == null || reached.file() != position.file());
+      reached = position;
+    }
+  }
+}
