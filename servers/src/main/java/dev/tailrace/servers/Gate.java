@@ -31,6 +31,8 @@ public final class Gate implements AutoCloseable {
   public enum Trouble {
     /** It is answered with 503, and never reaches the server. */
     REFUSED,
+    /** The same with 400. */
+    REJECTED,
     /** The server does it, and the client gets a 504 from the proxy. */
     ANSWERED_504,
     /** The server does it, and the client hears nothing. */
@@ -134,11 +136,13 @@ public final class Gate implements AutoCloseable {
             troubled.addAndGet(trouble == null ? 0 : 1);
             if (trouble == Trouble.REFUSED) {
               answer("503 Service Unavailable");
+            } else if (trouble == Trouble.REJECTED) {
+              answer("400 Bad Request");
             }
           }
           if (trouble == Trouble.DELAYED) {
             held.write(bytes, 0, count);
-          } else if (trouble != Trouble.REFUSED) {
+          } else if (trouble != Trouble.REFUSED && trouble != Trouble.REJECTED) {
             server.getOutputStream().write(bytes, 0, count);
           }
         }

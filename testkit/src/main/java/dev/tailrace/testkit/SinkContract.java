@@ -8,9 +8,12 @@ import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.ColumnSpec;
 import dev.tailrace.builder.DamagedBatchException;
 import dev.tailrace.builder.Kind;
+import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
 import dev.tailrace.pipeline.changelog.ChangeRows;
+import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Mode;
+import dev.tailrace.pipeline.contract.Outcome;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Sink;
 import dev.tailrace.pipeline.contract.TableCommit;
@@ -161,6 +164,39 @@ public abstract class SinkContract extends SinkHarness {
     restart();
     commit(stageChanges(List.of(window(table, 30))));
     assertRows(table.rows());
+  }
+
+  @Test
+  void anOddNameIsHeldOrPausesItsTableAlone() {
+    List<String> names = List.of("", "a\0b", "_pos", "xmin", "a.b\"'` /é", "n".repeat(300));
+    for (String name : names) {
+      TableSchema schema = new TableSchema(List.of(ColumnSpec.of(name, Kind.INT32)), List.of(0));
+      assertHeldOrPaused(new TableId("public", "t" + names.indexOf(name)), schema);
+      if (!name.isEmpty()) {
+        TableSchema plain = new TableSchema(List.of(ColumnSpec.of("id", Kind.INT32)), List.of(0));
+        assertHeldOrPaused(new TableId("public", name), plain);
+        assertHeldOrPaused(new TableId(name.replace("\0", ""), "u" + names.indexOf(name)), plain);
+      }
+    }
+    restart();
+    copied(1, true);
+  }
+
+  private void assertHeldOrPaused(TableId table, TableSchema schema) {
+    assertThat(sink().stored(table)).isEmpty();
+    Outcome outcome;
+    try {
+      outcome = sink().commit(List.of(stageCopy(table, null, schema, List.of(List.of(1))))).get(0);
+    } catch (Fault.Unfit refused) {
+      return;
+    }
+    assertThat(outcome)
+        .as("%s with %s", table, schema.names())
+        .matches(
+            ended ->
+                ended instanceof Outcome.Done
+                    || (ended instanceof Outcome.Failed failed
+                        && failed.cause() instanceof Fault.Unfit));
   }
 
   @Test

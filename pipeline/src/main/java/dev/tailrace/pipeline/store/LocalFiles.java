@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
 import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.contract.Fault;
 import java.io.IOException;
 import java.nio.channels.FileChannel;
 import java.nio.file.DirectoryStream;
@@ -16,6 +17,7 @@ import java.util.regex.Pattern;
 
 /** Names and writes files so that neither a name nor a crash can do harm. */
 public final class LocalFiles {
+  private static final int LONGEST_NAME = 255;
   private static final Pattern PLAIN = Pattern.compile("[a-z0-9_]+");
 
   private LocalFiles() {}
@@ -31,6 +33,16 @@ public final class LocalFiles {
   /** The same, below any root. */
   public static String folder(TableId table) {
     return safe(table.schema()) + "/" + safe(table.name());
+  }
+
+  /** Throws {@link Fault.Unfit} if a disk cannot have a table's folder, unlike S3. */
+  public static void requireFolderFits(TableId table) {
+    if (Math.max(safe(table.schema()).length(), safe(table.name()).length()) > LONGEST_NAME) {
+      throw new Fault.Unfit(
+          "the name of its folder would have more than the "
+              + LONGEST_NAME
+              + " characters that a disk allows. Give it a shorter name, or put it in the sink's `exclude`.");
+    }
   }
 
   private static String safe(String name) {

@@ -13,6 +13,7 @@ import dev.tailrace.pipeline.contract.Outcome;
 import dev.tailrace.pipeline.contract.Sink;
 import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.contract.TableWriter;
+import dev.tailrace.pipeline.store.LocalFiles;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.List;
@@ -82,6 +83,9 @@ final class FilesSink implements Sink {
 
   @Override
   public TableWriter copyWriter(TableId table, TableSchema schema, String copy) {
+    if (config.path() instanceof Location.Local) {
+      LocalFiles.requireFolderFits(table);
+    }
     if (stored(table).isEmpty() && !Archive.guard(() -> archive.files(table)).isEmpty()) {
       throw new Fault.Unfit(
           archive.describe(table)

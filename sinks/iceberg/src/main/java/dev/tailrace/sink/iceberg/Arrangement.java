@@ -81,7 +81,7 @@ record Arrangement(List<Part> parts, List<Key> keys) implements Serializable {
 
   /** Letter case is free, unless a column is spelled just so. */
   private static Optional<Types.NestedField> find(Schema schema, String typed) {
-    return Optional.ofNullable(schema.asStruct().field(typed))
+    return Optional.ofNullable(Schemas.field(schema, typed))
         .or(
             () ->
                 schema.columns().stream()

@@ -34,7 +34,9 @@ record Columns(TableSchema rows, Schema schema, int source, boolean hasPast) {
   }
 
   /** All that a table has now. Throws if a mirror's are not those of its stamp. */
-  static Columns stored(LakeTable table, TableMetadata metadata) {
+  static Columns stored(LakeTable table, TableMetadata found) {
+    // One who only reads may come before the first run that renames them.
+    TableMetadata metadata = FieldNames.renamed(found);
     if (table.isChangelog()) {
       return of(metadata.schema());
     }
@@ -47,6 +49,17 @@ record Columns(TableSchema rows, Schema schema, int source, boolean hasPast) {
       throw Faults.otherColumns();
     }
     return columns;
+  }
+
+  /** All, under the names that other engines see. */
+  Columns asFields() {
+    return plain(
+        new TableSchema(
+            rows.columns().stream()
+                .map(column -> column.named(FieldNames.of(column.name())))
+                .toList(),
+            rows.key()),
+        schema);
   }
 
   static Columns plain(TableSchema rows, Schema schema) {

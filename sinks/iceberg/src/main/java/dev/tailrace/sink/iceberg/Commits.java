@@ -67,6 +67,7 @@ record Commits(LakeTable table) {
   }
 
   private Outcome attempt(TableCommit commit) throws IOException {
+    table.renameReserved();
     TableMetadata base = table.load();
     commit.requireExpected(base == null ? null : Marks.stamp(base));
     if (FileChange.only(FileChange.Basis.class, commit.fragments())

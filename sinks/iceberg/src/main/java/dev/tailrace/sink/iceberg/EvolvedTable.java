@@ -4,7 +4,7 @@ import dev.tailrace.builder.ColumnSpec;
 import dev.tailrace.pipeline.contract.Evolution;
 import dev.tailrace.pipeline.contract.Mode;
 import java.util.ArrayList;
-import java.util.LinkedHashMap;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -23,31 +23,36 @@ final class EvolvedTable {
   static TableMetadata of(Evolution evolution, TableMetadata base, LakeTable table) {
     // Earlier rows keep their values in a column that is dropped.
     boolean keepsColumns = table.isChangelog() || table.past != null;
-    Map<String, Types.NestedField> fields = new LinkedHashMap<>();
-    base.schema().columns().forEach(field -> fields.put(field.name(), field));
-    List<Types.NestedField> all = new ArrayList<>(fields.values());
+    List<Types.NestedField> all = new ArrayList<>(base.schema().columns());
+    Map<String, String> columnOf = new HashMap<>();
+    evolution.from().names().forEach(name -> columnOf.put(FieldNames.of(name), name));
+    List<String> present =
+        all.stream().map(field -> columnOf.getOrDefault(field.name(), field.name())).toList();
     for (Evolution.Edit edit :
-        evolution.edits(
-            fields.keySet(), keepsColumns ? Mode.CHANGELOG : Mode.MIRROR, name -> name)) {
-      all.removeIf(field -> field.name().equals(edit.from()) && edit.to() == null);
-      all.replaceAll(
-          field ->
-              field.name().equals(edit.from())
-                  ? Types.NestedField.from(field).withName(edit.to()).build()
-                  : field);
+        evolution.edits(present, keepsColumns ? Mode.CHANGELOG : Mode.MIRROR, FieldNames::of)) {
+      String from = FieldNames.of(edit.from());
+      String to = edit.to();
+      if (to == null) {
+        all.removeIf(field -> field.name().equals(from));
+      } else {
+        all.replaceAll(
+            field ->
+                field.name().equals(from)
+                    ? Types.NestedField.from(field).withName(FieldNames.of(to)).build()
+                    : field);
+      }
     }
     AtomicInteger lastId = new AtomicInteger(base.lastColumnId());
     List<Types.NestedField> later = new ArrayList<>();
     for (int i = 0; i < evolution.to().size(); i++) {
       ColumnSpec column = evolution.to().column(i);
       ColumnSpec origin = evolution.origin(i);
-      int place = all.stream().map(Types.NestedField::name).toList().indexOf(column.name());
+      String name = FieldNames.of(column.name());
+      int place = all.stream().map(Types.NestedField::name).toList().indexOf(name);
       if (origin == null) {
         all.add(
             Types.NestedField.optional(
-                lastId.incrementAndGet(),
-                column.name(),
-                Schemas.type(column, lastId::incrementAndGet)));
+                lastId.incrementAndGet(), name, Schemas.type(column, lastId::incrementAndGet)));
       } else if (!origin.type().equals(column.type())) {
         all.set(
             place,

@@ -117,6 +117,14 @@ final class Faults {
         && !isOutage(error);
   }
 
+  /** Whether S3 objects to a key, as opposed to who asks or where. */
+  static boolean isOfKey(S3Exception error) {
+    return error.statusCode() == 400
+        && error.awsErrorDetails() != null
+        && String.valueOf(error.awsErrorDetails().errorCode())
+            .matches("KeyTooLong.*|InvalidURI|InvalidRequest|.*Invalid(Object|Resource)Name");
+  }
+
   private static boolean isOutage(Exception error) {
     return ExceptionUtils.getThrowableList(error).stream()
         .anyMatch(

@@ -38,7 +38,7 @@ final class IcebergScan implements TableStore.Scan {
     this.shown =
         files.with(
             all
-                ? Columns.plain(columns.rows(), columns.schema())
+                ? columns.asFields()
                 : columns.only(IntStream.range(0, columns.source()).toArray()));
     this.tasks =
         files.plan(metadata, filter(region, columns.rows())).stream()
@@ -56,9 +56,10 @@ final class IcebergScan implements TableStore.Scan {
 
   private static Expression filter(Region.Test test, TableSchema schema) {
     String name = schema.column(test.column()).name();
-    // Iceberg reads a dot as the way into a struct.
+    // Iceberg reads a dot as the way into a struct. The field of a reserved name may have either of
+    // two.
     return Pruning.numbers(schema, test)
-        .filter(values -> !name.contains("."))
+        .filter(values -> !name.contains(".") && !FieldNames.isReserved(name))
         .<Expression>map(
             values ->
                 switch (test.operator()) {

@@ -5,6 +5,7 @@ import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Evolution;
+import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Fragment;
 import dev.tailrace.pipeline.contract.Outcome;
 import dev.tailrace.pipeline.contract.PastStore;
@@ -49,8 +50,28 @@ final class IcebergSink implements PastStore, SharedSink, RemoteStore {
     return tables.computeIfAbsent(id, same -> new LakeTable(id, names.of(id), lake));
   }
 
+  /** For a table that is about to be written. */
+  private LakeTable upgraded(TableId id) {
+    return guard(
+        () -> {
+          table(id).renameReserved();
+          return table(id);
+        });
+  }
+
+  /** Only a pipeline that runs stores its progress, and so this reaches the idle tables too. */
+  private void upgradeAll() {
+    for (TableId id : tables.keySet()) {
+      try {
+        upgraded(id);
+      } catch (Fault.Unfit newNameIsTaken) {
+        // The table's next change meets the same, and pauses it.
+      }
+    }
+  }
+
   private Writers writers(TableId id) {
-    return new Writers(table(id));
+    return new Writers(upgraded(id));
   }
 
   private <T> T guard(Faults.Work<T> work) {
@@ -98,7 +119,7 @@ final class IcebergSink implements PastStore, SharedSink, RemoteStore {
 
   @Override
   public List<Fragment> rewrite(TableId table, Evolution evolution) {
-    return guard(() -> new Rewrite(table(table), evolution).run());
+    return guard(() -> new Rewrite(upgraded(table), evolution).run());
   }
 
   @Override
@@ -178,6 +199,7 @@ final class IcebergSink implements PastStore, SharedSink, RemoteStore {
 
   @Override
   public void store(String record) {
+    upgradeAll();
     progress.store(record);
   }
 
@@ -188,6 +210,7 @@ final class IcebergSink implements PastStore, SharedSink, RemoteStore {
 
   @Override
   public void storeParts(Map<TableId, String> parts) {
+    upgradeAll();
     progress.storeParts(parts);
   }
 

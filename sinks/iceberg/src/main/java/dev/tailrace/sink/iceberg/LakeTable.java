@@ -30,6 +30,7 @@ import org.apache.iceberg.catalog.TableIdentifier;
 import org.apache.iceberg.exceptions.NoSuchTableException;
 import org.apache.iceberg.exceptions.NotFoundException;
 import org.jspecify.annotations.Nullable;
+import software.amazon.awssdk.services.s3.model.S3Exception;
 
 /**
  * One table in the catalog, as all of a sink's threads share it. Its monitor is held from reading
@@ -62,6 +63,7 @@ final class LakeTable {
   private boolean writing;
   // The files of commits that may yet land.
   private final List<String> doubted = new ArrayList<>();
+  private volatile boolean hasReservedNames;
   private volatile long oldestSnapshotMillis = Long.MAX_VALUE;
   private volatile @Nullable TableFolder lastFolder;
   private @Nullable Moves moves;
@@ -106,9 +108,25 @@ final class LakeTable {
     if (table == null || !id.equals(Marks.source(table, lake.context.pipeline()))) {
       return null;
     }
+    hasReservedNames = FieldNames.anyReserved(table.schema());
     oldestSnapshotMillis =
         table.snapshots().isEmpty() ? Long.MAX_VALUE : table.snapshots().get(0).timestampMillis();
     return table;
+  }
+
+  /** Renames the fields that an earlier release gave reserved names, if {@link #ifOurs} saw any. */
+  void renameReserved() {
+    if (!hasReservedNames) {
+      return;
+    }
+    synchronized (this) {
+      TableMetadata base = ifOurs();
+      if (base != null && hasReservedNames) {
+        TableMetadata next = FieldNames.renamed(base);
+        swap(base, TableMetadata.buildFrom(next).setProperties(Marks.renamed(base, next)).build());
+      }
+      hasReservedNames = false;
+    }
   }
 
   /** As of the last {@link #ifOurs}. */
@@ -180,13 +198,28 @@ final class LakeTable {
             site == null ? null : site.location());
     TableMetadata bare = requireNonNull(made.staged());
     TableMetadata staged =
-        Marks.marked(
-            bare,
-            site != null
-                ? site.mark()
-                : Marks.newMark(lake.context.pipeline() + " " + id, folder(made, bare)));
+        Marks.marked(bare, site != null ? site.mark() : newMark(folder(made, bare)));
     handle = new Warehouse.Handle(made.operations(), staged, made.from(), made.atNanos());
     return staged;
+  }
+
+  /**
+   * This is the first request for the folder, whose name a catalog may have made of the table's.
+   */
+  private String newMark(TableFolder folder) {
+    try {
+      return Marks.newMark(lake.context.pipeline() + " " + id, folder);
+    } catch (S3Exception e) {
+      if (!Faults.isOfKey(e)) {
+        throw e;
+      }
+      throw new Fault.Unfit(
+          "its folder "
+              + folder.location()
+              + " is refused by "
+              + lake.faults.describe(e)
+              + ". Give the sink a `namespace` or `table_name` for it, and restart.");
+    }
   }
 
   /** Has a missing table staged as another process has it. */

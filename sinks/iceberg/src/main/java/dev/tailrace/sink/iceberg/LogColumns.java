@@ -43,7 +43,7 @@ final class LogColumns {
                                     key ->
                                         Types.NestedField.optional(
                                             ++lastId,
-                                            column.name(),
+                                            FieldNames.of(column.name()),
                                             Schemas.type(column, () -> ++lastId)))))
             .toList(),
         Set.of());

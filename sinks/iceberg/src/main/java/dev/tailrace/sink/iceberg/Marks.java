@@ -162,13 +162,32 @@ final class Marks {
                 table.currentSchemaId())));
   }
 
+  /** Says that a schema which we have made of another is as much ours as that was. */
+  static Map<String, String> renamed(TableMetadata before, TableMetadata after) {
+    LastCommit ours = lastCommit(before);
+    return ours.schemaId() != before.currentSchemaId()
+        ? Map.of()
+        : Map.of(
+            COMMIT,
+            Json.write(
+                new LastCommit(
+                    LastCommit.VERSION,
+                    ours.snapshotId(),
+                    ours.sequenceNumber(),
+                    after.currentSchemaId())));
+  }
+
+  private static LastCommit lastCommit(TableMetadata table) {
+    return Json.read(table.property(COMMIT, "{}"), LastCommit.VERSION, LastCommit.class);
+  }
+
   /**
    * How someone else has changed the contents since our last commit, or null if nobody has.
    * Compaction is no change. Of a changelog only a rollback counts, since its old rows are the
    * user's to delete.
    */
   static @Nullable String altered(TableMetadata table) {
-    LastCommit ours = Json.read(table.property(COMMIT, "{}"), LastCommit.VERSION, LastCommit.class);
+    LastCommit ours = lastCommit(table);
     boolean mirror = stamp(table).mode() == Mode.MIRROR;
     if (mirror && table.currentSchemaId() != ours.schemaId()) {
       return "another program changed the columns of the sink's table";

@@ -45,10 +45,9 @@ final class Rewrite {
         table.past == null
             ? evolved.schema()
             : Schemas.forPast(evolution.to(), table.past, evolved);
+    List<String> names = evolution.to().names().stream().map(FieldNames::of).toList();
     this.places =
-        schema.columns().stream()
-            .mapToInt(field -> evolution.to().names().indexOf(field.name()))
-            .toArray();
+        schema.columns().stream().mapToInt(field -> names.indexOf(field.name())).toArray();
     List<ColumnSpec> columns = new ArrayList<>(Columns.of(schema).rows().columns());
     IntStream.range(0, places.length)
         .filter(i -> places[i] >= 0)
@@ -63,7 +62,7 @@ final class Rewrite {
         read.set(i, origin);
         fields.set(
             i,
-            Types.NestedField.from(base.schema().asStruct().field(origin.name()))
+            Types.NestedField.from(requireNonNull(Schemas.field(base.schema(), origin.name())))
                 .withName(fields.get(i).name())
                 .build());
       }

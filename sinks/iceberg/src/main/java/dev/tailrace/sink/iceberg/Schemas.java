@@ -51,8 +51,8 @@ final class Schemas {
               .orElseGet(() -> type(column, lastId::incrementAndGet));
       fields.add(
           table.key().contains(i)
-              ? Types.NestedField.required(ids[i], column.name(), type)
-              : Types.NestedField.optional(ids[i], column.name(), type));
+              ? Types.NestedField.required(ids[i], FieldNames.of(column.name()), type)
+              : Types.NestedField.optional(ids[i], FieldNames.of(column.name()), type));
     }
     return keyed(table, fields);
   }
@@ -72,7 +72,7 @@ final class Schemas {
     // From the last, so that the past's own get the same ids whatever columns the source has.
     for (int i = all.size() - 1; i >= 0; i--) {
       ColumnSpec column = all.column(i);
-      Types.NestedField old = existing.schema().asStruct().field(column.name());
+      Types.NestedField old = field(existing.schema(), column.name());
       Type type = type(column, () -> 0);
       fields.add(
           0,
@@ -84,19 +84,19 @@ final class Schemas {
                       () ->
                           Types.NestedField.optional(
                               lastId.incrementAndGet(),
-                              column.name(),
+                              FieldNames.of(column.name()),
                               type(column, lastId::incrementAndGet))));
     }
+    List<String> names = fields.stream().map(Types.NestedField::name).toList();
     for (Types.NestedField old : existing.schema().columns()) {
       if (fields.stream().noneMatch(field -> field.fieldId() == old.fieldId())) {
         String name =
-            !all.names().contains(old.name())
+            !names.contains(old.name())
                 ? old.name()
                 : ChangeRows.retiredName(
                     old.name(),
                     other ->
-                        all.names().contains(other)
-                            || existing.schema().asStruct().field(other) != null);
+                        names.contains(other) || existing.schema().asStruct().field(other) != null);
         fields.add(Types.NestedField.optional(old.fieldId(), name, old.type()));
       }
     }
@@ -177,10 +177,15 @@ final class Schemas {
     };
   }
 
+  /** The field that holds a source's column, if there is one. */
+  static Types.@Nullable NestedField field(Schema schema, String column) {
+    return schema.asStruct().field(FieldNames.of(column));
+  }
+
   /** The table's field of this name and type, if it has one. */
   static Optional<Types.NestedField> kept(ColumnSpec column, @Nullable TableMetadata existing) {
     return Optional.ofNullable(existing)
-        .map(metadata -> metadata.schema().asStruct().field(column.name()))
+        .map(metadata -> field(metadata.schema(), column.name()))
         .filter(old -> withoutIds(old.type()).equals(type(column, () -> 0)));
   }
 

@@ -2,12 +2,15 @@ package dev.tailrace.sink.iceberg;
 
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Outcome;
+import java.sql.SQLException;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.exceptions.AlreadyExistsException;
+import org.apache.iceberg.exceptions.BadRequestException;
 import org.apache.iceberg.exceptions.CleanableFailure;
 import org.apache.iceberg.exceptions.CommitFailedException;
 import org.apache.iceberg.exceptions.ServiceUnavailableException;
+import org.apache.iceberg.jdbc.UncheckedSQLException;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -44,6 +47,14 @@ final class Swap {
     } catch (RuntimeException unreadable) {
       return new Outcome.Unknown(new Fault.Transient(faults.describe(error), error));
     }
+    if (isRefusal(error)) {
+      draft.folder.delete(draft.written());
+      return new Outcome.Failed(
+          new Fault.Unfit(
+              "its commit is refused by "
+                  + faults.describe(error)
+                  + ". If it is a name, change that with `table_name`, `namespace` or `rename`, and restart."));
+    }
     if (!lost
         && !(error instanceof CleanableFailure
             && !(error instanceof ServiceUnavailableException))) {
@@ -54,6 +65,14 @@ final class Swap {
         lost
             ? new Fault.Conflict("other programs keep committing to the sink's table")
             : new Fault.Transient(faults.describe(error), error));
+  }
+
+  /** Whether the catalog objects to what this table's commit holds, and so would again. */
+  private static boolean isRefusal(RuntimeException error) {
+    return error instanceof BadRequestException
+        || (error instanceof UncheckedSQLException
+            && error.getCause() instanceof SQLException cause
+            && String.valueOf(cause.getSQLState()).startsWith("22"));
   }
 
   private static Outcome done(Draft draft) {

@@ -114,12 +114,26 @@ final class Warehouse implements AutoCloseable {
       return Optional.of(new Handle(table.operations(), null, from, System.nanoTime()));
     } catch (NoSuchTableException | NoSuchNamespaceException e) {
       return Optional.empty();
+    } catch (BadRequestException e) {
+      // A catalog may refuse even to look for a name. Creating the table will say so.
+      if (isListed(from, name)) {
+        throw e;
+      }
+      return Optional.empty();
     } catch (NotFoundException e) {
       // The message has the path that the catalog gave.
       if (!isEmbedded() || !String.valueOf(e.getMessage()).contains(location(name))) {
         throw isEmbedded() ? moved(name) : e;
       }
       return Optional.empty();
+    }
+  }
+
+  private static boolean isListed(Catalog from, TableIdentifier name) {
+    try {
+      return from.listTables(name.namespace()).contains(name);
+    } catch (NoSuchNamespaceException e) {
+      return false;
     }
   }
 
@@ -132,6 +146,9 @@ final class Warehouse implements AutoCloseable {
   Handle stage(
       TableIdentifier name, Schema schema, Map<String, String> properties, @Nullable String earlier)
       throws IOException {
+    if (settings.warehouse() != null && !location(name).startsWith("s3")) {
+      LocalFiles.requireFolderFits(new TableId(name.namespace().toString(), name.name()));
+    }
     if (isEmbedded()) {
       LocalFiles.createFolder(
           requireNonNull(

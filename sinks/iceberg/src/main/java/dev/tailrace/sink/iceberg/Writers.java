@@ -235,13 +235,13 @@ record Writers(LakeTable table) {
     TableSchema stamped = Marks.stamp(base).shape().schema();
     List<ColumnSpec> columns =
         stamped.columns().stream()
-            .filter(column -> base.schema().asStruct().field(column.name()) != null)
+            .filter(column -> Schemas.field(base.schema(), column.name()) != null)
             .toList();
     return Columns.plain(
         new TableSchema(columns, columns.size() == stamped.size() ? stamped.key() : List.of()),
         new Schema(
             columns.stream()
-                .map(column -> base.schema().asStruct().field(column.name()))
+                .map(column -> requireNonNull(Schemas.field(base.schema(), column.name())))
                 .toList()));
   }
 }

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.tailrace.builder.Builder;
 import dev.tailrace.builder.Part;
+import dev.tailrace.builder.TableId;
 import dev.tailrace.lakehouse.LocalLakehouse;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Outcome;
@@ -144,5 +145,23 @@ class RemoteFaultsTest extends LakeTest {
       assertThatThrownBy(() -> scan.read(0, column -> true, out))
           .isInstanceOf(Fault.Transient.class);
     }
+  }
+
+  @Test
+  void aCommitOrANameThatTheCatalogRejectsIsThatTablesFault() {
+    TableCommit staged = stageChanges(List.of(window(source, 60)));
+    catalog.trouble(COMMIT, Gate.Trouble.REJECTED, 1);
+    assertThat(refusal(staged)).isInstanceOf(Fault.Unfit.class);
+
+    TableId odd = new TableId("public", "odd");
+    catalog.trouble("/tables/odd|^POST .*/tables$", Gate.Trouble.REJECTED, 1000);
+    assertThat(sink().stored(odd)).isEmpty();
+    assertThatThrownBy(() -> stageCopy(odd, null, source.schema(), List.of()))
+        .isInstanceOf(Fault.Unfit.class);
+
+    // A table that is there is never taken for dropped.
+    catalog.trouble("^GET .*/tables/t\\b", Gate.Trouble.REJECTED, 1000);
+    restart();
+    assertThatThrownBy(() -> sink().stored(TABLE)).isInstanceOf(Fault.Transient.class);
   }
 }
