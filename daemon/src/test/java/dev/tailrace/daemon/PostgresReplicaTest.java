@@ -4,6 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tailrace.localpg.LocalPostgres;
 import dev.tailrace.testkit.TestDatabase;
+import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import org.junit.jupiter.api.Tag;
@@ -176,5 +178,58 @@ class PostgresReplicaTest {
       assertThat(replica.value("select pg_typeof(g) from t")).isEqualTo("geometry[]");
       rig.assertVerified();
     }
+  }
+
+  @Test
+  @Tag("tools")
+  void moneyHasTheSameAmountWhateverTheLocaleOfEitherEnd() throws IOException {
+    try (LocalPostgres server = LocalPostgres.start("fsync = off")) {
+      server.addLocales("es_AR", "ja_JP");
+      assertSameAmounts(server, "es_AR.UTF-8", "C").close();
+      assertSameAmounts(server, "ja_JP.UTF-8", "C").close();
+      try (Rig rig = assertSameAmounts(server, "C", "ja_JP.UTF-8")) {
+        rig.db.execute("insert into t values (7.25)");
+        assertThat(rig.pauseOf("t")).contains("more decimals");
+      }
+    }
+  }
+
+  private Rig assertSameAmounts(LocalPostgres server, String ofSource, String ofSink)
+      throws IOException {
+    TestDatabase source = new TestDatabase(server, "");
+    TestDatabase replica = new TestDatabase(server, "");
+    source.execute("alter database " + source.name() + " set lc_monetary = '" + ofSource + "'");
+    replica.execute("alter database " + replica.name() + " set lc_monetary = '" + ofSink + "'");
+    Rig rig = new Rig(Files.createDirectory(folder.resolve(source.name())), source);
+    rig.configure(
+        "",
+        "  replica: {type: postgres, url: '"
+            + replica.url()
+            + "'}\ntables: {t: {columns: {grid: {as: text}}}}");
+    replica.execute("create type price as (cash money)");
+    source.execute(
+        """
+        create type price as (cash money);
+        create table t (cash money, list money[], grid money[], price price); alter table t replica identity full""");
+    String rows =
+        "insert into t select n, array[n, null, -n], array[[n], [-n]], row(n::money)::price from unnest(array[0, -1234567, 1000, "
+            + (ofSink.equals("C") ? "7.5" : "7")
+            + "]) n";
+    for (String change :
+        List.of(
+            rows,
+            rows + "; delete from t where cash::numeric < 0",
+            "alter table t add fee money default 1200")) {
+      source.execute(change);
+      rig.ok(rig.tryOnce());
+      assertSame(
+          source,
+          replica,
+          "select concat_ws(' ', cash::numeric::float8, list::numeric[]::float8[], grid::numeric[]::float8[], price) from t order by 1");
+    }
+    assertThat(replica.column("select distinct fee::numeric::int from t")).containsExactly("1200");
+    rig.assertVerified();
+    assertThat(rig.copiesOf("t")).isOne();
+    return rig;
   }
 }

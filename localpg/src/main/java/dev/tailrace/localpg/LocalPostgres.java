@@ -14,7 +14,9 @@ import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.UUID;
 import java.util.stream.Stream;
@@ -34,6 +36,7 @@ public final class LocalPostgres implements AutoCloseable {
   private final Path data;
   private final Path bin;
   private final boolean bundled;
+  private final Map<String, String> environment = new HashMap<>();
   private final int port;
   private final String password;
   private boolean closed;
@@ -136,6 +139,27 @@ public final class LocalPostgres implements AutoCloseable {
     Files.write(data.resolve("postgresql.conf"), lines, StandardOpenOption.APPEND);
   }
 
+  /**
+   * Builds locales such as {@code ja_JP} in UTF-8 from the system's definitions, for this server
+   * alone, and restarts it.
+   */
+  public void addLocales(String... names) throws IOException {
+    Path folder = Files.createDirectories(home.resolve("locales"));
+    giveToServer(folder);
+    for (String name : names) {
+      run(
+          "/usr/bin/localedef",
+          "-i",
+          name,
+          "-f",
+          "UTF-8",
+          folder.resolve(name + ".UTF-8").toString());
+    }
+    environment.put("LOCPATH", folder.toString());
+    stop();
+    resume();
+  }
+
   public int port() {
     return port;
   }
@@ -229,9 +253,11 @@ public final class LocalPostgres implements AutoCloseable {
                 : List.of());
     command.add(bin.resolve(program).toString());
     command.addAll(List.of(arguments));
-    Path output = home.resolve(program + ".out");
+    Path output = home.resolve(Path.of(program).getFileName() + ".out");
     try {
-      if (new ProcessBuilder(command)
+      ProcessBuilder builder = new ProcessBuilder(command);
+      builder.environment().putAll(environment);
+      if (builder
               .directory(home.toFile())
               .redirectErrorStream(true)
               .redirectOutput(output.toFile())

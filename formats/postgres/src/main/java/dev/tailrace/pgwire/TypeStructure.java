@@ -29,4 +29,12 @@ public final class TypeStructure {
            (select format_type(rngsubtype, null) from pg_range where rngtypid = t.oid)) line)"""
         .formatted(oid, PARTS);
   }
+
+  /** An expression for whether a type has {@code money} at any depth, given one for its OID. */
+  public static String hasMoney(String oid) {
+    return """
+        (with recursive made(oid) as (select %s union select part from made join pg_type t using (oid), %s where part <> 0)
+         select bool_or(oid = 'money'::regtype) from made)"""
+        .formatted(oid, PARTS);
+  }
 }

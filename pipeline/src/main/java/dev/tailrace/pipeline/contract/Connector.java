@@ -12,6 +12,7 @@ import java.util.Optional;
 import java.util.ServiceLoader;
 import java.util.function.BiPredicate;
 import java.util.function.Function;
+import java.util.function.Supplier;
 import org.apache.arrow.memory.BufferAllocator;
 import org.jspecify.annotations.Nullable;
 
@@ -127,6 +128,7 @@ public sealed interface Connector<C> {
    * @param positions see {@link Source#position}
    * @param isSource see {@link Source#reads}
    * @param refreshes whether its truncates are only the start of reading a table whole
+   * @param moneyFormat see {@link Source#moneyFormat}
    */
   record Feed(
       Mode mode,
@@ -134,7 +136,18 @@ public sealed interface Connector<C> {
       Function<byte[], Position> positions,
       BiPredicate<String, TableId> isSource,
       TableSettings settings,
-      boolean refreshes) {
+      boolean refreshes,
+      Supplier<Optional<String>> moneyFormat) {
+    public Feed(
+        Mode mode,
+        Source.Engine engine,
+        Function<byte[], Position> positions,
+        BiPredicate<String, TableId> isSource,
+        TableSettings settings,
+        boolean refreshes) {
+      this(mode, engine, positions, isSource, settings, refreshes, Optional::empty);
+    }
+
     public @Nullable Past past(TableId table) {
       return Past.of(settings, mode, table);
     }

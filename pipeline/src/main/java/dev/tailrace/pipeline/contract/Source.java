@@ -70,6 +70,22 @@ public interface Source extends AutoCloseable {
     return false;
   }
 
+  /**
+   * How it prints amounts of money, if a locale decides that, in a form that a sink of the same
+   * engine knows. Any thread may call this.
+   */
+  default Optional<String> moneyFormat() {
+    return Optional.empty();
+  }
+
+  /**
+   * Whether {@link #logOnly} has stopped the logging of the table that had this shape, in this
+   * process or an earlier one. It does not connect.
+   */
+  default boolean stoppedLogging(Shape shape) {
+    return false;
+  }
+
   /** It does not connect. */
   Engine engine();
 

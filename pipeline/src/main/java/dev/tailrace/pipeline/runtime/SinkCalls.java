@@ -5,8 +5,8 @@ import java.util.Comparator;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.function.BooleanSupplier;
 import java.util.function.LongSupplier;
+import java.util.function.Supplier;
 
 /**
  * The calls to one sink that have not returned, one for each thread at most. Any thread may use it,
@@ -36,10 +36,10 @@ public final class SinkCalls {
   }
 
   /** For a question that the sink puts to the source, so that the sink is not blamed for it. */
-  public boolean askSource(BooleanSupplier question) {
+  public <T> T askSource(Supplier<T> question) {
     mark(true);
     try {
-      return question.getAsBoolean();
+      return question.get();
     } catch (Fault.Transient e) {
       throw new Fault.SourceDown(e);
     } finally {

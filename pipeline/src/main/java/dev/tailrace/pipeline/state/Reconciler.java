@@ -69,6 +69,11 @@ public final class Reconciler {
               : survey.unfit().get(table);
       TableLifecycle lifecycle = mirrors.lifecycle(mirror);
       Survey.Refused refusal = survey.refused().get(table);
+      if (mirrors.owesChanges(mirror)
+          && selected.test(mirror)
+          && source.stoppedLogging(requireNonNull(mirrors.stamp(mirror)).shape())) {
+        cutOff(mirror);
+      }
       if (refusal != null && selected.test(mirror)) {
         refuse(mirror, refusal);
       } else if (unfit != null && selected.test(mirror)) {
@@ -104,15 +109,19 @@ public final class Reconciler {
     } else if (refusal.replaces().test(requireNonNull(mirrors.stamp(mirror)).shape())) {
       giveLastChanges(mirror, "another table has taken its name");
     } else {
-      if (mirrors.isChangelog(mirror) && !lifecycle.cutOff()) {
-        lifecycle.cutOff(true);
-        mirrors.touch();
-      }
+      cutOff(mirror);
       if (refusal.log() == Survey.Logging.ENDS) {
         giveLastChanges(mirror, refusal.why());
       } else {
         pauseWithoutLog(mirror, refusal);
       }
+    }
+  }
+
+  private void cutOff(Mirror mirror) {
+    if (mirrors.isChangelog(mirror) && !mirrors.lifecycle(mirror).cutOff()) {
+      mirrors.lifecycle(mirror).cutOff(true);
+      mirrors.touch();
     }
   }
 

@@ -10,6 +10,7 @@ import dev.tailrace.builder.DataType;
 import dev.tailrace.builder.Printer;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
+import dev.tailrace.pgwire.MoneyFormat;
 import dev.tailrace.pipeline.changelog.JsonCells;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.store.Sql;
@@ -50,7 +51,7 @@ record Layout(TableId id, Map<String, Attribute> columns, boolean reacts, boolea
       select attname, format_type(atttypid, atttypmod), coalesce(e.oid, 0)::int8,
              case when l.typtype = 'e' then 'text' when l.typnamespace = 'pg_catalog'::regnamespace then l.typname else '' end,
              coalesce((select oprnamespace::regnamespace::text from pg_operator where oprname = '=' and oprleft = t.oid and oprright = t.oid limit 1), 'pg_catalog'),
-             l.typdelim, attgenerated <> '', a.*
+             l.typdelim, attgenerated <> '', %s, a.*
       from (%s) a
       join pg_type d on d.oid = atttypid
       join pg_type t on t.oid = case d.typtype when 'd' then d.typbasetype else d.oid end
@@ -58,6 +59,7 @@ record Layout(TableId id, Map<String, Attribute> columns, boolean reacts, boolea
       join pg_type l on l.oid = coalesce(e.oid, t.oid)""";
   private static final String OF_TABLE =
       ATTRIBUTES.formatted(
+          MoneyFormat.SAMPLES,
           """
           select attname, atttypid, atttypmod, attgenerated, relhasrules or relhastriggers may_defer,
                  relhasrules or relhastriggers and exists (select from pg_trigger where tgrelid = c.oid and tgenabled = 'O') reacts
@@ -65,6 +67,7 @@ record Layout(TableId id, Map<String, Attribute> columns, boolean reacts, boolea
           where c.oid = to_regclass(?)""");
   private static final String OF_TYPE =
       ATTRIBUTES.formatted(
+          MoneyFormat.SAMPLES,
           "select ?::text attname, to_regtype(?)::oid atttypid, -1 atttypmod, '' attgenerated");
 
   /**
@@ -84,8 +87,9 @@ record Layout(TableId id, Map<String, Attribute> columns, boolean reacts, boolea
       String wire,
       String operators,
       char delimiter,
-      boolean generated) {
-    private static Attribute read(ResultSet row) throws SQLException {
+      boolean generated,
+      Amounts amounts) {
+    private static Attribute read(ResultSet row, TargetTypes types) throws SQLException {
       return new Attribute(
           row.getString(1),
           row.getString(2),
@@ -93,12 +97,14 @@ record Layout(TableId id, Map<String, Attribute> columns, boolean reacts, boolea
           row.getString(4),
           row.getString(5),
           row.getString(6).charAt(0),
-          row.getBoolean(7));
+          row.getBoolean(7),
+          types.amounts(row.getString(8)));
     }
 
     /** For a column that is yet to be added. Its type lacks the modifier. */
-    static Attribute of(Connection connection, String name, String type) throws SQLException {
-      return Sql.one(connection, OF_TYPE, Attribute::read, name, type);
+    static Attribute of(Connection connection, String name, String type, TargetTypes types)
+        throws SQLException {
+      return Sql.one(connection, OF_TYPE, row -> read(row, types), name, type);
     }
 
     boolean takesAsJson(DataType cells) {
@@ -107,6 +113,13 @@ record Layout(TableId id, Map<String, Attribute> columns, boolean reacts, boolea
 
     /** A cell as the column's type reads it. */
     @Nullable String text(Column cells, int row) {
+      String text = printed(cells, row);
+      return (text != null && Amounts.areIn(cells.spec()))
+          ? amounts.toSink(cells.spec(), text)
+          : text;
+    }
+
+    private @Nullable String printed(Column cells, int row) {
       if (takesAsJson(cells.type())) {
         return JsonCells.text(cells, row);
       }
@@ -134,14 +147,17 @@ record Layout(TableId id, Map<String, Attribute> columns, boolean reacts, boolea
   }
 
   /** With no columns if there is no such table. */
-  static Layout read(Connection connection, TableId id) throws SQLException {
+  static Layout read(Connection connection, TableId id, TargetTypes types) throws SQLException {
     record Row(Attribute column, boolean reacts, boolean mayDefer) {}
     List<Row> rows =
         Sql.query(
             connection,
             OF_TABLE,
             row ->
-                new Row(Attribute.read(row), row.getBoolean("reacts"), row.getBoolean("may_defer")),
+                new Row(
+                    Attribute.read(row, types),
+                    row.getBoolean("reacts"),
+                    row.getBoolean("may_defer")),
             Sql.name(id));
     return new Layout(
         id,

@@ -1,5 +1,6 @@
 package dev.tailrace.sink.postgres;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNullElse;
 import static java.util.stream.Collectors.joining;
 
@@ -70,7 +71,7 @@ final class PostgresScan implements TableStore.Scan {
           records
               .seen(holder, target)
               .orElseThrow(() -> new Fault.Stale(table + " was dropped from the sink"));
-      this.layout = Layout.read(holder, target);
+      this.layout = Layout.read(holder, target, types);
       types.requireColumns(layout, stamp.shape().schema());
       this.condition = Pruning.sql(stamp.shape().schema(), region, Sql::name);
       long[] size =
@@ -194,6 +195,18 @@ final class PostgresScan implements TableStore.Scan {
   }
 
   private Decoder decoder(ColumnSpec column) {
+    Decoder decoder = ofType(column);
+    if (!Amounts.areIn(column)) {
+      return decoder;
+    }
+    Amounts amounts = layout.column(column).amounts();
+    return (wire, at, length, out) -> {
+      byte[] text = amounts.toSource(column, new String(wire, at, length, UTF_8)).getBytes(UTF_8);
+      decoder.decode(text, 0, text.length, out);
+    };
+  }
+
+  private Decoder ofType(ColumnSpec column) {
     DataType type = column.type();
     Codec codec =
         switch (requireNonNullElse(type.element(), type).kind()) {

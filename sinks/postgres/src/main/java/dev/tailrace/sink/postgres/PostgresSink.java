@@ -60,7 +60,7 @@ final class PostgresSink implements TableStore, SharedSink {
             "tailrace_sink_" + context.pipeline().replace('-', '_'),
             context.parallelism() + 4);
     this.records = new Records(context.pipeline(), feed.mode());
-    this.types = new TargetTypes(connections, names);
+    this.types = new TargetTypes(connections, names, feed.moneyFormat());
     this.stages = new Stages(connections, types, context.pipeline() + " " + feed.mode());
     this.stash = new Stash(feed, context);
   }

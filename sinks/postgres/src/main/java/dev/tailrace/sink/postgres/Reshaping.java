@@ -81,7 +81,7 @@ final class Reshaping {
 
   /** Renames the owner's columns whose names the source now has. Returns the layout afterwards. */
   Layout makeWay(TableSchema earlier, TableSchema wanted) throws SQLException {
-    Layout layout = Layout.read(connection, id);
+    Layout layout = Layout.read(connection, id, types);
     Set<String> taken = new HashSet<>(layout.columns().keySet());
     taken.addAll(wanted.names());
     for (String name : wanted.names()) {
@@ -89,14 +89,14 @@ final class Reshaping {
         rename(name, ChangeRows.retiredName(name, other -> !taken.add(other)));
       }
     }
-    return Layout.read(connection, id);
+    return Layout.read(connection, id, types);
   }
 
   /** Gives an emptied mirror other columns. Those that someone else added stay. */
   void change(TableSchema earlier, TableSchema wanted) throws SQLException {
     List<String> before = earlier.columns().stream().map(ColumnSpec::name).toList();
     List<String> after = wanted.columns().stream().map(ColumnSpec::name).toList();
-    Layout layout = Layout.read(connection, id);
+    Layout layout = Layout.read(connection, id, types);
     for (int i = 0; i < before.size(); i++) {
       if (!after.contains(before.get(i)) && layout.typeOf(before.get(i)) != null) {
         // A rename keeps the column's indexes and views. With no rows there, a wrong guess costs
@@ -113,7 +113,7 @@ final class Reshaping {
     }
     // A column that leaves the key may get a type that no index takes.
     dropOtherKey(wanted);
-    layout = Layout.read(connection, id);
+    layout = Layout.read(connection, id, types);
     for (ColumnSpec column : wanted.columns()) {
       String type = types.of(wanted, column);
       String old = layout.typeOf(column.name());
@@ -136,7 +136,7 @@ final class Reshaping {
   Layout evolve(Evolution evolution, Mode mode, BufferAllocator allocator) throws SQLException {
     TableSchema to = evolution.to();
     Layout.checkNames(id, to);
-    Set<String> present = Layout.read(connection, id).columns().keySet();
+    Set<String> present = Layout.read(connection, id, types).columns().keySet();
     for (Evolution.Edit edit : evolution.edits(present, mode, name -> name)) {
       if (edit.to() == null) {
         alter("drop column " + Sql.name(edit.from()));
@@ -144,7 +144,7 @@ final class Reshaping {
         rename(edit.from(), edit.to());
       }
     }
-    Layout layout = Layout.read(connection, id);
+    Layout layout = Layout.read(connection, id, types);
     try (Batch fills = evolution.fills(allocator)) {
       Storable.check(fills);
       for (int i = 0; i < to.size(); i++) {
@@ -152,7 +152,10 @@ final class Reshaping {
         String type = types.of(to, to.column(i));
         String old = layout.typeOf(to.column(i).name());
         if (evolution.origin(i) == null) {
-          add(name, type, Layout.Attribute.of(connection, name, type).text(fills.column(i), 0));
+          add(
+              name,
+              type,
+              Layout.Attribute.of(connection, name, type, types).text(fills.column(i), 0));
         } else if (!type.equals(old)) {
           // A cast by way of text would rewrite the table.
           alter(
@@ -166,7 +169,7 @@ final class Reshaping {
         }
       }
     }
-    return Layout.read(connection, id);
+    return Layout.read(connection, id, types);
   }
 
   /** The server gives earlier rows the default without writing them. */
@@ -233,6 +236,6 @@ final class Reshaping {
         changed = true;
       }
     }
-    return changed ? Layout.read(connection, id) : layout;
+    return changed ? Layout.read(connection, id, types) : layout;
   }
 }

@@ -108,7 +108,7 @@ final class Stages {
         Sql.execute(
             connection,
             "create table " + Sql.name(stage.table()) + " (" + String.join(", ", columns) + ")");
-        layout = Layout.read(connection, stage.table());
+        layout = Layout.read(connection, stage.table(), types);
       }
       open.put(stage.table().name(), layout);
     }
@@ -129,7 +129,7 @@ final class Stages {
       return;
     }
     try (Connection connection = connections.borrow()) {
-      Layout layout = Layout.read(connection, stage.table());
+      Layout layout = Layout.read(connection, stage.table(), types);
       if (layout.columns().isEmpty()) {
         throw new Fault.Stale("the sink has lost the table of its last copy");
       }
@@ -167,7 +167,7 @@ final class Stages {
               + " from "
               + Sql.name(stage.table())
               + " limit 0");
-      Layout layout = Layout.read(connection, keys);
+      Layout layout = Layout.read(connection, keys, types);
       while (removals.hasNext()) {
         try (Batch window = removals.next();
             Batch only =

@@ -50,7 +50,7 @@ final class TableSteps {
       reshaping.publish(Stages.of(commit.fragments()).orElseThrow());
       return;
     }
-    Layout layout = Layout.read(connection, id);
+    Layout layout = Layout.read(connection, id, types);
     if (layout.reacts() && !replica) {
       throw new Fault.Unfit(
           "the sink's table has a trigger, a foreign key or a rule, which would act on the copied changes. Drop it; or, so that it is passed over, run this in the sink as a superuser and restart: GRANT SET ON PARAMETER session_replication_role TO "

@@ -11,6 +11,7 @@ import dev.tailrace.builder.NativeType;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
 import dev.tailrace.pgwire.Connections;
+import dev.tailrace.pgwire.MoneyFormat;
 import dev.tailrace.pgwire.TypeStructure;
 import dev.tailrace.pipeline.changelog.JsonCells;
 import dev.tailrace.pipeline.config.SchemaNames;
@@ -22,7 +23,9 @@ import java.util.HashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
+import java.util.function.Supplier;
 import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 
@@ -53,11 +56,18 @@ final class TargetTypes {
 
   private final Connections connections;
   private final SchemaNames names;
+  private final Supplier<Optional<String>> moneyFormat;
   private final Map<ColumnSpec, String> chosen = new HashMap<>();
 
-  TargetTypes(Connections connections, SchemaNames names) {
+  TargetTypes(Connections connections, SchemaNames names, Supplier<Optional<String>> moneyFormat) {
+    this.moneyFormat = moneyFormat;
     this.connections = connections;
     this.names = names;
+  }
+
+  /** For a session that has given these {@link MoneyFormat#SAMPLES}. */
+  Amounts amounts(String samples) {
+    return new Amounts(moneyFormat, samples);
   }
 
   synchronized void forget() {
@@ -136,6 +146,17 @@ final class TargetTypes {
             row -> row.getBoolean(1),
             base.replaceFirst("\\[]$", ""),
             original.structure())) {
+      return plain(ColumnSpec.of(column.name(), column.type()));
+    }
+    // The text of an amount inside such a value would be read as another amount.
+    if (original.structure() != null
+        && Sql.one(
+            connection,
+            "select " + TypeStructure.hasMoney("to_regtype(?)::oid"),
+            row -> row.getBoolean(1),
+            base)
+        && !amounts(Sql.one(connection, "select " + MoneyFormat.SAMPLES, row -> row.getString(1)))
+            .printAlike()) {
       return plain(ColumnSpec.of(column.name(), column.type()));
     }
     // A domain of the same name over another type could round the values.

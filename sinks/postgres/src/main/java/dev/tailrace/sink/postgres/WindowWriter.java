@@ -12,11 +12,13 @@ import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.store.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
+import java.sql.Savepoint;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.BitSet;
 import java.util.Collections;
 import java.util.List;
+import java.util.Set;
 import java.util.function.IntFunction;
 import java.util.function.IntPredicate;
 import java.util.stream.IntStream;
@@ -24,10 +26,13 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Applies one folded window with at most four statements. Every old row is deleted before any new
- * one is inserted, so that unique values can change places.
+ * Applies one folded window with a few statements. Every old row is deleted before any new one is
+ * inserted, so that unique values can change places.
  */
 final class WindowWriter {
+  // Of a unique index, and of an exclusion constraint.
+  private static final Set<String> COLLISIONS = Set.of("23505", "23P01");
+
   private final Connection connection;
   private final Layout layout;
   private final Batch window;
@@ -71,7 +76,7 @@ final class WindowWriter {
       run("delete from " + table + " t using " + matching(removed), removed);
     }
     int[] replaced = inKeyOrder(this::needsOldCells);
-    if (replaced.length > 0) {
+    if (replaced.length > 0 && !(carries && updatedInPlace(replaced))) {
       run(replace(replaced), replaced);
     }
     int[] inserted = inKeyOrder(row -> window.operation(row).adds() && !needsOldCells(row));
@@ -122,9 +127,9 @@ final class WindowWriter {
   }
 
   private long update(String sql) throws SQLException {
-    long count = Sql.update(connection, sql, arrays.toArray());
+    Object[] parameters = arrays.toArray();
     arrays.clear();
-    return count;
+    return Sql.update(connection, sql, parameters);
   }
 
   private void run(String sql, int[] rows) throws SQLException {
@@ -217,11 +222,12 @@ final class WindowWriter {
         .collect(joining(", ", "row(", ")::text"));
   }
 
-  /**
-   * Takes unchanged cells, and those of added columns, from the rows that it deletes. The sort has
-   * all deletes done before the first insert.
-   */
-  private String replace(int[] rows) {
+  private String oldRows(int[] rows) {
+    return schema.key().isEmpty() ? pairing(rows) : matching(rows);
+  }
+
+  /** Of the source's columns, from w and t. */
+  private List<String> newCells(int[] rows) {
     List<String> cells = new ArrayList<>();
     for (int i = 0; i < schema.size(); i++) {
       Column column = window.column(i);
@@ -237,6 +243,43 @@ final class WindowWriter {
                   + " end"
               : value);
     }
+    return cells;
+  }
+
+  /**
+   * An owner's UPDATE that runs meanwhile follows an updated row, and would pass over one that was
+   * deleted and inserted. Does nothing if unique values change places, or a row is not found.
+   */
+  private boolean updatedInPlace(int[] rows) throws SQLException {
+    String sql =
+        "update %s t set (%s) = row(%s) from %s"
+            .formatted(
+                table,
+                Layout.names(schema.columns().stream()),
+                String.join(", ", newCells(rows)),
+                oldRows(rows));
+    Savepoint before = connection.setSavepoint();
+    boolean done = false;
+    try {
+      done = update(sql) == rows.length;
+    } catch (SQLException e) {
+      if (!COLLISIONS.contains(String.valueOf(e.getSQLState()))) {
+        throw e;
+      }
+    }
+    if (!done) {
+      connection.rollback(before);
+    }
+    connection.releaseSavepoint(before);
+    return done;
+  }
+
+  /**
+   * Takes unchanged cells, and those of added columns, from the rows that it deletes. The sort has
+   * all deletes done before the first insert.
+   */
+  private String replace(int[] rows) {
+    List<String> cells = newCells(rows);
     added.names().forEach(name -> cells.add("t." + Sql.name(name)));
     String numbered =
         IntStream.range(0, cells.size()).mapToObj(i -> "c" + i).collect(joining(", "));
@@ -244,7 +287,7 @@ final class WindowWriter {
         .formatted(
             numbered,
             table,
-            schema.key().isEmpty() ? pairing(rows) : matching(rows),
+            oldRows(rows),
             String.join(", ", cells),
             Stream.concat(schema.names().stream(), added.names().stream())
                 .map(Sql::name)

@@ -247,6 +247,29 @@ class PostgresSinkTest {
     }
 
     @Test
+    void anOwnersUpdateThatACommitOvertakesStillFindsItsRows() throws Exception {
+      commit(stageCopy(SCHEMA, TWO_ROWS));
+      execute("alter table t add note text, add tags int[]");
+      CompletableFuture<Void> filling;
+      try (Connection gate = connect()) {
+        Sql.execute(gate, "select pg_advisory_lock(1)");
+        filling =
+            CompletableFuture.runAsync(
+                () ->
+                    execute(
+                        "update t set note = 'filled' where (select pg_advisory_xact_lock(1)) is not null"));
+        while (!filling.isDone()
+            && db.column("select pid from pg_locks where locktype = 'advisory' and not granted")
+                .isEmpty()) {
+          Thread.sleep(10);
+        }
+        commit(stageChanges(List.of(List.of(update(1, 5, "c")))));
+      }
+      filling.join();
+      assertThat(notes()).containsExactly("1 5 c filled", "2 1 b filled");
+    }
+
+    @Test
     void withNoKeyEachOfSeveralEqualRowsKeepsItsOwnersColumns() {
       List<Object> same = List.of(1L, 0, "a");
       commit(

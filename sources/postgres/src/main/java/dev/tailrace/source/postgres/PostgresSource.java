@@ -6,6 +6,7 @@ import dev.tailrace.builder.Inlet;
 import dev.tailrace.builder.Position;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pgwire.Connections;
+import dev.tailrace.pgwire.MoneyFormat;
 import dev.tailrace.pipeline.contract.ChangeStream;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Fault;
@@ -17,6 +18,7 @@ import dev.tailrace.pipeline.contract.Slice;
 import dev.tailrace.pipeline.contract.Snapshot;
 import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.contract.Survey;
+import dev.tailrace.pipeline.store.Sql;
 import dev.tailrace.pipeline.transform.Planner;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -33,6 +35,7 @@ import java.util.stream.Stream;
  * tailrace_<name>}.
  */
 final class PostgresSource implements Source {
+  private volatile Unpublished unpublished = Unpublished.NONE;
   private final Connections connections;
   private final Publication publication;
   private final Slot slot;
@@ -129,11 +132,20 @@ final class PostgresSource implements Source {
     survey.refused().keySet().stream()
         .filter(table -> survey.logging(table) != Survey.Logging.GOES_ON)
         .forEach(logged::remove);
-    connections.with(
-        connection -> {
-          publication.keepOnly(connection, logged);
-          return logged;
-        });
+    unpublished = connections.with(connection -> publication.keepOnly(connection, logged));
+  }
+
+  @Override
+  public boolean stoppedLogging(Shape shape) {
+    return unpublished.has(shape);
+  }
+
+  @Override
+  public Optional<String> moneyFormat() {
+    return Optional.of(
+        connections.with(
+            connection ->
+                Sql.one(connection, "select " + MoneyFormat.SAMPLES, row -> row.getString(1))));
   }
 
   @Override

@@ -5,6 +5,7 @@ import dev.tailrace.pipeline.store.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 
 /**
@@ -41,26 +42,36 @@ record Publication(String name, boolean ours) {
 
   /**
    * Takes out every other table. One with no replica identity would fail the application's updates.
+   * Returns all that were ever taken out.
    */
-  void keepOnly(Connection connection, Set<TableId> tables) throws SQLException {
+  Unpublished keepOnly(Connection connection, Set<TableId> tables) throws SQLException {
     if (!ours) {
-      return;
+      return Unpublished.NONE;
     }
-    List<TableId> members =
+    Unpublished unpublished = Unpublished.read(connection, name);
+    List<Map.Entry<TableId, Long>> members =
         Sql.query(
             connection,
             """
-        select nspname, relname from pg_publication p join pg_publication_rel r on prpubid = p.oid
+        select nspname, relname, r.oid::int8 from pg_publication p join pg_publication_rel r on prpubid = p.oid
           join pg_class c on c.oid = prrelid join pg_namespace n on n.oid = relnamespace
         where pubname = ?""",
-            row -> new TableId(row.getString(1), row.getString(2)),
+            row -> Map.entry(new TableId(row.getString(1), row.getString(2)), row.getLong(3)),
             name);
-    for (TableId table : members) {
+    for (Map.Entry<TableId, Long> member : members) {
+      TableId table = member.getKey();
       try {
         if (!tables.contains(table)) {
+          Unpublished more = unpublished.with(member.getValue(), table);
           Sql.execute(
               connection,
-              "alter publication " + Sql.name(name) + " drop table only " + Sql.name(table));
+              "alter publication "
+                  + Sql.name(name)
+                  + " drop table only "
+                  + Sql.name(table)
+                  + "; "
+                  + more.storingSql(name));
+          unpublished = more;
         }
       } catch (SQLException e) {
         // Locked, or renamed meanwhile: the next look tries again, and the other tables need not
@@ -70,6 +81,7 @@ record Publication(String name, boolean ours) {
         }
       }
     }
+    return unpublished;
   }
 
   /** Returns whether it was there, and ours. */
