@@ -80,11 +80,17 @@ final class StatusCommand extends PipelineCommand {
     return status.healthy();
   }
 
-  /** A worker knows its own tables, and the sinks tell of the others. */
+  /**
+   * A worker knows its own tables, and the sinks tell of the others, unless that would wait too.
+   */
   private Status read(Config config) {
     return AdminClient.find(config.stateDir())
         .map(daemon -> daemon.status(timeout))
-        .map(own -> config.source().hasWorkers() ? own.withOthers(stored(config)) : own)
+        .map(
+            own ->
+                (config.source().hasWorkers() && own.waits().isEmpty())
+                    ? own.withOthers(stored(config))
+                    : own)
         .orElseGet(() -> fromOutside(config));
   }
 

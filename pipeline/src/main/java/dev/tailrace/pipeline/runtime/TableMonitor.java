@@ -21,6 +21,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class TableMonitor {
   private static final long STUCK_SINK_MILLIS = 5000;
+  private static final long CURRENT_MILLIS = 5000;
 
   private final Mirrors mirrors;
   private final Detour detour;
@@ -117,7 +118,7 @@ final class TableMonitor {
         : (mirrors.state(mirror) == TableState.NEEDS_COPY || mirrors.detours().isAway(mirror));
   }
 
-  /** Returns whether the mirror's data is now known to be younger. */
+  /** Moves the time of the mirror's data on, and returns whether it is up to date. */
   private boolean refresh(Mirror mirror, long now) {
     Long known = mirrors.freshAt(mirror);
     // The clock may have been ahead in an earlier run.
@@ -128,7 +129,7 @@ final class TableMonitor {
             .map(found -> known == null ? found : Math.max(before, found))
             .orElse(before);
     mirrors.freshAt(mirror, after);
-    return after > before;
+    return after > before && now - after < CURRENT_MILLIS;
   }
 
   /** The mirror's position, if the log after that is all that it lacks. */

@@ -83,7 +83,7 @@ final class Verifications {
     }
     job = (job != null && !job.finish()) ? job : next(now, mayStart);
     if (job != null && !detour.crew().reserved() && mayStart.getAsBoolean()) {
-      startRound(job, now);
+      startRound(job);
     }
   }
 
@@ -136,7 +136,7 @@ final class Verifications {
     return chosen;
   }
 
-  private void startRound(VerifyJob open, long now) {
+  private void startRound(VerifyJob open) {
     for (Mirror mirror : List.copyOf(open.left())) {
       SinkLink link = detour.links().of(mirror);
       if (!mirrors.state(mirror).follows()) {

@@ -168,7 +168,8 @@ public final class Simulation implements AutoCloseable {
     }
     catchUp(hosts.get(0));
     if (random.nextInt(RUNS_FOR_AN_OUTAGE) == 0) {
-      endure(hosts.get(0), Outage.values()[random.nextInt(Outage.values().length)]);
+      List<Outage> kinds = List.of(Outage.values());
+      endure(hosts.get(0), kinds.get(random.nextInt(kinds.size())));
     }
     return chaos.tally;
   }
