@@ -7,252 +7,200 @@ import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.List;
 import java.util.Random;
-import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 
 /**
  * Random tables, and random changes to their rows and definitions. All that it makes has its seed
- * in its name.
+ * in its name, which {@code $} stands for.
+ *
+ * <p>The column {@code secret} of the table {@code $t} has a rule, and its values are markers. Only
+ * DDL takes them elsewhere. {@code $u} starts with the same columns, and has no rule.
  */
-final class RandomMigrations {
-  private static final List<String> TYPES =
-      List.of("int", "bigint", "text", "varchar(8)", "numeric(6, 2)", "bool", "$mood");
-  private static final Pattern REFUSED = Pattern.compile("(0A|22|23|2B|42|55).*");
+abstract class RandomMigrations {
+  static final String MARKER = "private-";
 
-  private final Random random;
-  private final String prefix;
-  private final Connection session;
+  /** What other text starts with. */
+  static final String OPEN = "o-";
+
+  record Column(String name, String type) {}
+
+  final Random random;
+  final String prefix;
+  final Connection session;
+  final boolean holdsNewColumns;
+  private final String rule;
   private int names;
 
-  RandomMigrations(long seed, Connection session) throws SQLException {
+  RandomMigrations(long seed, Connection session) {
     this.random = new Random(seed * 0x9E3779B97F4A7C15L);
     this.prefix = "s" + seed + "_";
     this.session = session;
-    run("create type $mood as enum ('l0', 'l1')");
-    create(prefix + "t");
+    this.holdsNewColumns = random.nextBoolean();
+    this.rule =
+        any(
+            List.of(
+                "columns: {secret: {mask: redact}}",
+                "columns: {secret: {mask: hash}}",
+                "columns: {secret: {mask: nullify}}",
+                "columns: {secret: {drop: true}}",
+                "only: [id, c0]"));
   }
 
-  private <T> T any(List<T> choices) {
-    return choices.get(random.nextInt(choices.size()));
+  /** Its entry under {@code tables:}. */
+  String rules() {
+    return "  %st: {%s, new_columns: %s}\n"
+        .formatted(prefix, rule, holdsNewColumns ? "hold" : "include");
   }
 
-  private List<String> list(String sql, Object... parameters) throws SQLException {
-    return Sql.query(session, sql, row -> row.getString(1), parameters);
-  }
+  abstract List<String> types();
 
-  /** The server refuses some, as it would a person's. */
-  private void run(String sql) throws SQLException {
-    try {
-      Sql.execute(session, sql.replace("$", prefix));
-    } catch (SQLException e) {
-      if (!REFUSED.matcher(e.getSQLState()).matches()) {
-        throw e;
-      }
+  /** Whether the server has refused a statement, as it would a person's. */
+  abstract boolean isRefusal(SQLException error);
+
+  /** Makes a table with {@code id} and these columns. */
+  abstract void create(String table, String columns) throws SQLException;
+
+  /** Those that are mirrored as tables of their own, in order. */
+  abstract List<String> tables() throws SQLException;
+
+  /** Those that can be written, but for the first. */
+  abstract List<Column> columns(String table) throws SQLException;
+
+  /** Whether a column is a hidden one, so that it gets markers. */
+  abstract boolean isHidden(String table, Column column) throws SQLException;
+
+  /** What else must hold of a row whose key is changed. */
+  abstract String movable(String table);
+
+  /** Text that is large enough to be stored apart. */
+  abstract String largeText();
+
+  /** A change to a definition, in the server's own ways. */
+  abstract void migrate(String table, Column column) throws SQLException;
+
+  void start() throws SQLException {
+    String columns = randomColumns();
+    for (String table : List.of("t", "u")) {
+      create(prefix + table, columns);
     }
+    planted();
+    fill(prefix + "t");
+    fill(prefix + "u");
   }
 
-  private void create(String table) throws SQLException {
-    String columns =
-        IntStream.range(0, 1 + random.nextInt(4))
+  /** The first tables have been made, and are empty. */
+  abstract void planted() throws SQLException;
+
+  private String randomColumns() {
+    return IntStream.range(0, 1 + random.nextInt(3))
             .mapToObj(
-                i -> ", c" + i + " " + any(TYPES) + (random.nextInt(4) == 0 ? " not null" : ""))
-            .collect(joining());
-    switch (random.nextInt(5)) {
-      case 0 ->
-          run(
-              "create table %s (id int%s); alter table %1$s replica identity full"
-                  .formatted(table, columns));
-      case 1 ->
-          run(
-              "create table %s (id int primary key%s) partition by range (id); create table $p%3$d partition of %1$s for values from (0) to (10); create table $q%3$d partition of %1$s for values from (10) to (20)"
-                  .formatted(table, columns, names++));
-      case 2 ->
-          run(
-              "create table %s (id int primary key%s, twice bigint generated always as (id * 2) stored)"
-                  .formatted(table, columns));
-      default -> run("create table %s (id int primary key%s)".formatted(table, columns));
-    }
+                i -> ", c" + i + " " + any(types()) + (random.nextInt(4) == 0 ? " not null" : ""))
+            .collect(joining())
+        + ", secret text, note text";
+  }
+
+  private void fill(String table) throws SQLException {
     for (int i = 0; i < 8; i++) {
       insert(table);
     }
   }
 
-  private String value(String type) {
+  /** Makes and fills {@code $new}. */
+  void createAnother() throws SQLException {
+    create(prefix + "new", randomColumns());
+    fill(prefix + "new");
+  }
+
+  <T> T any(List<T> choices) {
+    return choices.get(random.nextInt(choices.size()));
+  }
+
+  String newName(String kind) {
+    return prefix + kind + names++;
+  }
+
+  String columnName() {
+    return random.nextInt(8) == 0 ? any(List.of("secret", "note")) : "c" + random.nextInt(7);
+  }
+
+  List<String> list(String sql, Object... parameters) throws SQLException {
+    return Sql.query(session, sql, row -> row.getString(1), parameters);
+  }
+
+  /** Says whether the server took it. */
+  boolean run(String sql, Object... parts) throws SQLException {
+    String whole =
+        (parts.length == 0 ? sql : sql.formatted(parts)).replaceAll("\\$(?=[a-z])", prefix);
+    try {
+      Sql.execute(session, whole);
+      if (Boolean.getBoolean("tailrace.statements")) {
+        System.out.println(whole + ";");
+      }
+      return true;
+    } catch (SQLException e) {
+      if (!isRefusal(e)) {
+        throw e;
+      }
+      return false;
+    }
+  }
+
+  String value(String type) {
     int number = random.nextInt(1000);
-    return type.endsWith("mood")
+    return type.matches(".*mood|enum.*")
         ? "'l" + number % 3 + "'"
-        : type.startsWith("bool")
+        : type.matches("bool.*|tinyint.*")
             ? String.valueOf(number % 2 == 0)
-            : type.startsWith("numeric")
+            : type.matches("numeric.*|decimal.*")
                 ? number + ".25"
-                : type.matches("int.*|bigint") ? String.valueOf(number) : "'v" + number + "'";
+                : type.matches("(big)?int.*") ? String.valueOf(number) : "'" + OPEN + number + "'";
   }
 
-  /** Each as its name and type. */
-  private List<String[]> columns(String table) throws SQLException {
-    return Sql.query(
-        session,
-        "select attname, format_type(atttypid, atttypmod) from pg_attribute where attrelid = to_regclass(?) and attnum > 1 and not attisdropped and attgenerated = '' order by attnum",
-        row -> new String[] {row.getString(1), row.getString(2)},
-        table);
+  private String value(String table, Column column) throws SQLException {
+    return isHidden(table, column)
+        ? "'" + MARKER + prefix + random.nextInt(1000) + "'"
+        : value(column.type());
   }
 
-  private void insert(String table) throws SQLException {
-    List<String[]> columns = columns(table);
-    run(
-        "insert into "
-            + table
-            + " (id"
-            + columns.stream().map(column -> ", " + column[0]).collect(joining())
-            + ") values ("
-            + random.nextInt(30)
-            + columns.stream()
-                .map(column -> ", " + (random.nextInt(12) == 0 ? "null" : value(column[1])))
-                .collect(joining())
-            + ")");
+  boolean insert(String table) throws SQLException {
+    StringBuilder names = new StringBuilder("id");
+    StringBuilder values = new StringBuilder().append(random.nextInt(30));
+    for (Column column : columns(table)) {
+      names.append(", ").append(column.name());
+      values.append(", ").append(random.nextInt(12) == 0 ? "null" : value(table, column));
+    }
+    return run("insert into %s (%s) values (%s)", table, names, values);
   }
 
   /** Some writes, with now and then a change of a definition among them. */
   void step() throws SQLException {
-    for (int i = random.nextInt(10); i >= 0; i--) {
-      String table =
-          any(
-              list(
-                  "select relname from pg_class where relnamespace = 'public'::regnamespace and relkind in ('r', 'p') and not relispartition and starts_with(relname, ?) order by 1",
-                  prefix));
-      List<String[]> columns = columns(table);
-      String[] column = columns.isEmpty() ? new String[] {"none", "int"} : any(columns);
-      if (random.nextInt(4) == 0) {
-        migrate(table, column);
+    for (int i = random.nextInt(12); i >= 0; i--) {
+      String table = any(tables());
+      if (random.nextInt(3) == 0) {
+        migrate(table, anyColumn(table));
       } else {
-        write(table, column);
+        write(table);
       }
     }
   }
 
-  private void write(String table, String[] column) throws SQLException {
-    String some = " where id % 4 = " + random.nextInt(4);
+  Column anyColumn(String table) throws SQLException {
+    List<Column> columns = columns(table);
+    return columns.isEmpty() ? new Column("none", "int") : any(columns);
+  }
+
+  void write(String table) throws SQLException {
+    Column column = anyColumn(table);
+    String update = "update %s set %s = %s where id %% 4 = " + random.nextInt(4);
     switch (random.nextInt(8)) {
-      case 0 -> run("delete from " + table + " where id = " + random.nextInt(30));
+      case 0 -> run("delete from %s where id = %d", table, random.nextInt(30));
       case 1 ->
           run(
-              "update "
-                  + table
-                  + " set id = "
-                  + random.nextInt(30)
-                  + " where id = "
-                  + random.nextInt(30));
-      // Large enough to be stored apart, and so to be left out of the log.
-      case 2 ->
-          run(
-              "update "
-                  + table
-                  + " set "
-                  + column[0]
-                  + " = (select string_agg(md5(n::text), '') from generate_series(1, 200) n)"
-                  + some);
-      case 3, 4 -> run("update " + table + " set " + column[0] + " = " + value(column[1]) + some);
+              "update %s set id = %d where id = %d and %s",
+              table, random.nextInt(30), random.nextInt(30), movable(table));
+      case 2 -> run(update, table, column.name(), largeText());
+      case 3, 4 -> run(update, table, column.name(), value(table, column));
       default -> insert(table);
-    }
-  }
-
-  private void migrate(String table, String[] column) throws SQLException {
-    String alter = "alter table " + table + " ";
-    String name = "c" + random.nextInt(7);
-    String type = any(TYPES);
-    List<String> partitions =
-        list(
-            "select inhrelid::regclass::text from pg_inherits where inhparent = to_regclass(?) order by 1",
-            table);
-    if (!partitions.isEmpty() && random.nextBoolean()) {
-      repartition(table, any(partitions));
-      return;
-    }
-    switch (random.nextInt(19)) {
-      case 0, 1 -> run(alter + "add " + name + " " + type);
-      case 2, 3 -> run(alter + "add " + name + " " + type + " default " + value(type));
-      case 4, 5 -> run(alter + "drop " + column[0]);
-      case 6, 7 -> run(alter + "rename " + column[0] + " to " + name);
-      case 8 ->
-          run(
-              alter
-                  + "alter "
-                  + column[0]
-                  + " type "
-                  + (column[1].startsWith("numeric")
-                      ? any(List.of("numeric(12, 2)", "numeric"))
-                      : any(List.of("text", "varchar(20)"))));
-      case 9 ->
-          run(
-              alter
-                  + "alter "
-                  + column[0]
-                  + any(
-                      List.of(
-                          " drop not null", " drop default", " set default " + value(column[1]))));
-      case 10 ->
-          run(alter + "alter " + column[0] + " type " + column[1] + " using " + value(column[1]));
-      case 11 ->
-          run(
-              any(
-                  List.of(
-                      "alter type $mood add value 'l" + random.nextInt(5) + "'",
-                      "alter type $mood rename value 'l"
-                          + random.nextInt(3)
-                          + "' to 'l"
-                          + random.nextInt(5)
-                          + "'")));
-      case 12 -> run("truncate " + table);
-      case 13 -> run("vacuum full " + table);
-      case 14 -> run(alter + "add " + name + " int default (random() * 100)::int");
-      case 15 ->
-          run(alter + "drop " + column[0] + "; " + alter + "add " + column[0] + " " + column[1]);
-      case 16 ->
-          run(
-              alter
-                  + "rename "
-                  + column[0]
-                  + " to swap; "
-                  + alter
-                  + "rename "
-                  + name
-                  + " to "
-                  + column[0]
-                  + "; "
-                  + alter
-                  + "rename swap to "
-                  + name);
-      case 17 -> run(alter + "rename to $t" + names++);
-      default -> {
-        create(prefix + "new");
-        run("drop table " + table + "; alter table $new rename to " + table);
-      }
-    }
-  }
-
-  private void repartition(String table, String partition) throws SQLException {
-    int from = 10 * random.nextInt(3);
-    String bounds = " for values from (" + from + ") to (" + (from + 10) + ")";
-    String added = "$p" + names++;
-    switch (random.nextInt(6)) {
-      case 0 ->
-          run(
-              "create table "
-                  + added
-                  + " partition of "
-                  + table
-                  + (random.nextBoolean() ? bounds : " default"));
-      case 1 ->
-          run(
-              "create table %s (like %s including all); insert into %1$s select * from %s; update %1$s set id = id %% 10 + %d; alter table %2$s attach partition %1$s%s"
-                  .formatted(added, table, partition, from, bounds));
-      case 2 -> run("drop table " + partition);
-      case 3 -> run("truncate " + partition);
-      case 4 -> run("vacuum full " + partition);
-      default ->
-          run(
-              "alter table %s detach partition %s; update %2$s set id = id %% 10 + %d; alter table %1$s attach partition %2$s%s"
-                  .formatted(table, partition, from, bounds));
     }
   }
 }

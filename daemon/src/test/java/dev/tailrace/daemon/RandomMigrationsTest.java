@@ -1,57 +1,61 @@
 package dev.tailrace.daemon;
 
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.sql.Connection;
-import java.util.ArrayList;
-import java.util.List;
-import java.util.stream.LongStream;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.MethodSource;
+import java.sql.SQLException;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
 
-/**
- * Seeded random DML and DDL, while the daemon is stopped, runs and is killed. The seeds of a group
- * share one pipeline.
- */
-class RandomMigrationsTest extends EverySinkTest {
-  private static final long FIRST = Long.getLong("tailrace.seed", 0);
-  private static final int SEEDS = Integer.getInteger("tailrace.migrations", 8);
-  private static final int GROUP = 50;
+class RandomMigrationsTest extends RandomMigrationsContract {
+  private EverySink sinks;
 
-  static LongStream groups() {
-    return LongStream.iterate(FIRST, seed -> seed < FIRST + SEEDS, seed -> seed + GROUP);
+  @BeforeEach
+  void addSinks() {
+    sinks = new EverySink(rig);
   }
 
-  @ParameterizedTest
-  @MethodSource("groups")
-  void everyMirrorAlwaysEqualsItsTable(long first) throws Exception {
-    try (Connection session = db.connect()) {
-      List<RandomMigrations> seeds = new ArrayList<>();
-      for (long seed = first; seed < Math.min(first + GROUP, FIRST + SEEDS); seed++) {
-        seeds.add(new RandomMigrations(seed, session));
-      }
-      rig.sync();
-      for (int round = 0; round < 4; round++) {
-        if (round == 2) {
-          rig.start();
-          rig.awaitSync();
-        }
-        for (int steps = round == 2 ? 3 : 1; steps > 0; steps--) {
-          for (RandomMigrations seed : seeds) {
-            seed.step();
+  @AfterEach
+  void removeSinks() {
+    sinks.close();
+  }
+
+  @Override
+  Connection connect() throws SQLException {
+    return db.connect();
+  }
+
+  @Override
+  RandomMigrations seed(long seed, Connection session) throws SQLException {
+    return new PostgresMigrations(seed, session);
+  }
+
+  @Override
+  String source() {
+    return "{type: postgres, url: '" + db.url() + "', log_budget: 2MB}";
+  }
+
+  @Override
+  void assertExact() {
+    rig.assertMirrored();
+    sinks.assertAgree();
+  }
+
+  @Override
+  boolean spool(Rig hiding) {
+    Path spool = hiding.folder.resolve(".tailrace/" + hiding.db.name() + "/spool");
+    hiding.eventually(
+        () -> {
+          db.execute("select pg_logical_emit_message(true, 'test', repeat('x', 200000))");
+          try (Stream<Path> files = Files.walk(spool)) {
+            assertThat(files.filter(Files::isRegularFile))
+                .anySatisfy(file -> assertThat(file).content(ISO_8859_1).containsPattern("o-\\d"));
           }
-          Thread.sleep(round == 2 ? 700 : 0);
-        }
-        rig.stop();
-        rig.sync();
-        sinks.assertAgree();
-      }
-    }
-    rig.assertVerified();
-    if (SEEDS >= 12) {
-      assertThat(rig.cli("status").out())
-          .as("a copy would hide any fault of an evolution")
-          .contains("done in place");
-    }
+        });
+    return true;
   }
 }
