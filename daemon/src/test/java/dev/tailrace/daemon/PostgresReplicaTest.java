@@ -99,7 +99,7 @@ class PostgresReplicaTest {
       server.execute(
           "postgres",
           HOSTILE.stream()
-              .map(setting -> setting.split(" ")[0])
+              .map(setting -> setting.substring(0, setting.indexOf(' ')))
               .map(name -> "alter role postgres set " + name + " from current")
               .toArray(String[]::new));
       for (TestDatabase end : List.of(source, replica)) {
