@@ -29,8 +29,8 @@ final class Sessions implements AutoCloseable {
       List.of(
           "rollback and no chain no release",
           "set autocommit = 1",
-          "set names utf8mb4, sql_mode = '', time_zone = '+00:00', timestamp = default, lc_messages = 'en_US', completion_type = 'NO_CHAIN', sql_select_limit = 18446744073709551615, max_join_size = 18446744073709551615, sql_big_selects = 1, sql_safe_updates = 0, sql_auto_is_null = 0, sql_buffer_result = 0, sql_quote_show_create = 1, max_error_count = 64, max_sort_length = 1024, lock_wait_timeout = 1, innodb_lock_wait_timeout = 1, innodb_table_locks = 1, net_write_timeout = 86400, wait_timeout = 2000000"
-              + " /*M! , max_statement_time = 0, idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0, max_session_mem_used = 9223372036854775807, tmp_disk_table_size = 18446744073709551615, query_cache_type = 'OFF', skip_replication = 0 */ /*M!100601 , old_mode = 'UTF8_IS_UTF8MB3' */"
+          "set names utf8mb4, sql_mode = '', time_zone = '+00:00', lc_messages = 'en_US', completion_type = 'NO_CHAIN', sql_select_limit = 18446744073709551615, max_join_size = 18446744073709551615, sql_big_selects = 1, sql_safe_updates = 0, sql_auto_is_null = 0, sql_buffer_result = 0, sql_quote_show_create = 1, max_sort_length = 1024, lock_wait_timeout = 1, innodb_lock_wait_timeout = 1, innodb_table_locks = 1, net_write_timeout = 86400, wait_timeout = 2000000"
+              + " /*M! , max_error_count = 64, max_statement_time = 0, idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0, max_session_mem_used = 9223372036854775807, tmp_disk_table_size = 18446744073709551615, query_cache_type = 'OFF', skip_replication = 0 */"
               + " /*!80000 , max_execution_time = 0, information_schema_stats_expiry = 0 */ /*!80013 , use_secondary_engine = 'OFF' */ /*!80030 , show_gipk_in_create_table_and_information_schema = 1 */",
           "set session transaction isolation level repeatable read, read write");
 

@@ -27,9 +27,9 @@ final class SessionSettings {
       String.join(
           ";",
           "rollback and no chain no release",
-          "set names utf8mb4, timestamp = default, completion_type = 'NO_CHAIN', sql_select_limit = 18446744073709551615, max_join_size = 18446744073709551615, sql_big_selects = 1, sql_auto_is_null = 0, max_error_count = 64, max_sort_length = greatest(@@max_sort_length, 1024), net_write_timeout = 86400, sql_mode = trim(both ',' from replace(concat(',', @@sql_mode, ','), ',PAD_CHAR_TO_FULL_LENGTH,', ','))"
+          "set names utf8mb4, timestamp = default, completion_type = 'NO_CHAIN', sql_select_limit = 18446744073709551615, max_join_size = 18446744073709551615, sql_big_selects = 1, sql_auto_is_null = 0, max_sort_length = greatest(@@max_sort_length, 1024), net_write_timeout = 86400, sql_mode = trim(both ',' from replace(concat(',', @@sql_mode, ','), ',PAD_CHAR_TO_FULL_LENGTH,', ','))"
               + ", group_concat_max_len = greatest(@@group_concat_max_len, 1048576)"
-              + " /*M! , max_statement_time = 0, max_recursive_iterations = greatest(@@max_recursive_iterations, 1000), idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0, system_versioning_asof = default */ /*!80000 , max_execution_time = 0 */",
+              + " /*M! , max_error_count = 64, max_statement_time = 0, max_recursive_iterations = greatest(@@max_recursive_iterations, 1000), idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0, system_versioning_asof = default */ /*!80000 , max_execution_time = 0 */",
           "set session transaction isolation level repeatable read");
 
   // By the code of MySQL's or MariaDB's warning, the limit that cut a result short.
