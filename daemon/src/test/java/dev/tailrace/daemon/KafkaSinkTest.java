@@ -4,8 +4,12 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tailrace.servers.LocalKafka;
 import java.util.List;
+import java.util.Map;
 import org.apache.commons.io.file.PathUtils;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
+import org.apache.kafka.clients.producer.KafkaProducer;
+import org.apache.kafka.clients.producer.ProducerRecord;
+import org.apache.kafka.common.serialization.StringSerializer;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 
@@ -138,5 +142,53 @@ class KafkaSinkTest extends RigTest {
     assertThat(changes()).containsExactly("r1", "r2");
     configure("properties: {acks: 1}");
     assertThat(rig.tryOnce().err()).contains("acks");
+  }
+
+  private KafkaProducer<String, String> openTransaction(String pipeline) throws Exception {
+    KafkaProducer<String, String> producer =
+        new KafkaProducer<>(
+            Map.of(
+                "bootstrap.servers",
+                Topics.brokers(),
+                "transactional.id",
+                "tailrace." + db.name() + "." + pipeline),
+            new StringSerializer(),
+            new StringSerializer());
+    producer.initTransactions();
+    producer.beginTransaction();
+    producer
+        .send(new ProducerRecord<>("_tailrace." + db.name(), "progress " + pipeline, "{}"))
+        .get();
+    return producer;
+  }
+
+  @Test
+  void anotherPipelinesOpenTransactionHidesNoStateFromARestart() throws Exception {
+    changes();
+    try (KafkaProducer<String, String> other = openTransaction("another")) {
+      db.execute("insert into t values (3, 'c')");
+      rig.ok(rig.tryOnce());
+      db.execute("insert into t values (4, 'd')");
+      Process restarted = rig.launch("again", "run", "--once");
+      rig.eventually(
+          () ->
+              assertThat(
+                      !restarted.isAlive() || rig.output("again.err").contains("transaction open"))
+                  .isTrue());
+      other.abortTransaction();
+      assertThat(restarted.waitFor())
+          .as("%s%s", rig.output("again.out"), rig.output("again.err"))
+          .isZero();
+    }
+    assertThat(changes()).containsExactly("r1", "r2", "c3", "c4");
+  }
+
+  @Test
+  void aPipelineDoesNotWaitForTheTransactionThatItsLastRunLeftOpen() throws Exception {
+    changes();
+    try (KafkaProducer<String, String> killed = openTransaction(db.name())) {
+      assertThat(rig.ok(rig.cli("check")).out()).doesNotContain("transaction open");
+      killed.abortTransaction();
+    }
   }
 }

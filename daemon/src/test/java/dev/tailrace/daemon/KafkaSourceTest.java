@@ -13,9 +13,12 @@ import java.util.List;
 import java.util.Map;
 import java.util.Random;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
+import org.apache.kafka.common.Uuid;
 import org.apache.kafka.common.serialization.StringSerializer;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -333,5 +336,109 @@ class KafkaSourceTest extends RigTest {
       }
       rig.eventually(rig::assertMirrored);
     }
+  }
+
+  @Test
+  void topicsOfABrokerWithNoTopicIdsEachHaveTheirOwnColumns() throws Exception {
+    db.execute(
+        "create table a (id int primary key, v text); insert into a values (1, 'x')",
+        "create table b (k text primary key, n int); insert into b values ('y', 2)");
+    String brokers = Topics.SERVER.withoutTopicIds();
+    try (Rig writer = writer("schemas: true");
+        Admin admin = Admin.create(Map.of("bootstrap.servers", brokers))) {
+      Files.writeString(
+          writer.file, Files.readString(writer.file).replace(Topics.brokers(), brokers));
+      rig.configureSource(
+          "{type: kafka, brokers: '%s', topic_prefix: %s}".formatted(brokers, writer.db.name()),
+          "");
+      assertThat(admin.describeTopics(List.of(topic)).allTopicNames().get().get(topic).topicId())
+          .isEqualTo(Uuid.ZERO_UUID);
+      sync(writer);
+      Stream.of("a", "b").forEach(table -> Topics.expire(writer.db.name() + ".public." + table));
+      sync(writer);
+    }
+  }
+
+  @Test
+  void aTruncateAmongPartitionsIsNoDeadLetterAndItsFixWorks() throws IOException {
+    db.execute("create table t (id int primary key); insert into t select generate_series(1, 6)");
+    try (Rig writer = writer("partitions: 3, truncates: true")) {
+      follow(writer, "dead_letter: " + topic + "-dead", "");
+      sync(writer);
+      db.execute("truncate t", "insert into t values (7)");
+      writer.ok(writer.tryOnce());
+      assertThat(rig.pauseOf("t"))
+          .contains("truncate", "partitions: 1")
+          .doesNotContain("dead_letter", "as: text");
+      assertThat(writer.cli("check").out()).contains("truncates: true", "3 partitions");
+
+      Files.writeString(
+          writer.file, Files.readString(writer.file).replace("partitions: 3", "partitions: 1"));
+      assertThat(writer.cli("check").out()).as("its topic keeps them").contains("3 partitions");
+      Topics.delete(writer.db.name() + ".public.t");
+      writer.ok(writer.cli("resync", "t"));
+      writer.ok(writer.tryOnce());
+      rig.ok(rig.cli("resync", "t"));
+      assertThat(rows()).containsExactly("7");
+      assertThat(writer.cli("check").out()).doesNotContain("partitions");
+    }
+  }
+
+  @Test
+  void aTruncateThatTheWriterLeftOutPausesTheMirrorUntilItIsSent() throws IOException {
+    db.execute(TWO_TABLES);
+    try (Rig writer = writer("schemas: true")) {
+      follow(writer, "", "");
+      sync(writer);
+      db.execute("truncate t", "insert into t values (7)");
+      writer.ok(writer.tryOnce());
+      assertThat(rig.pauseOf("t")).contains("truncates: true", "resync");
+      Files.writeString(
+          writer.file, Files.readString(writer.file).replace("schemas:", "truncates:"));
+      writer.ok(writer.cli("resync", "t"));
+      sync(writer);
+    }
+  }
+
+  @Test
+  void earlierRowsGetTheDefaultOfAnAddedColumn() throws IOException {
+    db.execute("create table t (id int primary key); insert into t values (1), (2)");
+    try (Rig writer = writer("schemas: true")) {
+      follow(writer, "", "");
+      sync(writer);
+      db.execute(
+          "alter table t add c int default 7, add n numeric(5, 2) default 1.5, add tags text[] default '{a}', add none int",
+          "insert into t (id, c) values (3, null)");
+      sync(writer);
+      assertThat(rows()).contains("1 7 1.50 [a] null", "3 null 1.50 [a] null");
+      assertThat(writer.cli("status").out()).containsPattern("was not sent a copy.*column \"c\"");
+      db.execute("alter table t alter c set default 8, add day date default '2020-02-03'");
+      sync(writer);
+      follow(
+          writer,
+          "topics: {" + writer.db.name() + ".public.t: {key: id, columns: {id: int, c: bigint}}}",
+          "");
+      assertThat(rows()).containsExactly("1 7", "2 7", "3 null");
+    }
+  }
+
+  @Test
+  void earlierRowsGetTheDefaultThatDebeziumPutsInItsSchema() {
+    String name = topic + ".public.t";
+    Topics.create(name, 1);
+    String record =
+        "{'schema': {'type': 'struct', 'fields': [{'field': 'op', 'type': 'string'}, {'field': 'after', 'type': 'struct', 'fields': [{'field': 'id', 'type': 'int32'}%s]}]}, 'payload': {'op': 'c', 'after': {%s}}}";
+    String added =
+        ", {'field': 'c', 'type': 'int32', 'optional': true, 'default': 7}, {'field': 'day', 'type': 'int32', 'name': 'io.debezium.time.Date', 'optional': true, 'default': 0}";
+    Topics.send(name, "{\"id\": 1}", record.formatted("", "'id': 1").replace('\'', '"'));
+    Topics.send(
+        name,
+        "{\"id\": 2}",
+        record.formatted(added, "'id': 2, 'c': null, 'day': 1").replace('\'', '"'));
+    rig.configureSource(
+        "{type: kafka, brokers: '%s', topic_prefix: %s}".formatted(Topics.brokers(), topic), "");
+    assertThat(rows())
+        .as("the epoch stands for now()")
+        .containsExactly("1 7 null", "2 null 1970-01-02");
   }
 }

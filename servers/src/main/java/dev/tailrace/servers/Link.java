@@ -2,14 +2,17 @@ package dev.tailrace.servers;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
+import java.io.DataInputStream;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
+import java.nio.ByteBuffer;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.Consumer;
 import java.util.function.UnaryOperator;
 import org.apache.commons.io.IOUtils;
 import org.jspecify.annotations.Nullable;
@@ -21,12 +24,22 @@ public final class Link implements AutoCloseable {
   private final Set<Socket> silent = ConcurrentHashMap.newKeySet();
   // By the socket to the server.
   private final Map<Socket, Socket> clients = new ConcurrentHashMap<>();
+  private final @Nullable Consumer<ByteBuffer> editor;
   private int serverPort;
   private boolean cut;
   private volatile boolean frozen;
   private volatile @Nullable UnaryOperator<String> rewriting;
 
   public Link(int serverPort) throws IOException {
+    this(serverPort, null);
+  }
+
+  /**
+   * The editor may change the first answer on each connection, which starts with its size in 4
+   * bytes.
+   */
+  Link(int serverPort, @Nullable Consumer<ByteBuffer> editor) throws IOException {
+    this.editor = editor;
     this.serverPort = serverPort;
     background(this::accept);
   }
@@ -96,17 +109,25 @@ public final class Link implements AutoCloseable {
       sockets.add(client);
       sockets.add(server);
       clients.put(server, client);
-      background(() -> pass(client, server));
-      background(() -> pass(server, client));
+      background(() -> pass(client, server, null));
+      background(() -> pass(server, client, editor));
     } catch (IOException serverIsDown) {
       drop(client);
     }
   }
 
-  private void pass(Socket from, Socket to) {
+  private void pass(Socket from, Socket to, @Nullable Consumer<ByteBuffer> first) {
     byte[] bytes = new byte[16384];
     try {
       to.setTcpNoDelay(true);
+      if (first != null) {
+        DataInputStream in = new DataInputStream(from.getInputStream());
+        int size = in.readInt();
+        ByteBuffer answer = ByteBuffer.allocate(4 + size).putInt(size);
+        in.readFully(answer.array(), 4, size);
+        first.accept(answer);
+        to.getOutputStream().write(answer.array());
+      }
       for (int count; (count = from.getInputStream().read(bytes)) >= 0; ) {
         while (frozen && !from.isClosed()) {
           LockSupport.parkNanos(20_000_000);

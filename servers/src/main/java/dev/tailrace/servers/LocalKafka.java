@@ -2,24 +2,35 @@ package dev.tailrace.servers;
 
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.UUID;
 import org.apache.commons.io.FileUtils;
+import org.apache.commons.io.IOUtils;
 
 /**
- * One node in KRaft mode, which is both broker and controller. Its second port takes SASL PLAIN.
+ * One node in KRaft mode, which is both broker and controller. Its second port takes SASL PLAIN,
+ * and its third is for {@link #withoutTopicIds}.
  */
 public final class LocalKafka implements AutoCloseable {
   public static final String USER = "tailrace";
 
+  private static final short PRODUCE = 0;
+  private static final short FETCH = 1;
+  private static final short METADATA = 3;
+  private static final short DESCRIBE_TOPIC_PARTITIONS = 75;
+
   private final ServerProcess process = new ServerProcess("kafka");
   private final int saslPort = ServerProcess.freePort();
+  private final int oldPort = ServerProcess.freePort();
+  private final Link old;
   private final String password = UUID.randomUUID().toString();
   private final String settings = process.home.resolve("server.properties").toString();
 
   public LocalKafka() {
     try {
+      old = new Link(oldPort, LocalKafka::hideTopicIds);
       Files.writeString(
           Path.of(settings),
 """
@@ -27,8 +38,9 @@ process.roles=broker,controller
 node.id=1
 controller.quorum.voters=1@127.0.0.1:%2$d
 controller.listener.names=CONTROLLER
-listeners=PLAINTEXT://127.0.0.1:%1$d,CONTROLLER://127.0.0.1:%2$d,SASL_PLAINTEXT://127.0.0.1:%3$d
-listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT
+listeners=PLAINTEXT://127.0.0.1:%1$d,CONTROLLER://127.0.0.1:%2$d,SASL_PLAINTEXT://127.0.0.1:%3$d,OLD://127.0.0.1:%6$d
+advertised.listeners=PLAINTEXT://127.0.0.1:%1$d,SASL_PLAINTEXT://127.0.0.1:%3$d,OLD://127.0.0.1:%7$d
+listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_PLAINTEXT:SASL_PLAINTEXT,OLD:PLAINTEXT
 sasl.enabled.mechanisms=PLAIN
 listener.name.sasl_plaintext.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required user_%4$s="%5$s";
 log.dirs=data
@@ -43,7 +55,14 @@ log.cleaner.dedupe.buffer.size=4194304
 broker.heartbeat.interval.ms=500
 broker.session.timeout.ms=4000
 """
-              .formatted(process.port, ServerProcess.freePort(), saslPort, USER, password));
+              .formatted(
+                  process.port,
+                  ServerProcess.freePort(),
+                  saslPort,
+                  USER,
+                  password,
+                  oldPort,
+                  old.port()));
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
@@ -80,6 +99,25 @@ broker.session.timeout.ms=4000
     return "127.0.0.1:" + process.port;
   }
 
+  /** The same broker, with the protocol of one that has no topic ids, as before Kafka 2.8. */
+  public String withoutTopicIds() {
+    return "127.0.0.1:" + old.port();
+  }
+
+  /** Lowers the versions in the answer to ApiVersions, with which each connection starts. */
+  private static void hideTopicIds(ByteBuffer answer) {
+    // After the size, the correlation id and the error come the count plus one, and for each API
+    // its key, least version, greatest version and tags.
+    for (int api = 0, at = 11; api < answer.get(10) - 1; api++, at += 7) {
+      switch (answer.getShort(at)) {
+        case METADATA -> answer.putShort(at + 4, (short) 9);
+        case PRODUCE, FETCH -> answer.putShort(at + 4, (short) 12);
+        case DESCRIBE_TOPIC_PARTITIONS -> answer.putShort(at, Short.MAX_VALUE);
+        default -> {}
+      }
+    }
+  }
+
   public String saslBrokers() {
     return "127.0.0.1:" + saslPort;
   }
@@ -90,6 +128,7 @@ broker.session.timeout.ms=4000
 
   @Override
   public void close() {
+    IOUtils.closeQuietly(old::close);
     process.close();
   }
 }

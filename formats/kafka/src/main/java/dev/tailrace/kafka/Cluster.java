@@ -176,10 +176,14 @@ public final class Cluster implements AutoCloseable {
   }
 
   public KafkaConsumer<byte[], byte[]> consumer() {
+    return consumer(IsolationLevel.READ_COMMITTED);
+  }
+
+  KafkaConsumer<byte[], byte[]> consumer(IsolationLevel level) {
+    Map<String, Object> own = new HashMap<>(properties);
+    own.put("isolation.level", level.toString());
     return create(
-        () ->
-            new KafkaConsumer<>(
-                properties, new ByteArrayDeserializer(), new ByteArrayDeserializer()));
+        () -> new KafkaConsumer<>(own, new ByteArrayDeserializer(), new ByteArrayDeserializer()));
   }
 
   /**
@@ -304,11 +308,16 @@ public final class Cluster implements AutoCloseable {
   /** For {@link OffsetSpec#latest}, the end of what is committed. */
   public Map<TopicPartition, Long> offsets(
       Collection<TopicPartition> partitions, OffsetSpec which) {
+    return offsets(partitions, which, IsolationLevel.READ_COMMITTED);
+  }
+
+  Map<TopicPartition, Long> offsets(
+      Collection<TopicPartition> partitions, OffsetSpec which, IsolationLevel level) {
     return await(
             admin()
                 .listOffsets(
                     partitions.stream().collect(toMap(partition -> partition, partition -> which)),
-                    new ListOffsetsOptions(IsolationLevel.READ_COMMITTED))
+                    new ListOffsetsOptions(level))
                 .all())
         .entrySet()
         .stream()

@@ -5,18 +5,23 @@ import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.toMap;
 
 import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Json;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.concurrent.locks.LockSupport;
 import org.apache.kafka.clients.admin.NewTopic;
 import org.apache.kafka.clients.admin.OffsetSpec;
 import org.apache.kafka.clients.admin.TopicDescription;
 import org.apache.kafka.clients.consumer.CloseOptions;
+import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.producer.ProducerRecord;
+import org.apache.kafka.common.IsolationLevel;
 import org.apache.kafka.common.TopicPartition;
 import org.jspecify.annotations.Nullable;
 
@@ -27,6 +32,8 @@ import org.jspecify.annotations.Nullable;
 public final class StateTopic implements AutoCloseable {
   private static final String TABLE = "table ";
   private static final String PROGRESS = "progress ";
+
+  private static final Duration PATIENCE = Duration.ofSeconds(5);
 
   private final Cluster cluster;
   private final TopicPartition partition;
@@ -71,11 +78,75 @@ public final class StateTopic implements AutoCloseable {
         partition.topic(), partition.partition(), key.getBytes(UTF_8), value.getBytes(UTF_8));
   }
 
-  /** Reads up to the end of the last whole transaction, and returns whether the topic exists. */
+  /**
+   * Waits until {@link #catchUp} would see all that is committed by now. An open transaction hides
+   * every later one, and pipelines may share the topic.
+   *
+   * @param pipeline the one whose state is wanted, or null for that of all. What its own open
+   *     transaction hides is not committed
+   * @throws Fault.Busy if that takes long
+   */
+  public void awaitCommitted(@Nullable String pipeline) {
+    if (cluster.describe(List.of(partition.topic())).isEmpty()) {
+      return;
+    }
+    long written = end(IsolationLevel.READ_UNCOMMITTED);
+    long deadline = System.nanoTime() + PATIENCE.toNanos();
+    for (long stable = end(IsolationLevel.READ_COMMITTED);
+        stable < written && (pipeline == null || hides(stable, written, pipeline));
+        stable = end(IsolationLevel.READ_COMMITTED)) {
+      if (System.nanoTime() - deadline > 0) {
+        throw new Fault.Busy(
+            "a pipeline has a transaction open on the topic "
+                + partition.topic()
+                + ", which hides later commits. If it was killed, Kafka ends that after transaction.timeout.ms.");
+      }
+      LockSupport.parkNanos(Duration.ofMillis(50).toNanos());
+    }
+  }
+
+  /**
+   * Whether the transaction that is open at an offset is another's, and has records of this
+   * pipeline behind it.
+   */
+  private boolean hides(long open, long until, String pipeline) {
+    List<Long> own = new ArrayList<>();
+    try (KafkaConsumer<byte[], byte[]> uncommitted =
+        cluster.consumer(IsolationLevel.READ_UNCOMMITTED)) {
+      cluster.read(
+          uncommitted,
+          partition,
+          open,
+          until,
+          record -> {
+            if (own.isEmpty() && isOf(pipeline, record)) {
+              own.add(record.offset());
+            }
+          });
+    }
+    return !own.isEmpty() && own.get(0) > open;
+  }
+
+  private static boolean isOf(String pipeline, ConsumerRecord<byte[], byte[]> record) {
+    String key = new String(record.key(), UTF_8);
+    return key.equals(PROGRESS + pipeline)
+        || (key.startsWith(TABLE)
+            && record.value() != null
+            && TableEntry.read(new String(record.value(), UTF_8)).pipeline().equals(pipeline));
+  }
+
+  private long end(IsolationLevel level) {
+    return requireNonNull(
+        cluster.offsets(List.of(partition), OffsetSpec.latest(), level).get(partition));
+  }
+
+  /** Reads up to the first open transaction, and returns whether the topic exists. */
   public boolean catchUp() {
     TopicDescription topic = cluster.describe(List.of(partition.topic())).get(partition.topic());
     String id = topic == null ? "" : topic.topicId().toString();
-    if (!id.equals(topicId)) {
+    long end = topic == null ? 0 : end(IsolationLevel.READ_COMMITTED);
+    // Some brokers give every topic the same id.
+    if (!id.equals(topicId) || end < read) {
       tables.clear();
       progress.clear();
       topicId = id;
@@ -84,8 +155,7 @@ public final class StateTopic implements AutoCloseable {
     if (topic == null) {
       return false;
     }
-    long end =
-        requireNonNull(cluster.offsets(List.of(partition), OffsetSpec.latest()).get(partition));
+
     if (end > read) {
       consumer = consumer == null ? cluster.consumer() : consumer;
       Map<String, byte[]> latest = new HashMap<>();
@@ -107,10 +177,7 @@ public final class StateTopic implements AutoCloseable {
   private void take(String key, byte @Nullable [] value) {
     String text = value == null ? null : new String(value, UTF_8);
     if (key.startsWith(TABLE)) {
-      tables.compute(
-          key,
-          (same, old) ->
-              text == null ? null : Json.read(text, TableEntry.VERSION, TableEntry.class));
+      tables.compute(key, (same, old) -> text == null ? null : TableEntry.read(text));
     } else {
       progress.compute(key, (same, old) -> text);
     }

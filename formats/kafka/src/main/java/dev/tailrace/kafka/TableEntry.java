@@ -2,8 +2,10 @@ package dev.tailrace.kafka;
 
 import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
+import dev.tailrace.pipeline.contract.Json;
 import dev.tailrace.pipeline.contract.Stamp;
 import java.util.List;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -13,6 +15,8 @@ import org.jspecify.annotations.Nullable;
  * @param stamp null while the topic is only claimed
  * @param pending what is yet to be sent of the commit that the stamp tells of
  * @param published what a reader may read
+ * @param defaults by the name of a column that was added, what the rows in earlier records have
+ *     there: a struct of that one field, as Connect's JSON with its schema
  */
 public record TableEntry(
     int version,
@@ -24,8 +28,12 @@ public record TableEntry(
     @Nullable String keySchema,
     @Nullable Stamp stamp,
     @Nullable Pending pending,
-    @Nullable Published published) {
+    @Nullable Published published,
+    @Nullable Map<String, String> defaults) {
   public static final int VERSION = 1;
+
+  // Only an entry that has them takes this version, so that an earlier release reads the others.
+  private static final int WITH_DEFAULTS = 2;
 
   /**
    * A commit that takes several transactions.
@@ -56,6 +64,25 @@ public record TableEntry(
 
   public TableEntry with(@Nullable Stamp next, @Nullable Pending rest, @Nullable Published whole) {
     return new TableEntry(
-        version, pipeline, format, table, topic, topicId, keySchema, next, rest, whole);
+        version, pipeline, format, table, topic, topicId, keySchema, next, rest, whole, defaults);
+  }
+
+  public TableEntry withDefaults(Map<String, String> all) {
+    return new TableEntry(
+        all.isEmpty() ? VERSION : WITH_DEFAULTS,
+        pipeline,
+        format,
+        table,
+        topic,
+        topicId,
+        keySchema,
+        stamp,
+        pending,
+        published,
+        all.isEmpty() ? null : all);
+  }
+
+  static TableEntry read(String text) {
+    return Json.read(text, VERSION, WITH_DEFAULTS, TableEntry.class);
   }
 }

@@ -9,10 +9,12 @@ import org.apache.commons.lang3.StringUtils;
 /** What a pipeline's topics' names start with. */
 public record TopicPrefix(String text) {
   private static final int LONGEST_NAME = 249;
+  private static final String FORM = "[\\w.-]{1,200}";
+  private static final String STATE = "_tailrace.";
 
   @JsonCreator(mode = JsonCreator.Mode.DELEGATING)
   public TopicPrefix {
-    if (!text.matches("[\\w.-]{1,200}")) {
+    if (!text.matches(FORM)) {
       throw new IllegalArgumentException(
           "'"
               + text
@@ -43,6 +45,15 @@ public record TopicPrefix(String text) {
 
   /** No pattern for the tables' topics matches it. */
   public String stateTopic() {
-    return "_tailrace." + text;
+    return STATE + text;
+  }
+
+  /** The prefix whose state topic this is, if it is one. */
+  public static Optional<TopicPrefix> ofStateTopic(String topic) {
+    return topic.startsWith(STATE)
+        ? Optional.of(topic.substring(STATE.length()))
+            .filter(text -> text.matches(FORM))
+            .map(TopicPrefix::new)
+        : Optional.empty();
   }
 }

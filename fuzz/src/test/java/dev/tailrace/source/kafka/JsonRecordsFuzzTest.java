@@ -118,7 +118,12 @@ class JsonRecordsFuzzTest extends FuzzTarget {
         format == Format.PLAIN
             ? new PlainRecords(shape, columns)
             : new DebeziumRecords(
-                shape, columns, format == Format.DEBEZIUM_DECLARED, new HashMap<>(), () -> false);
+                shape,
+                columns,
+                format == Format.DEBEZIUM_DECLARED,
+                new HashMap<>(),
+                () -> false,
+                Map::of);
     RecordReader.Change change = reader.read(List.of(record), 0);
     Map<String, Object> cells = new HashMap<>();
     if (change != null && change.operation() != null) {

@@ -59,7 +59,7 @@ final class OpenChangelog extends OpenTable {
   void startOver(CopyTarget.Taken copy, boolean getsRows) {
     reshape(copy.shape(), copy.era());
     if (!getsRows) {
-      omitCopy(copy.commit().position());
+      omitCopy(copy.commit().position(), null);
       return;
     }
     omissions = null;

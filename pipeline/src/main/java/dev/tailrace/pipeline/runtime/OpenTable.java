@@ -58,8 +58,11 @@ abstract sealed class OpenTable permits OpenMirror, OpenChangelog {
     writer.apply(batch).check(batch);
   }
 
-  final void omitCopy(Position at) {
-    omissions = new Stamp.Omissions(at.toString(), omissions == null ? null : omissions.truncate());
+  final void omitCopy(Position at, Stamp.@Nullable Change cause) {
+    omissions =
+        new Stamp.Omissions(
+            at + (cause == null ? "" : " (" + cause.what() + ")"),
+            omissions == null ? null : omissions.truncate());
   }
 
   /** Ends the writer, if anything was written. */

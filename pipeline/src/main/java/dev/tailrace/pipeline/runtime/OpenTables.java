@@ -145,7 +145,7 @@ final class OpenTables {
     }
     OpenTable changes = of(table);
     if (order.omits()) {
-      changes.omitCopy(order.position());
+      changes.omitCopy(order.position(), order.change());
     }
     Patch patch = order.patch();
     if (patch == null) {

@@ -134,6 +134,37 @@ final class DebeziumEncoder implements Encoder {
     return (config.hasSchemas() ? "{\"schema\":" + schema + ",\"payload\":" : "").getBytes(UTF_8);
   }
 
+  /**
+   * A column's first cell, as a struct of one field with its schema. Throws {@link Fault.Unfit}.
+   */
+  static String alone(Column column) {
+    DebeziumField field = DebeziumField.of(column.spec());
+    ByteArrayOutputStream text = new ByteArrayOutputStream();
+    try (JsonConverter converter = new JsonConverter();
+        JsonGenerator out = JSON.createGenerator(text)) {
+      converter.configure(Map.of(), false);
+      out.writeStartObject();
+      out.writeFieldName("schema");
+      out.writeRawValue(
+          converter
+              .asJsonSchema(
+                  SchemaBuilder.struct()
+                      .field(column.spec().name(), field.schema().get().optional().build())
+                      .build())
+              .toString());
+      out.writeObjectFieldStart("payload");
+      out.writeFieldName(column.spec().name());
+      field.write(column, 0, out);
+      out.writeEndObject();
+      out.writeEndObject();
+    } catch (DebeziumField.NoForm e) {
+      throw new Fault.Unfit("the default of column \"" + e.column + "\" is " + e.getMessage());
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+    return text.toString(UTF_8);
+  }
+
   @Override
   public void encode(Batch batch, Consumer<Message> out) {
     try {

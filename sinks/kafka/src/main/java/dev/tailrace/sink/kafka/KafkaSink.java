@@ -11,7 +11,9 @@ import dev.tailrace.kafka.StateTopic;
 import dev.tailrace.kafka.TableEntry;
 import dev.tailrace.kafka.TopicPrefix;
 import dev.tailrace.pipeline.contract.Connector;
+import dev.tailrace.pipeline.contract.Evolution;
 import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Finding;
 import dev.tailrace.pipeline.contract.Fragment;
 import dev.tailrace.pipeline.contract.Outcome;
 import dev.tailrace.pipeline.contract.Sink;
@@ -27,6 +29,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.TreeMap;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.Stream;
 import org.apache.kafka.clients.admin.TopicDescription;
@@ -46,6 +49,7 @@ final class KafkaSink implements Sink {
   private final StateTopic state;
   private final Topics topics;
   private final Outbox outbox;
+  private final AddedDefaults defaults = new AddedDefaults();
   private final Map<TableId, TableEntry> entries = new ConcurrentHashMap<>();
   private final Map<TableId, String> altered = new HashMap<>();
   // The files of commits whose outcome was unknown.
@@ -77,6 +81,7 @@ final class KafkaSink implements Sink {
   }
 
   private void load() {
+    state.awaitCommitted(context.pipeline());
     var unused = state.catchUp();
     state.close();
     Map<TableId, TableEntry> found = state.tables();
@@ -171,6 +176,12 @@ final class KafkaSink implements Sink {
   }
 
   @Override
+  public List<Fragment> rewrite(TableId table, Evolution evolution) {
+    defaults.expect(table, evolution, context.allocator());
+    return List.of();
+  }
+
+  @Override
   public TableWriter copyWriter(TableId table, TableSchema schema, String copy) {
     return writer(table, schema, true);
   }
@@ -214,6 +225,7 @@ final class KafkaSink implements Sink {
     try {
       deliver(next);
       commits.forEach(commit -> altered.remove(commit.table()));
+      commits.forEach(commit -> defaults.committed(commit.next()));
       return Collections.nCopies(commits.size(), new Outcome.Done());
     } catch (Fault.Transient | UncheckedIOException e) {
       return Collections.nCopies(commits.size(), new Outcome.Unknown(e));
@@ -253,14 +265,17 @@ final class KafkaSink implements Sink {
                 target.keySchema(),
                 null,
                 null,
+                null,
                 null);
         claims.add(entry);
       }
       next.add(
-          entry.with(
-              commit.next(),
-              new TableEntry.Pending(Outbox.files(commit.fragments()), 0, -1, copies),
-              entry.published()));
+          entry
+              .with(
+                  commit.next(),
+                  new TableEntry.Pending(Outbox.files(commit.fragments()), 0, -1, copies),
+                  entry.published())
+              .withDefaults(defaults.at(entry, commit.next())));
     }
     deliver(claims);
     return next;
@@ -318,6 +333,29 @@ final class KafkaSink implements Sink {
             + ", until its records from before position "
             + until
             + " expire or are deleted.");
+  }
+
+  @Override
+  public List<Finding> check() {
+    if (!Boolean.TRUE.equals(config.truncates())) {
+      return List.of();
+    }
+    Map<String, Integer> partitions = new TreeMap<>();
+    partitions.put("each new topic", requireNonNullElse(config.partitions(), 1));
+    cluster
+        .describe(own().map(TableEntry::topic).toList())
+        .forEach((name, topic) -> partitions.put("the topic " + name, topic.partitions().size()));
+    return partitions.entrySet().stream()
+        .filter(topic -> topic.getValue() > 1)
+        .map(
+            topic ->
+                Finding.warning(
+                    "`truncates: true` needs topics of one partition, and "
+                        + topic.getKey()
+                        + " has "
+                        + topic.getValue()
+                        + " partitions. No consumer can tell which rows came before a truncate, and a Kafka source pauses at one. Set `partitions: 1`; to replace a topic, delete it and run `tailrace resync`."))
+        .toList();
   }
 
   @Override

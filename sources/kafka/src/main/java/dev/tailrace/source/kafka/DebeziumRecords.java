@@ -1,5 +1,6 @@
 package dev.tailrace.source.kafka;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
 import com.fasterxml.jackson.databind.JsonNode;
@@ -7,11 +8,13 @@ import dev.tailrace.builder.ColumnSpec;
 import dev.tailrace.builder.Operation;
 import dev.tailrace.builder.Values;
 import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Json;
 import dev.tailrace.pipeline.contract.ObjectRows;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.UnfitValueException;
 import dev.tailrace.records.ConnectValues;
 import dev.tailrace.records.JsonValues;
+import java.util.HashMap;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
@@ -36,17 +39,23 @@ final class DebeziumRecords implements RecordReader {
   private final IdentityHashMap<Schema, ConnectValues> readers = new IdentityHashMap<>();
   private final Redeliveries redeliveries;
   private final List<ColumnSpec> columns;
+  private final Supplier<Map<String, String>> findDefaults;
+  // By column. They are looked up when the first record lacks one.
+  private @Nullable Map<String, ObjectRows.Cells> defaults;
 
   /**
-   * The supplier says whether the topic's last record has other columns than these. If not, a
-   * record that does is an earlier one.
+   * @param hasChanged whether the topic's last record has other columns than these. If not, a
+   *     record that does is an earlier one
+   * @param findDefaults see {@link JsonSource#defaults}
    */
   DebeziumRecords(
       Shape shape,
       List<ColumnSpec> columns,
       boolean isDeclared,
       Map<Integer, String> notes,
-      BooleanSupplier hasChanged) {
+      BooleanSupplier hasChanged,
+      Supplier<Map<String, String>> findDefaults) {
+    this.findDefaults = findDefaults;
     this.shape = shape;
     this.columns = columns;
     this.hasChanged = hasChanged;
@@ -99,10 +108,50 @@ final class DebeziumRecords implements RecordReader {
           keyed
               ? null
               : "its records have no key, so a change that Debezium sends twice could not be told from two."
-                  + declare);
+                  + declare,
+          defaults(envelope.get("schema")));
     } catch (Fault.Unfit e) {
       return new JsonSource.Layout(
           List.of(), List.of(), "the schema in its last record cannot be read." + declare);
+    }
+  }
+
+  /**
+   * Debezium gives a column's present default, and for a time or a UUID gives zero in place of a
+   * function.
+   */
+  private static Map<String, String> defaults(JsonNode envelope) {
+    Map<String, String> defaults = new HashMap<>();
+    envelope
+        .path("fields")
+        .valueStream()
+        .filter(field -> field.path("field").asText().equals("after"))
+        .flatMap(after -> after.path("fields").valueStream())
+        .filter(field -> field.hasNonNull("default"))
+        .filter(
+            field ->
+                !field.path("name").asText().matches(".*(Time|Date|Uuid).*")
+                    || !field.get("default").asText().matches("(1970-01-01T)?[0:.Z-]+"))
+        .forEach(
+            field -> {
+              String name = field.path("field").asText();
+              defaults.put(
+                  name,
+                  Json.write(
+                      Map.of(
+                          "schema",
+                          Map.of("type", "struct", "fields", List.of(field)),
+                          "payload",
+                          Map.of(name, field.get("default")))));
+            });
+    return defaults;
+  }
+
+  /** The one field of a default. */
+  static ColumnSpec column(String value) {
+    try (JsonConverter converter = converter()) {
+      return ConnectValues.columns(converter.asConnectSchema(Json.tree(value).get("schema")))
+          .get(0);
     }
   }
 
@@ -221,20 +270,52 @@ final class DebeziumRecords implements RecordReader {
   private ObjectRows.Cells cells(
       byte[] bytes, JsonNode payload, @Nullable String field, boolean partial) {
     JsonNode object = field == null ? payload : payload.path(field);
+    ObjectRows.Cells cells;
+    if (declared != null) {
+      cells = declared.of(object);
+    } else {
+      Struct row = struct(bytes, field, object);
+      cells = reader(row.schema(), field == null).of(row, partial);
+    }
+    return !"after".equals(field)
+        ? cells
+        : column -> {
+          Object value = cells.get(column);
+          return (value != null || object.has(columns.get(column).name()))
+              ? value
+              : earlier(column);
+        };
+  }
+
+  private Struct struct(byte[] bytes, @Nullable String field, JsonNode object) {
+    return connect(
+        () -> {
+          Object value = converter.toConnectData("", bytes).value();
+          Struct read =
+              (Struct)
+                  requireNonNull(field == null ? value : ((Struct) value).getWithoutDefault(field));
+          return (Struct) requireNonNull(JsonForms.exact(read.schema(), object, read));
+        });
+  }
+
+  /** What a row from before a column was added has there. */
+  private @Nullable Object earlier(int column) {
+    if (defaults == null) {
+      Map<String, ObjectRows.Cells> found = new HashMap<>();
+      findDefaults.get().forEach((name, value) -> found.put(name, cellsOf(value.getBytes(UTF_8))));
+      defaults = found;
+    }
+    ObjectRows.Cells value = defaults.get(columns.get(column).name());
+    return value == null ? null : value.get(column);
+  }
+
+  private ObjectRows.Cells cellsOf(byte[] value) {
+    JsonNode object = payload(JsonValues.parse(value));
     if (declared != null) {
       return declared.of(object);
     }
-    Struct row =
-        connect(
-            () -> {
-              Object value = converter.toConnectData("", bytes).value();
-              Struct read =
-                  (Struct)
-                      requireNonNull(
-                          field == null ? value : ((Struct) value).getWithoutDefault(field));
-              return (Struct) requireNonNull(JsonForms.exact(read.schema(), object, read));
-            });
-    return reader(row.schema(), field == null).of(row, partial);
+    Struct row = struct(value, null, object);
+    return connect(() -> new ConnectValues(row.schema(), shape.input())).of(row, false);
   }
 
   /** For a schema that is not one, Connect throws whichever exception comes first. */

@@ -8,6 +8,8 @@ import dev.tailrace.builder.Inlet;
 import dev.tailrace.builder.Position;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.kafka.Cluster;
+import dev.tailrace.kafka.Format;
+import dev.tailrace.kafka.TableEntry;
 import dev.tailrace.pipeline.config.TablePattern;
 import dev.tailrace.pipeline.contract.ChangeStream;
 import dev.tailrace.pipeline.contract.EmptySnapshot;
@@ -20,6 +22,7 @@ import dev.tailrace.pipeline.contract.Survey;
 import dev.tailrace.pipeline.transform.NamedTables;
 import dev.tailrace.records.DeclaredType;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
@@ -52,13 +55,46 @@ final class JsonSource extends TopicSource {
    * A topic's columns, declared or as its last record has them.
    *
    * @param refusal why it cannot be read, if it cannot
+   * @param defaults those that its schema has, in the form of {@link TableEntry#defaults}
    */
-  record Layout(List<ColumnSpec> columns, List<String> key, @Nullable String refusal) {}
+  record Layout(
+      List<ColumnSpec> columns,
+      List<String> key,
+      @Nullable String refusal,
+      Map<String, String> defaults) {
+    Layout(List<ColumnSpec> columns, List<String> key, @Nullable String refusal) {
+      this(columns, key, refusal, Map.of());
+    }
+
+    /** With the columns that were added since its record, and have a value in earlier rows. */
+    Layout with(Map<String, String> added) {
+      List<ColumnSpec> all = new ArrayList<>(columns);
+      added.forEach(
+          (name, value) -> {
+            if (refusal == null
+                && columns.stream().noneMatch(column -> column.name().equals(name))) {
+              all.add(DebeziumRecords.column(value));
+            }
+          });
+      return new Layout(all, key, refusal, defaults);
+    }
+  }
+
+  /** Some brokers give every topic the same id. */
+  private record TopicKey(String name, String id) {
+    static TopicKey of(TopicDescription topic) {
+      return new TopicKey(topic.name(), topic.topicId().toString());
+    }
+
+    static TopicKey of(Definition definition) {
+      return new TopicKey(definition.topic(), definition.topicId());
+    }
+  }
 
   final KafkaSourceConfig config;
   private final Map<String, KafkaSourceConfig.Topic> declared;
-  // By the topic's id.
-  private final Map<String, Layout> sampled = new HashMap<>();
+  private final Writers writers;
+  private final Map<TopicKey, Layout> sampled = new HashMap<>();
   private Collection<Shape> stored = List.of();
   private Set<TableId> all = Set.of();
   private Map<TableId, TopicDescription> selected = Map.of();
@@ -67,6 +103,7 @@ final class JsonSource extends TopicSource {
   JsonSource(Cluster cluster, NamedTables named, KafkaSourceConfig config) {
     super(cluster, named);
     this.config = config;
+    this.writers = new Writers(cluster);
     this.declared = requireNonNullElse(config.topics(), Map.of());
   }
 
@@ -89,7 +126,8 @@ final class JsonSource extends TopicSource {
 
   private synchronized void look() {
     Map<TableId, String> names = new HashMap<>();
-    for (String name : cluster.await(cluster.admin().listTopics().names())) {
+    Set<String> listed = cluster.await(cluster.admin().listTopics().names());
+    for (String name : listed) {
       KafkaSourceConfig.Topic topic = declared.get(name);
       if (topic != null) {
         names.put(KafkaSourceConfig.table(name, topic, config.topicPrefix()), name);
@@ -104,12 +142,12 @@ final class JsonSource extends TopicSource {
     Map<String, TopicDescription> found = cluster.describe(names.values());
     Map<TableId, TopicDescription> topics = new TreeMap<>();
     names.forEach((table, name) -> topics.compute(table, (same, none) -> found.get(name)));
+    if (config.chosenFormat() == Format.DEBEZIUM_JSON) {
+      writers.look(listed, found.keySet());
+    }
     selected = topics;
     staleAt = System.nanoTime() + FRESH_NANOS;
-    sampled
-        .keySet()
-        .retainAll(
-            found.values().stream().map(topic -> topic.topicId().toString()).collect(toSet()));
+    sampled.keySet().retainAll(found.values().stream().map(TopicKey::of).collect(toSet()));
   }
 
   @Override
@@ -117,6 +155,7 @@ final class JsonSource extends TopicSource {
     Survey survey = Survey.empty();
     Map<TableId, TopicDescription> topics = topics();
     var unused = named.select(all, survey);
+    survey.notices().addAll(writers.notices());
     declared.forEach(
         (name, topic) -> {
           TableId table = KafkaSourceConfig.table(name, topic, config.topicPrefix());
@@ -139,8 +178,9 @@ final class JsonSource extends TopicSource {
                 .ifPresentOrElse(
                     layout -> {
                       List<String> names = layout.columns().stream().map(ColumnSpec::name).toList();
-                      if (layout.refusal() != null) {
-                        named.refuse(survey, table, names, layout.refusal());
+                      String refusal = writers.refusal(topic).orElse(layout.refusal());
+                      if (refusal != null) {
+                        named.refuse(survey, table, names, refusal);
                       } else {
                         named.add(
                             survey,
@@ -180,22 +220,37 @@ final class JsonSource extends TopicSource {
                 requireNonNullElse(own.key(), List.of()),
                 null))
         : Optional.ofNullable(
-            sampled.computeIfAbsent(
-                topic.topicId().toString(),
-                id ->
-                    cluster
-                        .last(topic, DebeziumRecords::hasRow)
-                        .map(DebeziumRecords::layout)
-                        .or(() -> asStored(id))
-                        .orElse(null)));
+                sampled.computeIfAbsent(
+                    TopicKey.of(topic),
+                    id ->
+                        cluster
+                            .last(topic, DebeziumRecords::hasRow)
+                            .map(DebeziumRecords::layout)
+                            .or(() -> asStored(id))
+                            .orElse(null)))
+            .map(layout -> layout.with(writers.defaults(topic)));
+  }
+
+  /** By column, what the rows have there whose records lack it. See {@link TableEntry#defaults}. */
+  synchronized Map<String, String> defaults(TableId table) {
+    TopicDescription topic = topics().get(table);
+    if (topic == null) {
+      return Map.of();
+    }
+    writers.catchUp();
+    Map<String, String> defaults =
+        new HashMap<>(layout(topic).map(Layout::defaults).orElse(Map.of()));
+    defaults.putAll(writers.defaults(topic));
+    return defaults;
   }
 
   /** The records of a quiet table expire. */
-  private Optional<Layout> asStored(String topicId) {
+  private Optional<Layout> asStored(TopicKey topic) {
     return stored.stream()
-        .filter(shape -> shape.definition().contains(topicId))
-        .findFirst()
+        .filter(shape -> shape.definition().contains(topic.id()))
         .map(Definition::of)
+        .filter(definition -> TopicKey.of(definition).equals(topic))
+        .findFirst()
         .map(definition -> new Layout(definition.columns(), definition.key(), null));
   }
 
@@ -205,7 +260,7 @@ final class JsonSource extends TopicSource {
 
   /** Whether the topic's last record has other columns than the shape was made of. */
   synchronized boolean hasChanged(Shape shape) {
-    sampled.remove(Definition.of(shape).topicId());
+    sampled.remove(TopicKey.of(Definition.of(shape)));
     return !describe(shape.table()).equals(Optional.of(shape));
   }
 
@@ -257,7 +312,8 @@ final class JsonSource extends TopicSource {
   }
 
   @Override
-  public void close() {
+  public synchronized void close() {
+    writers.close();
     cluster.close();
   }
 }

@@ -91,7 +91,8 @@ final class JsonStream implements ChangeStream {
                 columns,
                 source.isDeclared(name),
                 from.notes(),
-                () -> source.hasChanged(shape));
+                () -> source.hasChanged(shape),
+                () -> source.defaults(shape.table()));
     tables.put(name, new Followed(shape, reader, name, from));
   }
 
@@ -204,7 +205,18 @@ final class JsonStream implements ChangeStream {
     for (int index = 0; index < records.size(); ) {
       ConsumerRecord<byte[], byte[]> record = records.get(index);
       try {
-        index += write(table, records, index);
+        RecordReader.Change change = table.reader().read(records, index);
+        if (change != null && change.operation() == null && table.offsets().next().size() > 1) {
+          reject(
+              table,
+              table.after(record.partition(), record.offset()),
+              Unreadable.fault(
+                  record,
+                  "it is a truncate, which has no order among the records of the other partitions. Have the table sent anew to a topic of one partition (for a Tailrace sink: set `partitions: 1`, delete the topic, restart and run `tailrace resync` there), and then run `tailrace resync` here."));
+          return;
+        }
+        index +=
+            change == null ? 1 : write(table, change, records.get(index + change.records() - 1));
       } catch (Fault.Unfit | Fault.Stale e) {
         // The advice for a value in a table does not help with a record, which cannot be corrected.
         String why = String.valueOf(e.getMessage()).replaceFirst(" Correct the value.*", "");
@@ -227,19 +239,11 @@ final class JsonStream implements ChangeStream {
   }
 
   /** Returns how many records it has dealt with. */
-  private int write(Followed table, List<ConsumerRecord<byte[], byte[]>> records, int index) {
-    RecordReader.Change change = table.reader().read(records, index);
-    if (change == null) {
-      return 1;
-    }
+  private int write(
+      Followed table, RecordReader.Change change, ConsumerRecord<byte[], byte[]> last) {
     Shape shape = table.shape();
-    ConsumerRecord<byte[], byte[]> last = records.get(index + change.records() - 1);
     Commit commit = new Commit(table.after(last.partition(), last.offset()), change.timeMicros());
     RowWriter out = inlet.writer(shape.table(), Part.STREAM, shape.input());
-    if (change.operation() == null && table.offsets().next().size() > 1) {
-      throw new Fault.Unfit(
-          "it is a truncate, which has no order among the records of the other partitions.");
-    }
     if (change.operation() == null) {
       inlet.signal(shape.table(), new Signal.Truncate(commit, 0), commit.position());
       return 1;
