@@ -25,8 +25,8 @@ public final class DuckEngine {
     settings.putAll(more);
     Connection engine = new DuckDBDriver().connect("jdbc:duckdb:", settings);
     try {
-      // These two come from the machine's zone and locale: in Thailand the year 2026 is 2569.
-      Sql.execute(engine, "set global timezone = 'UTC'; set global calendar = 'gregorian'");
+      // The one setting of a result that DuckDB takes from the machine.
+      Sql.execute(engine, "set global timezone = 'UTC'");
       return engine;
     } catch (SQLException e) {
       engine.close();
