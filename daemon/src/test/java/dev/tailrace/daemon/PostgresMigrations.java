@@ -4,7 +4,9 @@ import dev.tailrace.pipeline.store.Sql;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
 
 final class PostgresMigrations extends RandomMigrations {
   private static final String FUNCTION =
@@ -12,6 +14,8 @@ final class PostgresMigrations extends RandomMigrations {
 
   // The table and the number of the column that has the rule.
   private String secret = "";
+  // The names and the OIDs of tables that have been attached.
+  private final Set<String> attached = new HashSet<>();
 
   PostgresMigrations(long seed, Connection session) throws SQLException {
     super(seed, session);
@@ -88,6 +92,15 @@ final class PostgresMigrations extends RandomMigrations {
         "select attname, format_type(atttypid, atttypmod) from pg_attribute where attrelid = to_regclass(?) and attnum > 0 and attname <> 'id' and not attisdropped and attgenerated = '' order by attnum",
         row -> new Column(row.getString(1), row.getString(2)),
         table);
+  }
+
+  @Override
+  boolean mayHaveGap(String table) throws SQLException {
+    return attached.contains(table) || attached.contains(oid(table));
+  }
+
+  private String oid(String table) throws SQLException {
+    return list("select concat(to_regclass(?)::oid)", table).get(0);
   }
 
   private List<String> partitions(String table) throws SQLException {
@@ -238,6 +251,7 @@ final class PostgresMigrations extends RandomMigrations {
       }
     }
     if (run(sql + "alter table %s attach partition %s default".formatted(table, other))) {
+      attached.addAll(List.of(other, oid(other)));
       write(table);
       insert(other);
       insert(table);

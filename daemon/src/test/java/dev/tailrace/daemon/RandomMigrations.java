@@ -78,6 +78,11 @@ abstract class RandomMigrations {
   /** A change to a definition, in the server's own ways. */
   abstract void migrate(String table, Column column) throws SQLException;
 
+  /** Whether a changelog of this name may rightly lack changes, which were another table's. */
+  boolean mayHaveGap(String table) throws SQLException {
+    return false;
+  }
+
   void start() throws SQLException {
     String columns = randomColumns();
     for (String table : List.of("t", "u")) {

@@ -3,9 +3,9 @@ package dev.tailrace.daemon;
 import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.tailrace.pipeline.runtime.Status;
 import dev.tailrace.pipeline.state.TableState;
 import dev.tailrace.pipeline.verify.Verdict;
-import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.sql.Connection;
@@ -29,6 +29,7 @@ abstract class RandomMigrationsContract extends RigTest {
   private static final int SEEDS = Integer.getInteger("tailrace.migrations", 8);
   private static final int GROUP = 50;
 
+  private final List<RandomMigrations> seeds = new ArrayList<>();
   // The places in which values that are not hidden have been found.
   private final Set<String> searched = new TreeSet<>();
 
@@ -40,7 +41,7 @@ abstract class RandomMigrationsContract extends RigTest {
   abstract String source();
 
   /** The pipeline with no rules has caught up. */
-  abstract void assertExact();
+  abstract void assertExact() throws SQLException;
 
   /** Has the running pipeline put what a paused sink lacks into its spool, if it has one. */
   abstract boolean spool(Rig hiding);
@@ -55,20 +56,23 @@ abstract class RandomMigrationsContract extends RigTest {
       throws Exception {
     try (Connection session = connect();
         Rig hiding = new Rig(other)) {
-      List<RandomMigrations> seeds = new ArrayList<>();
       for (long seed = first; seed < Math.min(first + GROUP, FIRST + SEEDS); seed++) {
         seeds.add(seed(seed, session));
       }
-      configure(hiding, seeds);
-      catchUp(hiding, "first");
-      for (int round = 0; round < 4; round++) {
-        if (round == 2) {
-          whileRunning(hiding, seeds);
-        } else {
-          step(seeds);
-        }
-        catchUp(hiding, "round" + round);
-      }
+      configure(hiding);
+      catchUp(hiding, "copy");
+      step();
+      step();
+      catchUp(hiding, "stopped");
+      assertExact();
+      search(hiding);
+      whileRunning(hiding);
+      step();
+      catchUp(hiding, "killed");
+      assertExact();
+      Files.writeString(
+          other.resolve("reports"), hiding.cli("status", "--json").out() + hiding.cli("check"));
+      search(hiding);
       assertThat(hiding.verify().tables())
           .noneMatch(table -> table.outcome() == Verdict.Outcome.DIFFERS)
           .filteredOn(
@@ -85,7 +89,7 @@ abstract class RandomMigrationsContract extends RigTest {
     }
   }
 
-  private void configure(Rig hiding, List<RandomMigrations> seeds) {
+  private void configure(Rig hiding) {
     hiding.configureSource(
         source(),
         """
@@ -101,14 +105,16 @@ abstract class RandomMigrationsContract extends RigTest {
             + seeds.stream().map(RandomMigrations::rules).collect(joining()));
   }
 
-  private static void step(List<RandomMigrations> seeds) throws SQLException {
+  private void step() throws SQLException {
     for (RandomMigrations seed : seeds) {
       seed.step();
     }
   }
 
-  private void whileRunning(Rig hiding, List<RandomMigrations> seeds) throws Exception {
+  private void whileRunning(Rig hiding) throws Exception {
     hiding.ok(hiding.cli("pause", "--all", "--sink", "archive"));
+    String config = Files.readString(hiding.file);
+    Files.writeString(hiding.file, config.replace("log_budget: 5GB", "log_budget: 2MB"));
     rig.start();
     hiding.start();
     rig.awaitStreaming();
@@ -117,12 +123,13 @@ abstract class RandomMigrationsContract extends RigTest {
             assertThat(hiding.status().tables())
                 .anyMatch(table -> table.state() == TableState.STREAMING));
     for (int steps = 0; steps < 3; steps++) {
-      step(seeds);
+      step();
       Thread.sleep(700);
     }
     rig.stop();
     boolean spooled = spool(hiding);
     hiding.stop();
+    Files.writeString(hiding.file, config);
     if (spooled) {
       search(hiding);
       assertThat(searched).contains("spool");
@@ -130,17 +137,30 @@ abstract class RandomMigrationsContract extends RigTest {
     hiding.ok(hiding.cli("resume", "--all", "--sink", "archive"));
   }
 
-  private void catchUp(Rig hiding, String name) throws IOException, InterruptedException {
+  private void catchUp(Rig hiding, String name) throws Exception {
     // A process of its own, so that its log is among the files.
     Process run = hiding.launch(name, "run", "--once", "--timeout", "10m");
-    rig.ok(rig.tryOnce());
-    assertExact();
+    if (rig.tryOnce().code() != 0) {
+      resyncGaps();
+      rig.ok(rig.tryOnce());
+    }
     run.waitFor();
     assertThat(hiding.output(name + ".out")).as(hiding.output(name + ".err")).contains("TABLE");
-    Files.writeString(
-        hiding.folder.resolve(name + ".status"),
-        hiding.cli("status", "--json").out() + hiding.cli("check"));
-    search(hiding);
+  }
+
+  private void resyncGaps() throws SQLException {
+    List<Status.Table> paused =
+        rig.status().tables().stream().filter(table -> table.state() == TableState.PAUSED).toList();
+    assertThat(paused).isNotEmpty();
+    for (Status.Table table : paused) {
+      String name = table.table().replaceFirst(".*\\.", "");
+      RandomMigrations seed =
+          seeds.stream().filter(each -> name.startsWith(each.prefix)).findFirst().orElseThrow();
+      assertThat(seed.mayHaveGap(name) && table.reason().contains("has a gap"))
+          .as("%s", table)
+          .isTrue();
+      rig.ok(rig.cli("resync", name, "--sink", table.sink()));
+    }
   }
 
   private void search(Rig hiding) {

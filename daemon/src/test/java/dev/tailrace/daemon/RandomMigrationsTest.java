@@ -36,13 +36,17 @@ class RandomMigrationsTest extends RandomMigrationsContract {
 
   @Override
   String source() {
-    return "{type: postgres, url: '" + db.url() + "', log_budget: 2MB}";
+    return "{type: postgres, url: '" + db.url() + "', log_budget: 5GB}";
   }
 
   @Override
-  void assertExact() {
+  void assertExact() throws SQLException {
     rig.assertMirrored();
-    sinks.assertAgree();
+    // While one connection has a file open, the next is made at once.
+    try (Connection mirror = sinks.openDuck("local.duckdb");
+        Connection changelog = sinks.openDuck("log.duckdb")) {
+      sinks.assertAgree();
+    }
   }
 
   @Override

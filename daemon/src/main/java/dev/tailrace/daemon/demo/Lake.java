@@ -21,8 +21,11 @@ import org.apache.iceberg.jdbc.JdbcCatalog;
  * and none of ours.
  */
 public final class Lake implements AutoCloseable {
+  // Each new one would parse its defaults again.
+  private static final Configuration HADOOP = new Configuration();
+
   private final JdbcCatalog catalog =
-      new JdbcCatalog(properties -> new HadoopFileIO(new Configuration()), null, false);
+      new JdbcCatalog(properties -> new HadoopFileIO(HADOOP), null, false);
 
   public Lake(Path warehouse) {
     this(warehouse, "jdbc:sqlite:" + warehouse.resolve("catalog.db").toUri());

@@ -92,6 +92,8 @@ public final class Checkup {
   private void attempt(String subject, Runnable work) {
     try {
       work.run();
+    } catch (Fault.SourceDown e) {
+      findings.add(Finding.warning("not tested, as the source cannot be reached").about(subject));
     } catch (Fault.Busy e) {
       findings.add(Finding.warning("not tested, as " + e.getMessage()).about(subject));
     } catch (Fault | UncheckedIOException e) {
