@@ -133,6 +133,7 @@ abstract class RandomMigrations {
   }
 
   /** Says whether the server took it. */
+  @SuppressWarnings("AnnotateFormatMethod") // The formats are put together from parts.
   boolean run(String sql, Object... parts) throws SQLException {
     String whole =
         (parts.length == 0 ? sql : sql.formatted(parts)).replaceAll("\\$(?=[a-z])", prefix);
