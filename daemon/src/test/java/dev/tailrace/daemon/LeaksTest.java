@@ -4,6 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tailrace.pipeline.runtime.Status;
 import dev.tailrace.testkit.TestDatabase;
+import java.io.IOException;
+import java.nio.file.Files;
 import java.util.List;
 import java.util.Set;
 import org.junit.jupiter.api.AfterEach;
@@ -186,6 +188,46 @@ class LeaksTest extends RigTest {
     configure(RULE);
     run();
     assertThat(rig.status().held()).map(Status.Held::column).containsExactly("lowered");
+  }
+
+  @Test
+  void aTableThatBecomesAPartitionOfItsOwnSuccessorKeepsWhatWasKnownOfIt() {
+    start(RULE, PEOPLE, "insert into people values (1, 'private-1', 'open-1')");
+    run(
+        "alter table people drop nick; alter table people rename email to nick; alter table people rename to old",
+        "create table people (like old including all) partition by range (id); alter table people attach partition old default");
+    assertThat(rows("people")).containsExactly("1 [redacted]");
+  }
+
+  @Test
+  void aGeneratedColumnThatWasAcceptedIsHeldAgainWhenItsInputGetsARule() {
+    start(RULE, PEOPLE, "insert into people values (1, 'private-1', 'open-1')");
+    run(
+        "alter table people add phone text, add digits text generated always as (lower(phone)) stored");
+    rig.ok(rig.cli("accept", "people"));
+    run();
+    assertThat(held()).isEmpty();
+    configure(RULE.replace("email:", "phone: {drop: true}, email:"));
+    run("update people set phone = 'private-phone'");
+    assertThat(rows("people")).containsExactly("1 [redacted] open-1");
+  }
+
+  @Test
+  void aDailyJobOnAnUnrelatedTableHoldsNothingAndLeavesNothingInTheLineage() throws IOException {
+    start(
+        RULE,
+        PARTITIONED,
+        "alter table people add age int, add city text",
+        "create table orders (id int primary key, email text, total int) partition by range (id)");
+    run(
+        "create table today (like orders including all)",
+        "alter table orders attach partition today default",
+        "alter table people detach partition first");
+    assertThat(held()).containsExactly("Table public.first: it is new");
+    run("drop table first");
+    assertThat(Files.readString(folder.resolve(".tailrace/" + db.name() + "/lineage.json")))
+        .contains("orders")
+        .doesNotContain("first");
   }
 
   @Test

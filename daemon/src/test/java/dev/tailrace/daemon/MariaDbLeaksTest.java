@@ -152,13 +152,28 @@ class MariaDbLeaksTest extends RigTest {
   void aDroppedHiddenColumnAndAnOnlineSchemaChangeNeedNoPerson() {
     start(RULE);
     run(
-        "create table _new like people",
-        "alter table _new change email contact text",
-        "insert into _new select * from people",
-        "rename table people to _old, _new to people",
-        "drop table _old");
+        "create table _people_new like people",
+        "alter table _people_new change email contact text",
+        "insert into _people_new select * from people");
+    run("rename table people to _old, _people_new to people", "drop table _old");
     assertThat(rows("people")).containsExactly("1 open-1 [redacted]");
     run("alter table people drop contact");
+    assertThat(rows("people")).containsExactly("1 open-1");
+  }
+
+  @Test
+  void aHeldTableStaysHeldUnderAMirroredOnesName() {
+    start(RULE);
+    run("create table staging select * from people");
+    sql("rename table others to old, staging to others");
+    assertThat(rig.pauseOf("others")).contains("has taken another's name");
+  }
+
+  @Test
+  void aListedColumnIsHeldWhenItsNewExpressionReadsOneThatIsLeftOut() {
+    sql("alter table people add shown text as (upper(backup)) stored");
+    start("tables: {people: {only: [id, backup, shown]}}");
+    run("alter table people modify shown text as (concat(backup, email)) stored");
     assertThat(rows("people")).containsExactly("1 open-1");
   }
 

@@ -314,7 +314,8 @@ public final class Pipeline implements Step, AutoCloseable {
         sourceFailed(e, now);
       }
     }
-    if (now >= nextStatus) {
+    // The last observation says that it has ended.
+    if (now >= nextStatus && !ended.isDone()) {
       nextStatus = now + STATUS_MILLIS;
       observation = observe(mirrors.all(), true);
     }

@@ -183,7 +183,7 @@ public record Lineage(boolean sealed, List<Table> tables, @Nullable String logPo
     }
 
     Column doubt(Doubt doubt) {
-      return withDoubts(Doubt.union(doubts, List.of(doubt)));
+      return withDoubts(union(doubts, List.of(doubt), Doubt::id, (known, again) -> known));
     }
 
     Column withDoubts(List<Doubt> others) {
@@ -231,6 +231,11 @@ public record Lineage(boolean sealed, List<Table> tables, @Nullable String logPo
 
     static Doubt of(String id, String why) {
       return new Doubt(id, why, false, State.OPEN);
+    }
+
+    /** For values that are only held. To accept it says nothing of a rule that hides them later. */
+    Doubt whileHeld() {
+      return new Doubt(id + " held", why, anyRuleEnds, state);
     }
 
     Doubt in(State other) {

@@ -7,8 +7,12 @@ import java.util.Set;
 
 /** What one statement in a source's log did with values, where tables are known by name alone. */
 public sealed interface Move {
-  /** The rows of one table are now in another, in columns of the same names. */
-  record Rows(TableId from, TableId to) implements Move {}
+  /**
+   * The rows of one table are now in another, in columns of the same names.
+   *
+   * @param replaces whether it has taken the other's name, and is not just a rebuilt form of it
+   */
+  record Rows(TableId from, TableId to, boolean replaces) implements Move {}
 
   /**
    * Changes to a table's columns, which take effect at once.

@@ -51,20 +51,26 @@ final class Moves {
   }
 
   private void apply(Move.Rows move, Lineage.Table from) {
+    Lineage.Table replaced = known.byId(move.to().toString());
+    if (move.replaces() && from.held() && !from.absent() && replaced != null && !replaced.held()) {
+      known.put(
+          replaced.doubt(
+              List.of(Lineage.Doubt.of(cause, "it is new, and has taken another's name"))),
+          Set.of());
+    }
     if (!origins.hides(from)) {
       return;
     }
     Lineage.Table to =
         Optional.ofNullable(known.byId(move.to().toString()))
             .orElse(Lineage.Table.named(move.to().toString(), move.to(), from.held()));
+    to = origins.withRulesOf(to, from).doubt(from.allDoubts());
     if (to.columns().isEmpty()) {
       // Nothing is known of it, so it is that table under a new name.
-      known.put(
-          to.alias(from.names()).doubt(from.allDoubts()).withColumns(from.columns()), Set.of());
+      known.put(to.withColumns(from.columns()), Set.of());
       return;
     }
     TableRules theirs = origins.rulesOf(from);
-    to = to.alias(from.names()).doubt(from.allDoubts());
     // One that is not in the last catalog scan may have been made since.
     for (String name : from.columns().stream().map(Lineage.Column::name).distinct().toList()) {
       Lineage.Column origin = column(from, name);
@@ -111,7 +117,10 @@ final class Moves {
               .findFirst();
       if (input.isPresent()) {
         table =
-            change(table, name, column -> column.doubt(Origins.computedFrom(input.get(), cause)));
+            change(
+                table,
+                name,
+                column -> column.doubt(Origins.computedFrom(input.get(), cause, column.live())));
       }
     }
     if (!table.equals(before)) {

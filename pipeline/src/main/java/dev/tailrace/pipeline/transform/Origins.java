@@ -11,7 +11,6 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
-import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -37,6 +36,15 @@ final class Origins {
     return TableRules.of(rules, table.names(), defaultSchema);
   }
 
+  private boolean hasRulesOf(Lineage.Table table, Lineage.Table other) {
+    return rulesOf(table).entries().containsAll(rulesOf(other).entries());
+  }
+
+  /** It takes no names that it does not need, since a daily job brings a new one each day. */
+  Lineage.Table withRulesOf(Lineage.Table table, Lineage.Table other) {
+    return hasRulesOf(table, other) ? table : table.alias(other.names());
+  }
+
   /** Whether the config has its very name. */
   boolean isNamed(SourceTable source) {
     return source.named()
@@ -59,7 +67,9 @@ final class Origins {
     Lineage.Table same = known.byId(source.id());
     Lineage.Table table = renamed(source, same, explained);
     for (Lineage.Table parent : known.parentsOf(source.id())) {
-      if (!rulesOf(parent).entries().isEmpty() || hides(parent)) {
+      // A sink that was down may still list a table that has long been on its own.
+      boolean takenOver = same != null && !same.absent() && hasRulesOf(same, parent);
+      if (!takenOver && (!rulesOf(parent).entries().isEmpty() || hides(parent))) {
         table = absorb(table, withColumns(parent, source.columns()));
       }
     }
@@ -67,7 +77,7 @@ final class Origins {
       table = attach(table, source, partition, same);
     }
     table = unseen.ofTable(table, source, same);
-    table = answered(doubtGenerated(doubtInherited(table, source), source));
+    table = answered(doubtGenerated(doubtInherited(table, source), source, same));
     return table.withPartitions(partitions(source, same));
   }
 
@@ -108,7 +118,7 @@ final class Origins {
             former == null ? List.of() : former.columns(),
             held,
             own),
-        Lineage.Doubt.union(before.allDoubts(), match.doubts()),
+        Lineage.Doubt.union(earlier == null ? List.of() : earlier.allDoubts(), match.doubts()),
         null,
         null,
         false);
@@ -161,7 +171,9 @@ final class Origins {
             .toList();
     for (Lineage.Table account : accounts) {
       // A record of version 1 lists no partitions, but has the names of those that it took in.
-      if (hides(account) && (seenBefore || !table.names().contains(account.name()))) {
+      boolean takenIn =
+          same != null && same.doubts() == null && same.names().contains(account.name());
+      if (hides(account) && !takenIn) {
         result = absorb(result, withColumns(account, columns));
       }
     }
@@ -175,9 +187,7 @@ final class Origins {
   private Lineage.Table absorb(Lineage.Table into, Lineage.Table from) {
     TableRules theirs = rulesOf(from);
     List<String> theirNames = from.columnNames();
-    Lineage.Table both =
-        (rulesOf(into).entries().containsAll(theirs.entries()) ? into : into.alias(from.names()))
-            .doubt(from.allDoubts());
+    Lineage.Table both = withRulesOf(into, from).doubt(from.allDoubts());
     Map<String, Lineage.Column> arriving =
         from.live().stream()
             .collect(toMap(Lineage.Column::name, each -> each, (one, other) -> other));
@@ -231,7 +241,7 @@ final class Origins {
               result,
               trace(ancestor, Set.of()),
               new Lineage.Doubt(
-                  "inherited " + ancestor.id(),
+                  "inherited " + ancestor.name(),
                   "it is inherited from " + ancestor.name() + ", where it is hidden or held",
                   true,
                   Lineage.Doubt.State.OPEN));
@@ -243,54 +253,73 @@ final class Origins {
   Lineage.Table doubtNamesakes(Lineage.Table table, Lineage.Table other, Lineage.Doubt doubt) {
     TableRules theirs = rulesOf(other);
     List<String> everyName = other.columnNames();
-    Predicate<Lineage.Column> withheld =
-        column ->
-            theirs.masks(column.names())
-                || other.live().stream()
-                    .anyMatch(
-                        namesake ->
-                            column.names().contains(namesake.name())
-                                && theirs.withholds(namesake, everyName));
+    TableRules own = rulesOf(table);
     return table.mapColumns(
-        column -> (column.live() && withheld.test(column)) ? column.doubt(doubt) : column);
+        column -> {
+          List<Lineage.Column> namesakes =
+              other.live().stream().filter(each -> column.names().contains(each.name())).toList();
+          boolean ruled =
+              theirs.masks(column.names())
+                  || namesakes.stream().anyMatch(each -> theirs.hides(each.names(), everyName));
+          boolean withheld = ruled || namesakes.stream().anyMatch(each -> each.hold() != null);
+          return (column.live() && withheld && !own.hides(column.names(), table.columnNames()))
+              ? column.doubt(ruled ? doubt : doubt.whileHeld())
+              : column;
+        });
   }
 
   /** One generated column may read another, in any order, so this goes on until nothing changes. */
-  private Lineage.Table doubtGenerated(Lineage.Table table, SourceTable source) {
+  private Lineage.Table doubtGenerated(
+      Lineage.Table table, SourceTable source, Lineage.@Nullable Table same) {
     Lineage.Table result = answered(table);
     for (SourceTable.Column column : source.columns()) {
       SourceTable.Generation generation = column.generation();
       if (generation != null) {
-        result = computed(result, column.name(), generation);
+        result = computed(result, column.name(), generation, wasAltered(column, source, same));
       }
     }
-    return answered(result).equals(table) ? table : doubtGenerated(answered(result), source);
+    return answered(result).equals(table) ? table : doubtGenerated(answered(result), source, same);
+  }
+
+  private static boolean wasAltered(
+      SourceTable.Column column, SourceTable source, Lineage.@Nullable Table same) {
+    return same != null
+        && same.marks() != null
+        && source.renewals() != null
+        && same.live().stream().anyMatch(old -> old.number() == column.number())
+        && !same.marks().contains(source.renewals().marks().getOrDefault(column.name(), ""));
   }
 
   /** A table after one of its columns has been filled from others. */
   private Lineage.Table computed(
-      Lineage.Table table, String name, SourceTable.Generation generation) {
+      Lineage.Table table, String name, SourceTable.Generation generation, boolean altered) {
     TableRules own = rulesOf(table);
     List<String> everyName = table.columnNames();
-    return table.live().stream()
-        .filter(input -> generation.inputs().contains(input.name()) && !input.name().equals(name))
-        .filter(input -> own.withholds(input, everyName))
-        .findFirst()
-        .map(
-            input ->
-                table.mapColumns(
-                    column ->
-                        (column.live() && column.name().equals(name))
-                            ? column.doubt(computedFrom(input.name(), generation.digest()))
-                            : column))
-        .orElse(table);
+    Lineage.Table result = table;
+    for (Lineage.Column input : table.live()) {
+      if (generation.inputs().contains(input.name())
+          && !input.name().equals(name)
+          && own.withholds(input, everyName)) {
+        Lineage.Doubt doubt =
+            computedFrom(input.name(), generation.digest() + " " + input.number(), altered);
+        Lineage.Doubt raised = own.hides(input.names(), everyName) ? doubt : doubt.whileHeld();
+        result =
+            result.mapColumns(
+                column ->
+                    (column.live() && column.name().equals(name)) ? column.doubt(raised) : column);
+      }
+    }
+    return result;
   }
 
-  static Lineage.Doubt computedFrom(String input, String digest) {
+  /**
+   * @param altered whether the column has got a new expression, for which its rules were not meant
+   */
+  static Lineage.Doubt computedFrom(String input, String cause, boolean altered) {
     return new Lineage.Doubt(
-        "computed " + digest,
+        "computed " + cause,
         "it is computed from the hidden " + Exposures.column(input),
-        true,
+        !altered,
         Lineage.Doubt.State.OPEN);
   }
 

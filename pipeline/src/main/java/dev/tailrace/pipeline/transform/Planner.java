@@ -184,17 +184,27 @@ public final class Planner {
     known.logPosition(position, due);
   }
 
-  /** The ids of all that are, or have been, partitions of a table with a lineage. */
-  public synchronized Set<String> partitions() {
-    return known
-        .partitioned()
-        .flatMap(table -> requireNonNull(table.partitions()).keySet().stream())
+  /** The ids of partitions and of held tables, which are remembered only until they are dropped. */
+  public synchronized Set<String> forgettable() {
+    return Stream.concat(
+            known
+                .partitioned()
+                .flatMap(table -> requireNonNull(table.partitions()).keySet().stream()),
+            known.all().stream().filter(Planner::isForgettable).map(Lineage.Table::id))
         .collect(Collectors.toSet());
   }
 
+  private static boolean isForgettable(Lineage.Table table) {
+    return table.absent() && table.held();
+  }
+
   /** For those that the source no longer has anywhere. */
-  public synchronized void forgetPartitions(Set<String> dropped) {
+  public synchronized void forget(Set<String> dropped) {
     known.forgetPartitions(table -> true, dropped::contains);
+    dropped.stream()
+        .filter(
+            id -> Optional.ofNullable(known.byId(id)).filter(Planner::isForgettable).isPresent())
+        .forEach(known::remove);
   }
 
   /**
@@ -266,7 +276,7 @@ public final class Planner {
     return IntStream.range(0, names.size())
         .filter(stored::shows)
         .mapToObj(names::get)
-        .filter(name -> !own.lists(List.of(name), names) || own.masks(List.of(name)))
+        .filter(name -> own.hides(List.of(name), names))
         .map(Exposures::column)
         .toList();
   }

@@ -63,14 +63,19 @@ record TableRules(Rules all, List<Rules.OfTables> entries) {
     return of(names).stream().anyMatch(Rules.OfColumn::hides);
   }
 
+  /** The same, or an {@code only} leaves it out. */
+  boolean hides(List<String> names, Collection<String> everyName) {
+    return masks(names) || !lists(names, everyName);
+  }
+
   /** Whether a column's values are kept from the sinks, by a rule or for now. */
   boolean withholds(Lineage.Column column, Collection<String> everyName) {
-    return column.hold() != null || masks(column.names()) || !lists(column.names(), everyName);
+    return column.hold() != null || hides(column.names(), everyName);
   }
 
   /** The same column, with those of its doubts open that these rules do not answer. */
   Lineage.Column answer(Lineage.Column column, Collection<String> everyName) {
-    boolean hidden = masks(column.names()) || !lists(column.names(), everyName);
+    boolean hidden = hides(column.names(), everyName);
     boolean named = hasOnly() || !of(column.names()).isEmpty();
     return column.withDoubts(
         column.doubts().stream()

@@ -16,7 +16,12 @@ record UnseenStays(Origins origins, KnownTables known) {
   private List<Lineage.Table> possibleParents(Lineage.Table table) {
     return known
         .partitioned()
-        .filter(other -> known.sealed() && !other.id().equals(table.id()) && origins.hides(other))
+        .filter(
+            other ->
+                known.sealed()
+                    && !other.absent()
+                    && !other.id().equals(table.id())
+                    && origins.hides(other))
         .toList();
   }
 
@@ -35,7 +40,7 @@ record UnseenStays(Origins origins, KnownTables known) {
         renewals.all() ? possibleParents(table) : List.<Lineage.Table>of()) {
       Lineage.Doubt doubt = doubt(parent, source.id() + marks, "its table");
       if (seenAttached) {
-        result = origins.doubtNamesakes(result, parent, doubt);
+        result = resembles(table, parent) ? origins.doubtNamesakes(result, parent, doubt) : result;
       } else if (same == null) {
         // Whoever names a new table has seen it.
         boolean chosen = origins.isNamed(source) && known.byName(source.name()) == null;
@@ -82,9 +87,21 @@ record UnseenStays(Origins origins, KnownTables known) {
   Lineage.Table ofPartition(Lineage.Table table, String cause, TableId partition) {
     Lineage.Table result = table;
     for (Lineage.Table parent : possibleParents(table)) {
-      result = origins.doubtNamesakes(result, parent, doubt(parent, cause, partition.toString()));
+      if (resembles(table, parent)) {
+        result = origins.doubtNamesakes(result, parent, doubt(parent, cause, partition.toString()));
+      }
     }
     return result;
+  }
+
+  /** A partition has all of its parent's columns, and only a few can have changed since. */
+  private static boolean resembles(Lineage.Table table, Lineage.Table parent) {
+    List<String> names = table.columnNames();
+    long lacking =
+        parent.live().stream()
+            .filter(column -> Collections.disjoint(column.names(), names))
+            .count();
+    return lacking <= Math.max(1, parent.live().size() / 4);
   }
 
   private static Lineage.Doubt doubt(Lineage.Table parent, String cause, String who) {

@@ -13,6 +13,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.regex.Pattern;
 
 /** Reads where RENAME TABLE and ALTER TABLE take values. */
 final class LoggedMoves {
@@ -79,7 +80,13 @@ final class LoggedMoves {
                       .ifPresent(
                           to -> origins.put(to, requireNonNullElse(origins.remove(from), from))));
     }
-    origins.forEach((to, from) -> moves.add(new Move.Rows(from, to)));
+    origins.forEach((to, from) -> renamed(from, to));
+  }
+
+  /** pt-online-schema-change and gh-ost rebuild a table under such a name. */
+  private void renamed(TableId from, TableId to) {
+    boolean rebuilt = from.name().matches("_+" + Pattern.quote(to.name()) + "_(new|gho)");
+    moves.add(new Move.Rows(from, to, !rebuilt));
   }
 
   private void alter(TableId written) {
@@ -100,7 +107,7 @@ final class LoggedMoves {
         renamed.put(names.get(0), names.get(2));
       } else if (words.matches("(?s)RENAME (?!INDEX |KEY ).*")) {
         table(clause, words.matches("(?s)RENAME (TO|AS) .*") ? 2 : 1)
-            .ifPresent(to -> moves.add(new Move.Rows(table, to)));
+            .ifPresent(to -> renamed(table, to));
       } else if (words.matches("(?s)(EXCHANGE PARTITION|CONVERT PARTITION|CONVERT TABLE) .*")) {
         table(clause, after(clause, "TABLE")).ifPresent(other -> partition(words, table, other));
       } else if (words.matches("(?s)(ADD|CHANGE|MODIFY|DROP) .*") && !names.isEmpty()) {
@@ -136,10 +143,10 @@ final class LoggedMoves {
 
   private void partition(String words, TableId table, TableId other) {
     if (!words.startsWith("CONVERT TABLE")) {
-      moves.add(new Move.Rows(table, other));
+      moves.add(new Move.Rows(table, other, false));
     }
     if (!words.startsWith("CONVERT PARTITION")) {
-      moves.add(new Move.Rows(other, table));
+      moves.add(new Move.Rows(other, table, false));
     }
   }
 }

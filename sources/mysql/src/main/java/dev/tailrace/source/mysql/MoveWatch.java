@@ -18,7 +18,7 @@ import org.jspecify.annotations.Nullable;
  * catalog knows tables and columns by name alone. Any thread may use it.
  *
  * <p>The stream brings most of them. It stops following a table at any such statement, so the
- * binlog is read ahead of it only for a snapshot, or when the catalog has changed.
+ * binlog is read ahead of it only for a snapshot, or when a selected table has changed.
  */
 final class MoveWatch {
   private final Binlog binlog;
@@ -50,7 +50,12 @@ final class MoveWatch {
       return;
     }
     tables = columns.keySet();
-    String digest = LocalFiles.digest(columns.toString());
+    String digest =
+        LocalFiles.digest(
+            columns.entrySet().stream()
+                .filter(table -> named.selects(table.getKey()))
+                .toList()
+                .toString());
     if (reached == null) {
       restore();
     }

@@ -48,12 +48,12 @@ final class Tables {
     return inTransaction(connection, same -> look(same, filter));
   }
 
-  /** Looks at all selected tables, and has the rules forget the partitions that were dropped. */
+  /** Looks at all selected tables, and has the rules forget what was dropped. */
   Survey discover(Connection connection) throws SQLException {
     Survey survey = lookNow(connection, table -> true).survey();
-    Set<String> known = planner.partitions();
+    Set<String> known = planner.forgettable();
     if (!known.isEmpty()) {
-      planner.forgetPartitions(Relatives.dropped(connection, known));
+      planner.forget(Relatives.dropped(connection, known));
     }
     return survey;
   }
