@@ -106,7 +106,8 @@ class BinlogRowsFuzzTest extends FuzzTarget {
                   }
                   batch.close();
                 })) {
-      LoggedTable table = new LoggedTable(shape, null, new Catalog(null, null, null, null, false), inlet);
+      LoggedTable table =
+          new LoggedTable(shape, null, new Catalog(null, null, null, null, false), inlet);
       table.map(
           TableMap.read(bytes(new byte[BinlogEvent.HEADER + 8], 1, "s", 0, 1, "t", 0, map)), AT);
       // The last four bytes stand for the checksum, which no row may reach into.
