@@ -26,12 +26,19 @@ public record ColumnSpec(
     return new ColumnSpec(name, DataType.of(logical.kind()), logical.tag(), null);
   }
 
+  /** The logical type of a column that tells of a row's last change, and is no part of the row. */
+  public static final String METADATA = "metadata";
+
   public ColumnSpec named(String other) {
     return new ColumnSpec(other, type, logical, nativeType);
   }
 
   public ColumnSpec withoutLogical() {
     return new ColumnSpec(name, type, null, nativeType);
+  }
+
+  public boolean holdsMetadata() {
+    return METADATA.equals(logical);
   }
 
   /** Whether it is of this kind, or has a part that is. */

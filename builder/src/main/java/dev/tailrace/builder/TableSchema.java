@@ -28,10 +28,10 @@ public record TableSchema(List<ColumnSpec> columns, List<Integer> key) implement
     return columns.get(index);
   }
 
-  /** The columns that tell rows apart: the key, or else all of them. */
+  /** The columns that tell rows apart: the key, or else all that hold no metadata. */
   public int[] identity() {
     return key.isEmpty()
-        ? IntStream.range(0, size()).toArray()
+        ? IntStream.range(0, size()).filter(i -> !column(i).holdsMetadata()).toArray()
         : key.stream().mapToInt(Integer::intValue).toArray();
   }
 

@@ -66,7 +66,12 @@ final class Conditions {
     }
     for (Status.Held held : status.held()) {
       found.put(
-          new Condition(Event.Kind.HELD, held.table(), null, held.column(), null),
+          new Condition(
+              Event.Kind.HELD,
+              held.table(),
+              held.sinks().size() == 1 ? held.sinks().get(0) : null,
+              held.column(),
+              null),
           (held.column() == null ? "the table" : "column \"" + held.column() + "\"")
               + " is held, because "
               + held.reason());

@@ -2,6 +2,7 @@ package dev.tailrace.daemon.admin;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.tailrace.daemon.config.Folder;
 import dev.tailrace.daemon.run.StateLock;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Json;
@@ -20,6 +21,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Optional;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Talks to the daemon that holds a state folder. */
@@ -53,6 +55,41 @@ public final class AdminClient {
       }
     }
     return Optional.empty();
+  }
+
+  /**
+   * The daemon that runs a folder. One that cannot write there is found by way of its pipelines.
+   */
+  public static Optional<AdminClient> find(Folder folder) {
+    return find(folder.stateDir())
+        .or(
+            () ->
+                Files.isWritable(folder.path())
+                    ? Optional.empty()
+                    : folder.files().stream()
+                        .flatMap(file -> Stream.ofNullable(folder.read(file).config()))
+                        .flatMap(config -> find(config.stateDir()).stream())
+                        .filter(client -> client.endpoint.path() != null)
+                        .map(client -> new AdminClient(client.endpoint.at("")))
+                        .findFirst());
+  }
+
+  public FolderStatus folderStatus(Duration timeout) {
+    return Json.read(exchange("/status", null, timeout), FolderStatus.VERSION, FolderStatus.class);
+  }
+
+  public FolderStatus drainFolder(Duration timeout) {
+    return Json.read(exchange("/drain", "", timeout), FolderStatus.VERSION, FolderStatus.class);
+  }
+
+  /**
+   * @param file its name in the folder, or empty for all
+   */
+  public FolderControls.Reloaded reloadFolder(String file, Duration timeout) {
+    return Json.read(
+        exchange("/reload", file, timeout),
+        FolderControls.Reloaded.VERSION,
+        FolderControls.Reloaded.class);
   }
 
   /** For the holder of the lock: removes what a killed daemon left. */

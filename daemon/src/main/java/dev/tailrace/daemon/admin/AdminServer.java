@@ -1,155 +1,160 @@
 package dev.tailrace.daemon.admin;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNullElse;
 
-import com.fasterxml.jackson.core.JsonProcessingException;
 import com.sun.net.httpserver.HttpExchange;
-import dev.tailrace.daemon.activity.Activity;
 import dev.tailrace.daemon.config.Serving;
 import dev.tailrace.pipeline.contract.Fault;
-import dev.tailrace.pipeline.contract.Json;
-import dev.tailrace.pipeline.runtime.Pipeline;
-import dev.tailrace.pipeline.runtime.command.Command;
+import java.io.Closeable;
 import java.io.IOException;
-import java.nio.file.Files;
 import java.nio.file.Path;
-import java.nio.file.StandardCopyOption;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.UUID;
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.CompletionException;
-import java.util.concurrent.Phaser;
-import java.util.concurrent.TimeUnit;
-import java.util.concurrent.TimeoutException;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Supplier;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.apache.commons.io.function.IOFunction;
+import org.jspecify.annotations.Nullable;
 
-/** Serves the admin API and the web page. See docs/reference/api.md. */
+/**
+ * Serves the admin API and the web page, of one pipeline or of a folder. See docs/reference/api.md.
+ */
 public final class AdminServer implements AutoCloseable {
-  private static final int MAX_BODY_BYTES = 1 << 20;
+  private static final String PIPELINES = "/pipelines/";
+  private static final Pattern IN_A_FOLDER = Pattern.compile(PIPELINES + "[^/]+(?=/)");
 
-  private final Controls controls;
-  private final Path file;
   private final Http server;
+  private final Endpoint endpoint;
   private final Monitoring monitoring;
   private final Guard guard;
-  private final Activity activity;
-  private final Jobs jobs = new Jobs();
-  private final Views views;
-  // Has one party for the server, and one for each answer that is owed.
-  private final Phaser answers = new Phaser(1);
+  private final Answers answers = new Answers();
+  private final @Nullable FolderControls folder;
+  // By the start of their paths.
+  private final Map<String, PipelineApi> pipelines = new ConcurrentHashMap<>();
+  private final Closeable address;
 
-  /** The caller holds the state folder's lock. */
+  /** For one pipeline. The caller holds the state folder's lock. */
   public AdminServer(Controls controls, Serving serving, Path stateDir) throws IOException {
-    this.controls = controls;
-    this.file = Endpoint.file(stateDir);
+    this(
+        null,
+        () -> List.of(FolderStatus.Pipeline.of(controls.status())),
+        serving,
+        server -> server.mount("", controls, stateDir));
+  }
+
+  /**
+   * For a folder, whose pipelines are {@link #add}ed. The caller holds the lock of any state folder
+   * that it has.
+   */
+  public AdminServer(FolderControls folder, Serving serving, @Nullable Path stateDir)
+      throws IOException {
+    this(
+        folder,
+        () -> folder.status().pipelines(),
+        serving,
+        server -> {
+          if (stateDir == null) {
+            return () -> {};
+          }
+          server.endpoint.write(stateDir);
+          return () -> AdminClient.forget(stateDir);
+        });
+  }
+
+  private AdminServer(
+      @Nullable FolderControls folder,
+      Supplier<List<FolderStatus.Pipeline>> statuses,
+      Serving serving,
+      IOFunction<AdminServer, Closeable> announcing)
+      throws IOException {
+    this.folder = folder;
     this.server = new Http(serving.admin().address(), "admin.listen");
-    Endpoint endpoint =
+    this.endpoint =
         Endpoint.of(
             server.address(),
             requireNonNullElse(serving.admin().token(), UUID.randomUUID().toString()));
     this.guard = new Guard(endpoint, requireNonNullElse(serving.admin().hosts(), List.of()));
     try {
-      this.monitoring = new Monitoring(serving.metrics(), controls::status);
+      this.monitoring = new Monitoring(serving.metrics(), statuses, folder == null);
     } catch (Fault e) {
       server.close();
       throw e;
     }
-    this.activity = new Activity(controls::pipeline, controls.isLasting(), stateDir);
-    this.views = new Views(controls, activity, jobs);
+    this.address = announcing.apply(this);
     server.start(this::handle);
-    // A temporary file has mode 0600.
-    Path draft =
-        Files.writeString(Files.createTempFile(stateDir, "admin", ".new"), Json.write(endpoint));
-    Files.move(draft, file, StandardCopyOption.ATOMIC_MOVE);
+  }
+
+  /**
+   * Serves one of a folder's pipelines, until the result is closed. The caller holds its state
+   * folder's lock.
+   */
+  public Closeable add(String name, Controls controls, Path stateDir) throws IOException {
+    return mount(PIPELINES + name, controls, stateDir);
+  }
+
+  private Closeable mount(String path, Controls controls, Path stateDir) throws IOException {
+    PipelineApi api = new PipelineApi(controls, stateDir, answers);
+    pipelines.put(path, api);
+    endpoint.at(path).write(stateDir);
+    return () -> {
+      pipelines.remove(path);
+      api.close();
+    };
   }
 
   private void handle(HttpExchange exchange) throws IOException {
+    Matcher nested = IN_A_FOLDER.matcher(exchange.getRequestURI().getPath());
+    String path = (folder != null && nested.lookingAt()) ? nested.group() : "";
+    String request = Http.request(exchange, path);
     Optional<String> refusal = guard.refusal(exchange);
     if (refusal.isPresent()) {
       Http.refuse(exchange, 403, refusal.get());
-    } else if (Page.serve(exchange)) {
+    } else if (Page.serve(exchange, request, folder != null && path.isEmpty())) {
       return;
     } else if (!guard.hasToken(exchange)) {
       Http.refuse(exchange, 401, "The token is missing or wrong.");
     } else if (!monitoring.serve(exchange)) {
-      control(exchange, controls.pipeline());
+      PipelineApi api = pipelines.get(path);
+      Answers.serve(
+          exchange,
+          body -> {
+            if (api != null) {
+              api.serve(exchange, request, body);
+            } else if (folder != null && path.isEmpty()) {
+              serve(folder, exchange, request, body);
+            } else {
+              Http.refuse(exchange, 404, "No pipeline of this name is running.");
+            }
+          });
     }
   }
 
-  private void control(HttpExchange exchange, Pipeline pipeline) throws IOException {
-    // Until a request is read to its end, the server counts the wait for its answer against it.
-    byte[] body = exchange.getRequestBody().readNBytes(MAX_BODY_BYTES + 1);
-    if (body.length > MAX_BODY_BYTES) {
-      Http.refuse(exchange, 413, "A request may have 1 MB. Name tables by patterns.");
-      return;
+  private void serve(FolderControls all, HttpExchange exchange, String request, byte[] body)
+      throws IOException {
+    switch (request) {
+      case "GET /status" -> Http.sendJson(exchange, 200, all.status());
+      case "GET /pipelines" -> Http.sendJson(exchange, 200, all.status().brief());
+      case "POST /drain" -> answers.send(exchange, all.drain());
+      case "POST /reload" ->
+          answers.send(exchange, all.reload(body.length == 0 ? null : new String(body, UTF_8)));
+      default ->
+          Http.refuse(
+              exchange,
+              404,
+              "There is no such request. Those about one pipeline start with "
+                  + PIPELINES
+                  + "NAME.");
     }
-    try {
-      switch (Http.request(exchange)) {
-        case "GET /status" -> Http.sendJson(exchange, 200, controls.status());
-        case "GET /overview" -> Http.sendJson(exchange, 200, views.overview());
-        case "GET /samples" -> Http.sendJson(exchange, 200, views.samples(exchange));
-        case "GET /events" -> Http.sendJson(exchange, 200, views.events(exchange));
-        case "GET /columns" -> Http.sendJson(exchange, 200, views.columns(exchange));
-        case "POST /jobs" ->
-            Http.sendJson(exchange, 202, jobs.start(read(body, Job.Request.class), pipeline));
-        case "POST /drain" -> answer(exchange, controls.drain());
-        case "POST /reload" -> answer(exchange, controls.reload());
-        case "POST /tables" ->
-            answer(exchange, pipeline.submit(read(body, Command.OnTables.class)));
-        case "POST /verify" -> answer(exchange, pipeline.verify(read(body, Command.Verify.class)));
-        case "POST /tag" -> answer(exchange, pipeline.tag(read(body, Command.Tag.class)));
-        default -> Http.refuse(exchange, 404, "There is no such request.");
-      }
-    } catch (JsonProcessingException e) {
-      Http.refuse(exchange, 400, "The request is not a command: " + e.getOriginalMessage());
-    } catch (Fault.Usage e) {
-      Http.refuse(exchange, 400, String.valueOf(e.getMessage()));
-    }
-  }
-
-  private static <C> C read(byte[] body, Class<C> type) throws IOException {
-    C command = Json.MAPPER.readerFor(type).readValue(body);
-    if (command == null) {
-      throw new com.fasterxml.jackson.core.JsonParseException("it is null");
-    }
-    return command;
-  }
-
-  private void answer(HttpExchange exchange, CompletableFuture<?> reply) {
-    answers.register();
-    var unused =
-        reply.whenCompleteAsync(
-            (status, failure) -> {
-              Throwable error =
-                  failure instanceof CompletionException ? failure.getCause() : failure;
-              try {
-                if (error == null) {
-                  Http.sendJson(exchange, 200, status);
-                } else {
-                  Http.refuse(
-                      exchange,
-                      error instanceof Fault.Usage ? 400 : 500,
-                      String.valueOf(error.getMessage()));
-                }
-              } catch (IOException clientGone) {
-                // The command stands, whether or not anybody waits for it.
-              } finally {
-                answers.arriveAndDeregister();
-              }
-            });
   }
 
   @Override
   public void close() throws IOException {
-    activity.close();
-    Files.deleteIfExists(file);
-    try {
-      answers.awaitAdvanceInterruptibly(answers.arrive(), 5, TimeUnit.SECONDS);
-    } catch (InterruptedException e) {
-      Thread.currentThread().interrupt();
-    } catch (TimeoutException unanswerable) {
-      // Its client sees the connection close.
-    }
+    address.close();
+    answers.settle();
     server.close();
     monitoring.close();
   }

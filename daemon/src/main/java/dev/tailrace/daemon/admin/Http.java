@@ -94,8 +94,11 @@ final class Http implements AutoCloseable {
     sendJson(exchange, code, new Endpoint.Refusal(Endpoint.VERSION, message));
   }
 
-  static String request(HttpExchange exchange) {
-    return exchange.getRequestMethod() + " " + exchange.getRequestURI().getPath();
+  /** The method, and the path after its known start. */
+  static String request(HttpExchange exchange, String start) {
+    return exchange.getRequestMethod()
+        + " "
+        + exchange.getRequestURI().getPath().substring(start.length());
   }
 
   @Override

@@ -12,7 +12,9 @@ import io.micrometer.core.instrument.binder.jvm.JvmMemoryMetrics;
 import io.micrometer.core.instrument.binder.system.ProcessorMetrics;
 import io.micrometer.core.instrument.binder.system.UptimeMetrics;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.function.ToDoubleFunction;
 import org.apache.commons.lang3.StringUtils;
 import org.jspecify.annotations.Nullable;
@@ -25,9 +27,14 @@ final class Meters {
   private final Map<Key, Meter> meters = new HashMap<>();
   private volatile Map<Key, Double> values = Map.of();
 
-  Meters(MeterRegistry registry, String pipeline) {
+  /**
+   * @param pipeline whose the figures of the process are, if it has only one
+   */
+  Meters(MeterRegistry registry, @Nullable String pipeline) {
     this.registry = registry;
-    registry.config().commonTags("pipeline", pipeline);
+    if (pipeline != null) {
+      registry.config().commonTags("pipeline", pipeline);
+    }
     Gauge.builder("tailrace.build", () -> 1)
         .tags("version", Release.VERSION, "commit", Release.COMMIT)
         .register(registry);
@@ -41,9 +48,17 @@ final class Meters {
   }
 
   /** What the status no longer has is dropped. */
-  synchronized void update(Status status) {
+  synchronized void update(List<FolderStatus.Pipeline> pipelines) {
     Map<Key, Double> latest = new HashMap<>();
-    values = read(status, latest);
+    for (FolderStatus.Pipeline pipeline : pipelines) {
+      Map<Key, Double> own = new HashMap<>();
+      put(own, "healthy", Tags.empty(), flag(pipeline.healthy() && pipeline.status() != null));
+      Optional.ofNullable(pipeline.status()).ifPresent(status -> read(status, own));
+      own.forEach(
+          (key, value) ->
+              latest.put(new Key(key.name(), key.tags().and("pipeline", pipeline.name())), value));
+    }
+    values = latest;
     meters
         .entrySet()
         .removeIf(
@@ -66,8 +81,7 @@ final class Meters {
         : Gauge.builder(key.name(), this, value).tags(key.tags()).register(registry);
   }
 
-  private static Map<Key, Double> read(Status status, Map<Key, Double> into) {
-    put(into, "healthy", Tags.empty(), flag(status.healthy()));
+  private static void read(Status status, Map<Key, Double> into) {
     put(into, "source.up", Tags.empty(), flag(status.sourceError() == null));
     put(into, "starting", Tags.empty(), flag(status.starting()));
     put(into, "status.age.seconds", Tags.empty(), status.ageSeconds());
@@ -113,7 +127,6 @@ final class Meters {
         put(into, "table.verified.timestamp.seconds", tags, table.verified().atMillis() / 1000);
       }
     }
-    return into;
   }
 
   private static int flag(boolean set) {

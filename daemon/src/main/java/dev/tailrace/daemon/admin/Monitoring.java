@@ -5,10 +5,10 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import com.sun.net.httpserver.HttpExchange;
 import dev.tailrace.daemon.config.Serving;
 import dev.tailrace.pipeline.runtime.Health;
-import dev.tailrace.pipeline.runtime.Status;
 import io.micrometer.prometheusmetrics.PrometheusConfig;
 import io.micrometer.prometheusmetrics.PrometheusMeterRegistry;
 import java.io.IOException;
+import java.util.List;
 import java.util.Optional;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -18,13 +18,18 @@ import org.jspecify.annotations.Nullable;
  * so.
  */
 final class Monitoring implements AutoCloseable {
-  private final Supplier<Status> status;
+  private final Supplier<List<FolderStatus.Pipeline>> status;
+  private final boolean alone;
   private @Nullable Http server;
   private @Nullable Meters pushed;
   // Made for the first scrape, so that a short run does not pay for it.
   private @Nullable Meters scraped;
 
-  Monitoring(Serving.Metrics config, Supplier<Status> status) {
+  /**
+   * @param alone whether the process is that of one pipeline
+   */
+  Monitoring(Serving.Metrics config, Supplier<List<FolderStatus.Pipeline>> status, boolean alone) {
+    this.alone = alone;
     this.status = status;
     if (config.listen() != null) {
       server = new Http(config.listen(), "metrics.listen");
@@ -36,17 +41,24 @@ final class Monitoring implements AutoCloseable {
           });
     }
     if (config.otlp() != null) {
-      pushed = OtlpPush.start(config.otlp(), status);
+      pushed = OtlpPush.start(config.otlp(), status, owner());
     }
+  }
+
+  private @Nullable String owner() {
+    return alone ? status.get().get(0).name() : null;
   }
 
   /** Returns whether the request was for this. */
   boolean serve(HttpExchange exchange) throws IOException {
-    switch (Http.request(exchange)) {
+    switch (Http.request(exchange, "")) {
       // A pipeline that cannot go on ends the process, and a restart fixes nothing else.
       case "GET /healthz" -> send(exchange, 200, "alive\n");
       case "GET /readyz" -> {
-        boolean ready = Health.isReady(status.get());
+        boolean ready =
+            status.get().stream()
+                .map(FolderStatus.Pipeline::status)
+                .anyMatch(own -> own != null && Health.isReady(own));
         send(exchange, ready ? 200 : 503, ready ? "ready\n" : "not ready\n");
       }
       case "GET /metrics" ->
@@ -61,8 +73,7 @@ final class Monitoring implements AutoCloseable {
 
   private synchronized String scrape() {
     if (scraped == null) {
-      scraped =
-          new Meters(new PrometheusMeterRegistry(PrometheusConfig.DEFAULT), status.get().name());
+      scraped = new Meters(new PrometheusMeterRegistry(PrometheusConfig.DEFAULT), owner());
     }
     scraped.update(status.get());
     return ((PrometheusMeterRegistry) scraped.registry()).scrape();

@@ -3,10 +3,10 @@ package dev.tailrace.daemon.admin;
 import static java.util.Objects.requireNonNullElse;
 
 import dev.tailrace.daemon.config.Serving;
-import dev.tailrace.pipeline.runtime.Status;
 import io.micrometer.registry.otlp.OtlpConfig;
 import io.micrometer.registry.otlp.OtlpMeterRegistry;
 import java.time.Duration;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Supplier;
@@ -14,10 +14,10 @@ import org.jspecify.annotations.Nullable;
 
 /** Sends the metrics to a collector at intervals. */
 final class OtlpPush extends OtlpMeterRegistry {
-  private final Supplier<Status> status;
+  private final Supplier<List<FolderStatus.Pipeline>> status;
   private volatile @Nullable Meters meters;
 
-  private OtlpPush(Serving.Otlp config, Supplier<Status> status) {
+  private OtlpPush(Serving.Otlp config, Supplier<List<FolderStatus.Pipeline>> status) {
     super(
         new OtlpConfig() {
           @Override
@@ -50,9 +50,12 @@ final class OtlpPush extends OtlpMeterRegistry {
   }
 
   /** Closing their registry stops it. */
-  static Meters start(Serving.Otlp config, Supplier<Status> status) {
+  static Meters start(
+      Serving.Otlp config,
+      Supplier<List<FolderStatus.Pipeline>> status,
+      @Nullable String pipeline) {
     OtlpPush push = new OtlpPush(config, status);
-    Meters meters = new Meters(push, status.get().name());
+    Meters meters = new Meters(push, pipeline);
     push.meters = meters;
     return meters;
   }

@@ -14,7 +14,7 @@ import picocli.CommandLine;
     footer = {
       "%nExamples:",
       "  tailrace accept shop.yaml customers --column nickname",
-      "  tailrace accept shop.yaml --all"
+      "  tailrace accept shop.yaml --all --sink lake"
     })
 final class AcceptCommand extends OnTablesCommand {
 
@@ -26,7 +26,7 @@ final class AcceptCommand extends OnTablesCommand {
 
   @Override
   int run(Config config) throws IOException {
-    Status status = send(config, Command.Verb.ACCEPT, null, columns);
+    Status status = send(config, Command.Verb.ACCEPT, columns);
     out().println("Accepted. A table that gains a column is copied again.");
     StatusText.printHeld(status, out());
     Advice.toAccept(status, this::commandLine)

@@ -6,6 +6,7 @@ import dev.tailrace.pipeline.config.Commands;
 import dev.tailrace.pipeline.runtime.Status;
 import dev.tailrace.pipeline.state.TableState;
 import dev.tailrace.pipeline.state.Verified;
+import dev.tailrace.pipeline.transform.Held;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -68,10 +69,7 @@ final class Advice {
                         + " through, give it a rule in the config, or run: "
                         + command.apply("accept")
                         + " "
-                        + Commands.quoted(held.table())
-                        + (held.column() == null
-                            ? ""
-                            : " --column " + Commands.quoted(held.column())))
+                        + Held.arguments(held.table(), held.column(), held.sinks()))
             .toList();
   }
 

@@ -9,6 +9,7 @@ import dev.tailrace.pipeline.runtime.Status;
 import dev.tailrace.pipeline.runtime.copy.RemoteCopy;
 import java.io.IOException;
 import java.io.PrintWriter;
+import java.nio.file.Files;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.concurrent.ExecutionException;
@@ -37,7 +38,7 @@ abstract class DaemonCommand extends PipelineCommand {
     if (format == Logging.Format.TEXT) {
       return super.call();
     }
-    Logging.start(format);
+    Logging.start(format, Files.isDirectory(file));
     try {
       return super.call();
     } catch (Exception e) {
@@ -64,7 +65,7 @@ abstract class DaemonCommand extends PipelineCommand {
       RemoteCopy.@Nullable Executors executors)
       throws IOException, InterruptedException, ExecutionException {
     boolean once = role == Daemon.Role.ONCE;
-    Daemon daemon = new Daemon(config, role, executors);
+    Daemon daemon = new Daemon(config, role, executors, null);
     try (Termination termination = new Termination(daemon::stop)) {
       if (!once) {
         termination.onHangUp(

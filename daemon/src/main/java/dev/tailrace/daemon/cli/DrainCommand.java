@@ -1,7 +1,9 @@
 package dev.tailrace.daemon.cli;
 
 import dev.tailrace.daemon.admin.AdminClient;
+import dev.tailrace.daemon.admin.FolderStatus;
 import dev.tailrace.daemon.config.Config;
+import dev.tailrace.daemon.config.Folder;
 import dev.tailrace.daemon.run.StateLock;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.runtime.Status;
@@ -30,5 +32,17 @@ final class DrainCommand extends PipelineCommand {
     int code = report(status, out());
     sayWhatStays(status);
     return code;
+  }
+
+  @Override
+  int run(Folder folder) {
+    AdminClient daemon = daemon(folder, "run --once");
+    err().println("Waiting for each pipeline to catch up to this moment, commit and stop.");
+    FolderStatus last = daemon.drainFolder(timeout);
+    if (!StateLock.isFree(folder.stateDir(), Duration.ofSeconds(30))) {
+      throw new Fault.Transient("The daemon has committed, but has not ended yet.");
+    }
+    FolderText.print(last, file, out());
+    return FolderText.isDone(last) ? 0 : 1;
   }
 }

@@ -8,8 +8,10 @@ import ch.qos.logback.classic.spi.ILoggingEvent;
 import ch.qos.logback.classic.spi.LoggingEvent;
 import ch.qos.logback.core.ConsoleAppender;
 import ch.qos.logback.core.encoder.Encoder;
+import dev.tailrace.daemon.serve.FolderDaemon;
 import dev.tailrace.pipeline.config.Commands;
 import java.nio.file.Path;
+import java.util.Optional;
 import java.util.logging.LogManager;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.LoggerFactory;
@@ -30,11 +32,18 @@ final class Logging {
   private Logging() {}
 
   static void start(Format format) {
+    start(format, false);
+  }
+
+  /**
+   * @param several whether the process has several pipelines, so that JSON says whose each line is
+   */
+  static void start(Format format, boolean several) {
     // Drivers log there what they also throw, or what only they care about.
     LogManager.getLogManager().reset();
     LoggerContext context = (LoggerContext) LoggerFactory.getILoggerFactory();
     context.reset();
-    Encoder<ILoggingEvent> encoder = format == Format.JSON ? json() : text();
+    Encoder<ILoggingEvent> encoder = format == Format.JSON ? json(several) : text();
     encoder.setContext(context);
     encoder.start();
     ConsoleAppender<ILoggingEvent> console =
@@ -58,7 +67,10 @@ final class Logging {
   }
 
   private static ILoggingEvent completed(ILoggingEvent event) {
-    Path config = file;
+    Path config =
+        Optional.ofNullable(event.getMDCPropertyMap().get(FolderDaemon.FILE))
+            .map(Path::of)
+            .orElse(file);
     String message = event.getFormattedMessage();
     if (config == null || message == null || !message.contains("`tailrace ")) {
       return event;
@@ -66,6 +78,7 @@ final class Logging {
     LoggingEvent copy = new LoggingEvent();
     copy.setLoggerContext((LoggerContext) LoggerFactory.getILoggerFactory());
     copy.setLoggerName(event.getLoggerName());
+    copy.setMDCPropertyMap(event.getMDCPropertyMap());
     copy.setLevel(event.getLevel());
     copy.setInstant(event.getInstant());
     copy.setMessage(Commands.on(message, config));
@@ -78,11 +91,13 @@ final class Logging {
     // neither command the terminal, nor pass for a line of its own.
     encoder.setPattern(
         (Main.TERMINAL ? "\r\033[K%d{HH:mm:ss}" : "%d{yyyy-MM-dd'T'HH:mm:ssXXX}")
-            + " %level %replace(%replace(%msg){'[\\p{Cc}&&[^\\n]]', ' '}){'\\n', '\n    '}%n");
+            + " %level %replace(%X{"
+            + FolderDaemon.PIPELINE
+            + "}){'.+', '[$0] '}%replace(%replace(%msg){'[\\p{Cc}&&[^\\n]]', ' '}){'\\n', '\n    '}%n");
     return encoder;
   }
 
-  private static Encoder<ILoggingEvent> json() {
+  private static Encoder<ILoggingEvent> json(boolean several) {
     JsonEncoder encoder = new JsonEncoder();
     encoder.setWithFormattedMessage(true);
     encoder.setWithMessage(false);
@@ -90,7 +105,7 @@ final class Logging {
     encoder.setWithSequenceNumber(false);
     encoder.setWithNanoseconds(false);
     encoder.setWithContext(false);
-    encoder.setWithMDC(false);
+    encoder.setWithMDC(several);
     return encoder;
   }
 }

@@ -24,6 +24,9 @@ abstract class OnTablesCommand extends PipelineCommand {
       description = "Names or patterns, such as orders or 'public.*'.")
   List<String> typed = new ArrayList<>();
 
+  @CommandLine.Option(names = "--sink", paramLabel = "SINK", description = "Only in this sink.")
+  @Nullable String sink;
+
   @CommandLine.Option(names = "--all", description = "Every table.")
   boolean all;
 
@@ -34,8 +37,7 @@ abstract class OnTablesCommand extends PipelineCommand {
   Duration timeout = Duration.ofMinutes(1);
 
   /** Gives the command to the daemon; with none running, stores it in the sinks for the next. */
-  Status send(Config config, Command.Verb verb, @Nullable String sink, List<String> columns)
-      throws IOException {
+  Status send(Config config, Command.Verb verb, List<String> columns) throws IOException {
     if (all != typed.isEmpty()) {
       throw new Fault.Usage("Name some tables, or give --all, but not both.");
     }

@@ -1,6 +1,7 @@
 package dev.tailrace.daemon.cli;
 
 import dev.tailrace.daemon.config.Config;
+import dev.tailrace.daemon.config.Folder;
 import picocli.CommandLine;
 
 @CommandLine.Command(
@@ -12,6 +13,12 @@ final class PageCommand extends PipelineCommand {
   @Override
   int run(Config config) {
     out().println(daemon(config, "run").page());
+    return 0;
+  }
+
+  @Override
+  int run(Folder folder) {
+    out().println(daemon(folder, "run").page());
     return 0;
   }
 }

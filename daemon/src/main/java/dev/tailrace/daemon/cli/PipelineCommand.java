@@ -1,12 +1,14 @@
 package dev.tailrace.daemon.cli;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.joining;
 
 import dev.tailrace.daemon.admin.AdminClient;
 import dev.tailrace.daemon.admin.AdminServer;
 import dev.tailrace.daemon.admin.Controls;
 import dev.tailrace.daemon.config.Config;
 import dev.tailrace.daemon.config.ConfigLoader;
+import dev.tailrace.daemon.config.Folder;
 import dev.tailrace.daemon.config.Serving;
 import dev.tailrace.daemon.run.Assembly;
 import dev.tailrace.daemon.run.Runner;
@@ -22,6 +24,7 @@ import dev.tailrace.pipeline.runtime.command.Command;
 import java.io.Closeable;
 import java.io.IOException;
 import java.io.PrintWriter;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Optional;
@@ -42,10 +45,19 @@ abstract class PipelineCommand implements Callable<Integer> {
   @CommandLine.Parameters(
       index = "0",
       paramLabel = "FILE",
-      description = "The pipeline's YAML file.")
+      description = "The pipeline's YAML file. Some commands also take a folder of them.")
   Path file = Path.of("");
 
   abstract int run(Config config) throws Exception;
+
+  /** For a command that takes a folder of such files too. */
+  int run(Folder folder) throws Exception {
+    throw new Fault.Usage(
+        "This command takes one pipeline's file, and "
+            + file
+            + " is a folder. It has: "
+            + folder.files().stream().map(Path::toString).collect(joining(", ")));
+  }
 
   @Override
   public Integer call() throws Exception {
@@ -54,7 +66,9 @@ abstract class PipelineCommand implements Callable<Integer> {
           "This command takes a pipeline's file, not a URL. To write one, run: tailrace init URL");
     }
     Logging.file = file.toAbsolutePath().normalize();
-    return run(ConfigLoader.load(file, System.getenv()));
+    return Files.isDirectory(file)
+        ? run(new Folder(file, System.getenv()))
+        : run(ConfigLoader.load(file, System.getenv()));
   }
 
   PrintWriter out() {
@@ -119,7 +133,7 @@ abstract class PipelineCommand implements Callable<Integer> {
       throws IOException, InterruptedException, ExecutionException {
     try (Closeable lock = lock(config)) {
       Assembly assembly =
-          new Assembly(config, Daemon.BOUNDED_TRIES, verifiesOnly, Assignment.ALONE, null);
+          new Assembly(config, Daemon.BOUNDED_TRIES, verifiesOnly, Assignment.ALONE, null, null);
       Pipeline pipeline = assembly.pipeline();
       try (Runner runner = new Runner(assembly);
           AdminServer admin =
@@ -153,6 +167,14 @@ abstract class PipelineCommand implements Callable<Integer> {
                         + config.name()
                         + " is not running. Run: "
                         + commandLine(otherwise)));
+  }
+
+  AdminClient daemon(Folder folder, String otherwise) {
+    return AdminClient.find(folder)
+        .orElseThrow(
+            () ->
+                new Fault.Fatal(
+                    "No daemon runs the folder " + file + ". Run: " + commandLine(otherwise)));
   }
 
   /** Says something beside the command's result. */

@@ -1,16 +1,24 @@
 package dev.tailrace.daemon.cli;
 
 import dev.tailrace.daemon.admin.AdminClient;
+import dev.tailrace.daemon.admin.FolderStatus;
 import dev.tailrace.daemon.config.Config;
+import dev.tailrace.daemon.config.Folder;
 import dev.tailrace.daemon.run.StateLock;
 import dev.tailrace.daemon.serve.Daemon;
+import dev.tailrace.daemon.serve.FolderDaemon;
 import dev.tailrace.pipeline.contract.Fault;
 import java.io.Closeable;
 import java.io.IOException;
 import java.nio.file.Files;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.concurrent.ExecutionException;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 import picocli.CommandLine;
 
 @CommandLine.Command(
@@ -21,9 +29,11 @@ import picocli.CommandLine;
       "  tailrace run shop.yaml",
       "  tailrace run shop.yaml --once --timeout 1h",
       "  tailrace run shop.yaml --standby",
+      "  tailrace run pipelines/",
       "  tailrace run shop.yaml --log-format json"
     })
 final class RunCommand extends DaemonCommand {
+  private static final Logger LOG = LoggerFactory.getLogger(RunCommand.class);
 
   @CommandLine.Option(
       names = "--once",
@@ -44,10 +54,7 @@ final class RunCommand extends DaemonCommand {
 
   @Override
   int run(Config config) throws IOException, InterruptedException, ExecutionException {
-    if (once ? standby : timeout != null) {
-      throw new Fault.Usage(
-          once ? "Give --once or --standby, but not both." : "--timeout goes with --once.");
-    }
+    requireFittingOptions();
     if (standby && !config.source().hasWorkers() && StateLock.isHeld(config.stateDir())) {
       remark(config.name() + " stands by, for the daemon that has " + config.stateDir() + ".");
       try (StateLock lock = awaitFolder(config)) {
@@ -64,6 +71,66 @@ final class RunCommand extends DaemonCommand {
               timeout,
               null)
           .code();
+    }
+  }
+
+  private void requireFittingOptions() {
+    if (once ? standby : timeout != null) {
+      throw new Fault.Usage(
+          once ? "Give --once or --standby, but not both." : "--timeout goes with --once.");
+    }
+  }
+
+  @Override
+  int run(Folder folder) throws IOException, InterruptedException, ExecutionException {
+    requireFittingOptions();
+    if (standby) {
+      throw new Fault.Usage("--standby takes one pipeline's file.");
+    }
+    // A folder that is mounted read-only has its pipelines' state elsewhere.
+    Path stateDir = Files.isWritable(folder.path()) ? folder.stateDir() : null;
+    try (StateLock lock =
+            stateDir == null
+                ? null
+                : StateLock.take(stateDir, Duration.ofSeconds(2))
+                    .orElseThrow(
+                        () ->
+                            new Fault.Fatal(
+                                "A daemon runs the folder "
+                                    + file
+                                    + ". To stop it, run: "
+                                    + commandLine("drain")));
+        FolderDaemon daemon = new FolderDaemon(folder, stateDir, !once);
+        Termination termination = new Termination(daemon::stop)) {
+      if (!once) {
+        termination.onHangUp(
+            () -> {
+              var unused = daemon.reload(null);
+            });
+        LOG.info(
+            "The pipelines of {} have started. For the address of their web page, run: {}",
+            file,
+            commandLine("page"));
+      }
+      boolean timedOut = false;
+      try {
+        var unused =
+            daemon
+                .ended()
+                .get(timeout == null ? Long.MAX_VALUE : timeout.toMillis(), TimeUnit.MILLISECONDS);
+      } catch (TimeoutException late) {
+        timedOut = true;
+        daemon.stop();
+      }
+      FolderStatus last = daemon.ended().get();
+      if (format == Logging.Format.TEXT) {
+        FolderText.print(last, file, daemon.prints() ? err() : out());
+      }
+      if (timedOut) {
+        throw new Fault.Transient(
+            "The run did not catch up within --timeout. What it committed stands.");
+      }
+      return (termination.signalled() || FolderText.isDone(last)) ? 0 : 1;
     }
   }
 

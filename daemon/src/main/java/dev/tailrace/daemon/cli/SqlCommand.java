@@ -1,7 +1,9 @@
 package dev.tailrace.daemon.cli;
 
 import dev.tailrace.daemon.config.Config;
+import dev.tailrace.daemon.config.Folder;
 import dev.tailrace.daemon.config.Scalars;
+import dev.tailrace.daemon.query.Database;
 import dev.tailrace.daemon.query.Query;
 import dev.tailrace.daemon.run.Assembly;
 import dev.tailrace.pipeline.config.Moments;
@@ -14,9 +16,11 @@ import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.time.DateTimeException;
 import java.time.Instant;
+import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import org.apache.commons.io.FileUtils;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
@@ -31,6 +35,7 @@ import picocli.CommandLine;
       "  tailrace sql shop.yaml 'show tables'",
       "  tailrace sql shop.yaml 'select status, count(*) from orders group by 1'",
       "  tailrace sql shop.yaml --at '2h ago' 'from orders where id = 7'",
+      "  tailrace sql shards/ 'from eu.public.orders union all by name from us.public.orders'",
       "  tailrace sql shop.yaml --format csv 'from orders' > orders.csv"
     })
 final class SqlCommand extends PipelineCommand {
@@ -68,20 +73,58 @@ final class SqlCommand extends PipelineCommand {
 
   @Override
   int run(Config config) throws IOException, SQLException {
-    String name = sinkName(config);
+    if (sinkName(config).isEmpty()) {
+      List<String> readable = readable(config);
+      throw new Fault.Usage(
+          "sql reads iceberg sinks, and mirrors in postgres and duckdb. "
+              + file
+              + (readable.isEmpty()
+                  ? " has none."
+                  : " has these: " + String.join(", ", readable) + "."));
+    }
+    return run(List.of(config), config.name(), false);
+  }
+
+  @Override
+  int run(Folder folder) throws IOException, SQLException {
+    List<Folder.Entry> entries = folder.entries();
+    entries.stream()
+        .filter(entry -> entry.error() != null)
+        .forEach(entry -> remark("Left out: " + entry.error()));
+    List<Config> configs =
+        Folder.configs(entries).stream().filter(config -> sinkName(config).isPresent()).toList();
+    if (configs.isEmpty()) {
+      throw new Fault.Usage(
+          "sql reads iceberg sinks, and mirrors in postgres and duckdb. No pipeline of "
+              + file
+              + " has one"
+              + (sink == null ? "." : " named " + sink + "."));
+    }
+    return run(configs, "tailrace", true);
+  }
+
+  private int run(List<Config> configs, String prompt, boolean qualifies)
+      throws IOException, SQLException {
     Instant then = at == null ? null : time(at);
-    // A running daemon has the state folder.
+    // A running daemon has the state folders.
     Path scratch = Files.createTempDirectory("tailrace-sql-");
-    try (Assembly assembly = new Assembly(config.withStateDir(scratch), 1)) {
+    List<Assembly> assemblies = new ArrayList<>();
+    try {
+      List<Database> databases = new ArrayList<>();
+      for (Config config : configs) {
+        Assembly assembly =
+            new Assembly(config.withStateDir(scratch.resolve("state").resolve(config.name())), 1);
+        assemblies.add(assembly);
+        databases.add(
+            new Database(
+                config.name(),
+                assembly.sink(sinkName(config).orElseThrow()),
+                assembly.source().defaultSchema()));
+      }
       Prompt.Statement statement =
           sql -> {
             try (Query engine =
-                new Query(
-                    assembly.store(name),
-                    then,
-                    assembly.source().defaultSchema(),
-                    assembly.allocator(),
-                    scratch)) {
+                new Query(databases, qualifies, then, assemblies.get(0).allocator(), scratch)) {
               engine.run(sql, format == Format.JSONL, this::print);
               out().flush();
               engine.notices().forEach(notice -> remark(StatusText.plain(notice)));
@@ -91,11 +134,12 @@ final class SqlCommand extends PipelineCommand {
             }
           };
       if (query == null) {
-        return new Prompt(config.name(), err()).run(statement) ? 0 : 1;
+        return new Prompt(prompt, err()).run(statement) ? 0 : 1;
       }
       statement.run(query);
       return 0;
     } finally {
+      assemblies.forEach(Assembly::close);
       FileUtils.deleteQuietly(scratch.toFile());
     }
   }
@@ -123,26 +167,20 @@ final class SqlCommand extends PipelineCommand {
     }
   }
 
-  private String sinkName(Config config) {
-    List<String> readable =
-        config.sinks().entrySet().stream()
-            .filter(
-                each ->
-                    each.getValue().connector().isLake()
-                        || (each.getValue().mode() == Mode.MIRROR && each.getValue().hasPlace()))
-            .sorted(Comparator.comparing(each -> each.getValue().mode() != Mode.MIRROR))
-            .map(Map.Entry::getKey)
-            .toList();
-    return readable.stream()
+  private static List<String> readable(Config config) {
+    return config.sinks().entrySet().stream()
+        .filter(
+            each ->
+                each.getValue().connector().isLake()
+                    || (each.getValue().mode() == Mode.MIRROR && each.getValue().hasPlace()))
+        .sorted(Comparator.comparing(each -> each.getValue().mode() != Mode.MIRROR))
+        .map(Map.Entry::getKey)
+        .toList();
+  }
+
+  private Optional<String> sinkName(Config config) {
+    return readable(config).stream()
         .filter(name -> sink == null || name.equalsIgnoreCase(sink))
-        .findFirst()
-        .orElseThrow(
-            () ->
-                new Fault.Usage(
-                    "sql reads iceberg sinks, and mirrors in postgres and duckdb. "
-                        + file
-                        + (readable.isEmpty()
-                            ? " has none."
-                            : " has these: " + String.join(", ", readable) + ".")));
+        .findFirst();
   }
 }

@@ -1,7 +1,9 @@
 package dev.tailrace.daemon.cli;
 
 import dev.tailrace.daemon.admin.AdminClient;
+import dev.tailrace.daemon.admin.FolderStatus;
 import dev.tailrace.daemon.config.Config;
+import dev.tailrace.daemon.config.Folder;
 import dev.tailrace.daemon.run.Assembly;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Json;
@@ -12,6 +14,7 @@ import java.io.StringWriter;
 import java.time.Duration;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Predicate;
 import picocli.CommandLine;
 
 @CommandLine.Command(
@@ -22,6 +25,7 @@ import picocli.CommandLine;
       "%nExamples:",
       "  tailrace status shop.yaml",
       "  tailrace status shop.yaml --watch",
+      "  tailrace status pipelines/",
       "  tailrace status shop.yaml --json | jq .healthy"
     })
 final class StatusCommand extends PipelineCommand {
@@ -43,15 +47,25 @@ final class StatusCommand extends PipelineCommand {
 
   @Override
   int run(Config config) throws InterruptedException {
+    return run(out -> show(config, out));
+  }
+
+  @Override
+  int run(Folder folder) throws InterruptedException {
+    return run(out -> show(folder, out));
+  }
+
+  /** Takes what prints a status, and says whether that is healthy. */
+  private int run(Predicate<PrintWriter> showing) throws InterruptedException {
     if (!watch) {
-      return show(config, out()) ? 0 : 1;
+      return showing.test(out()) ? 0 : 1;
     }
     CountDownLatch stopped = new CountDownLatch(1);
     try (Termination termination = new Termination(stopped::countDown)) {
       do {
         StringWriter frame = new StringWriter();
         try {
-          show(config, new PrintWriter(frame));
+          var unused = showing.test(new PrintWriter(frame));
         } catch (Fault.Transient e) {
           // As while the daemon starts or ends.
           (json ? err() : new PrintWriter(frame)).println(e.getMessage());
@@ -78,6 +92,35 @@ final class StatusCommand extends PipelineCommand {
       Advice.of(status, this::commandLine).forEach(advice -> out.println(StatusText.plain(advice)));
     }
     return status.healthy();
+  }
+
+  private boolean show(Folder folder, PrintWriter out) {
+    FolderStatus status =
+        AdminClient.find(folder)
+            .map(daemon -> daemon.folderStatus(timeout))
+            .orElseGet(
+                () -> FolderStatus.of(false, folder.entries().stream().map(this::read).toList()));
+    if (json) {
+      out.println(Json.write(status));
+    } else {
+      FolderText.print(status, file, out);
+      if (!status.running()) {
+        out.println("No daemon runs the folder. To start one: " + commandLine("run"));
+      }
+    }
+    return status.healthy();
+  }
+
+  private FolderStatus.Pipeline read(Folder.Entry entry) {
+    try {
+      return FolderStatus.Pipeline.of(
+          entry.file(),
+          entry.name(),
+          entry.config() == null ? null : read(entry.config()),
+          entry.error());
+    } catch (Fault e) {
+      return FolderStatus.Pipeline.of(entry.file(), entry.name(), null, e.getMessage());
+    }
   }
 
   /**

@@ -10,7 +10,7 @@ import dev.tailrace.pipeline.runtime.Status;
 import dev.tailrace.pipeline.state.Repaired;
 import dev.tailrace.pipeline.state.TableState;
 import dev.tailrace.pipeline.state.Verified;
-import dev.tailrace.pipeline.transform.Planner;
+import dev.tailrace.pipeline.transform.Held;
 import java.io.PrintWriter;
 import java.time.Instant;
 import java.time.temporal.ChronoUnit;
@@ -160,12 +160,16 @@ final class StatusText {
   static void printHeld(Status status, PrintWriter out) {
     Notices.grouped(
             status.held().stream(),
-            Status.Held::reason,
+            held -> held.reason() + held.sinks(),
             alike ->
-                Planner.Held.describe(
+                Held.describe(
                         alike.stream().map(Status.Held::toString).toList(), alike.get(0).reason())
                     + (alike.size() == 1 ? " It is" : " They are")
-                    + " held back from every sink.")
+                    + " held back from "
+                    + (alike.get(0).sinks().isEmpty()
+                        ? "every sink"
+                        : String.join(" and ", alike.get(0).sinks()))
+                    + ".")
         .forEach(line -> out.println(plain(line)));
   }
 
@@ -266,7 +270,7 @@ final class StatusText {
                 + ".");
   }
 
-  private static String time(long seconds) {
+  static String time(long seconds) {
     return seconds < 120
         ? seconds + " s"
         : seconds < 7200

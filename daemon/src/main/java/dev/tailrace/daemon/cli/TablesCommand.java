@@ -6,14 +6,10 @@ import dev.tailrace.pipeline.runtime.Status;
 import dev.tailrace.pipeline.runtime.command.Command;
 import java.io.IOException;
 import java.util.List;
-import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
 
 /** Pause, resume, resync and forget. */
 abstract class TablesCommand extends OnTablesCommand {
-
-  @CommandLine.Option(names = "--sink", paramLabel = "SINK", description = "Only in this sink.")
-  @Nullable String sink;
 
   private final Command.Verb verb;
 
@@ -23,7 +19,7 @@ abstract class TablesCommand extends OnTablesCommand {
 
   @Override
   int run(Config config) throws IOException {
-    Status status = send(config, verb, sink, List.of());
+    Status status = send(config, verb, List.of());
     if (verb == Command.Verb.FORGET) {
       out()
           .println("Forgotten. The sinks still have what was mirrored; drop it there if you like.");

@@ -2,6 +2,7 @@ package dev.tailrace.daemon.config;
 
 import dev.tailrace.builder.BatchLimits;
 import dev.tailrace.pipeline.config.CopyLimits;
+import dev.tailrace.pipeline.config.Merges;
 import dev.tailrace.pipeline.config.Rules;
 import dev.tailrace.pipeline.config.TableSelection;
 import dev.tailrace.pipeline.config.TableSettings;
@@ -10,8 +11,12 @@ import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Intake;
 import dev.tailrace.pipeline.contract.Membership;
 import dev.tailrace.pipeline.contract.Mode;
+import dev.tailrace.pipeline.contract.Sink;
 import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.contract.SourceServer;
+import dev.tailrace.pipeline.contract.TableStore;
+import dev.tailrace.pipeline.merge.MetadataColumns;
+import dev.tailrace.pipeline.merge.SinkTables;
 import dev.tailrace.pipeline.runtime.delivery.Destination;
 import dev.tailrace.pipeline.runtime.delivery.SinkCalls;
 import dev.tailrace.pipeline.transform.Planner;
@@ -67,29 +72,31 @@ public record Config(
       TableSelection tables,
       Duration commitInterval,
       boolean history,
-      List<TableSettings.Entry> options) {
+      List<TableSettings.Entry> options,
+      Merges merges,
+      MetadataColumns metadata) {
     public Destination create(
         String name, Source source, Connector.Context context, SinkCalls calls) {
-      TableSettings settings = new TableSettings(history, options, source.defaultSchema());
+      TableSettings settings = new TableSettings(history, options, merges, source.defaultSchema());
+      Connector.Feed feed =
+          new Connector.Feed(
+              mode,
+              source.engine(),
+              source::position,
+              (database, table) ->
+                  calls.askSource(
+                      () ->
+                          source
+                              .server()
+                              .filter(server -> server.reads(database, table))
+                              .isPresent()),
+              settings,
+              source.polls(),
+              () -> calls.askSource(() -> source.server().map(SourceServer::moneyFormat)));
+      Sink sink = connector.create(config, feed, context);
       return new Destination(
           name,
-          connector.create(
-              config,
-              new Connector.Feed(
-                  mode,
-                  source.engine(),
-                  source::position,
-                  (database, table) ->
-                      calls.askSource(
-                          () ->
-                              source
-                                  .server()
-                                  .filter(server -> server.reads(database, table))
-                                  .isPresent()),
-                  settings,
-                  source.polls(),
-                  () -> calls.askSource(() -> source.server().map(SourceServer::moneyFormat))),
-              context),
+          sink,
           mode,
           intake,
           tables,
@@ -97,7 +104,8 @@ public record Config(
           settings,
           connector.address(config).orElse(null),
           context.stateDir().resolve("partitions"),
-          calls);
+          calls,
+          sink instanceof TableStore store ? new SinkTables(store, metadata, feed, context) : null);
     }
 
     /** Whether it keeps anything outside the state folder. */

@@ -1,12 +1,15 @@
 package dev.tailrace.daemon.config;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.stream.Collectors.joining;
+import static java.util.stream.Collectors.toSet;
 
 import com.fasterxml.jackson.annotation.JsonCreator;
 import dev.tailrace.builder.BatchLimits;
 import dev.tailrace.pipeline.config.ByteSize;
 import dev.tailrace.pipeline.config.ConfigKey;
 import dev.tailrace.pipeline.config.CopyLimits;
+import dev.tailrace.pipeline.config.Merges;
 import dev.tailrace.pipeline.config.Nearest;
 import dev.tailrace.pipeline.config.Rate;
 import dev.tailrace.pipeline.config.Rules;
@@ -18,10 +21,10 @@ import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Intake;
 import dev.tailrace.pipeline.contract.Mode;
+import dev.tailrace.pipeline.merge.MetadataColumns;
 import java.io.ByteArrayInputStream;
 import java.nio.file.Path;
 import java.time.Duration;
-import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
@@ -33,7 +36,9 @@ import java.util.Optional;
 import java.util.ServiceLoader;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.function.Predicate;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.snakeyaml.engine.v2.nodes.Node;
 
@@ -63,7 +68,7 @@ public final class ConfigLoader {
           @Nullable Map<Name, Node> sinks,
       @ConfigKey(
               value =
-                  "Rules and Iceberg settings for some tables, each under a table's name or a pattern.",
+                  "Rules, merges and Iceberg settings for some tables, each under a table's name or a pattern.",
               see = "rules.md")
           @Nullable Map<TablePattern, Node> tables,
       @ConfigKey(
@@ -280,7 +285,12 @@ public final class ConfigLoader {
       @ConfigKey(
               value = "The time between this sink's commits.",
               byDefault = "The top-level `commit_interval`")
-          @Nullable Duration commitInterval) {
+          @Nullable Duration commitInterval,
+      @ConfigKey(
+              value =
+                  "Columns that a mirror adds about each row's last change: `committed_at`, `position` or both.",
+              see = "sinks.md#columns-for-incremental-models")
+          @Nullable List<MetadataColumns.Name> metadataColumns) {
     SinkKeys {
       var unused = TableSelection.of(tables, exclude);
     }
@@ -340,19 +350,19 @@ public final class ConfigLoader {
       throw yaml.mistake(top, "the file needs the key 'sinks'.");
     }
     String name = root.name().text().toLowerCase(Locale.ROOT);
-    List<Rules.OfTables> rules = new ArrayList<>();
-    LakeKeys lakes = new LakeKeys(yaml);
-    Objects.requireNonNullElse(root.tables(), Map.<TablePattern, Node>of())
-        .forEach(
-            (pattern, node) -> {
-              // Naming a table in a rule lets it through, which saying how to store it does not.
-              if (!lakes.read(pattern, node) || RuleKeys.anyIn(yaml, pattern, node)) {
-                rules.add(RuleKeys.read(yaml, pattern, node, root.maskSecret()));
-              }
-            });
+    TableKeys tables =
+        new TableKeys(
+            yaml,
+            Objects.requireNonNullElse(root.tables(), Map.of()),
+            root.maskSecret(),
+            Stream.concat(
+                    Objects.requireNonNullElse(root.sinks(), Map.<Name, Node>of()).keySet().stream()
+                        .map(Name::text),
+                    more.keySet().stream())
+                .collect(toSet()));
     Connector.OfSource<?> source =
         connector(yaml, root.source(), "source", Connector.OfSource.class);
-    Map<String, Config.SinkSpec<?>> sinks = sinks(yaml, root, lakes);
+    Map<String, Config.SinkSpec<?>> sinks = sinks(yaml, root, tables);
     more.forEach(
         (own, sink) -> {
           if (sinks.put(own, sink) != null) {
@@ -360,7 +370,7 @@ public final class ConfigLoader {
                 top, "sinks." + own + " has the name of the program's own sink. Rename it.");
           }
         });
-    lakes.requireTakers(sinks);
+    tables.requireTakers(sinks);
     Config config =
         new Config(
             file,
@@ -368,12 +378,14 @@ public final class ConfigLoader {
             source(yaml, root.source(), source, sinks.values()),
             sinks,
             new Rules(
-                rules,
+                tables.shared,
                 root.maskSecret(),
                 root.newColumns(),
                 root.newTables(),
                 Objects.requireNonNullElse(
-                    root.onUnsupportedValue(), Rules.OnUnsupportedValue.PAUSE)),
+                    root.onUnsupportedValue(), Rules.OnUnsupportedValue.PAUSE),
+                tables.merges(),
+                tables.bySink(sinks)),
             root.batch() == null ? BatchLimits.DEFAULT : root.batch().limits(),
             Objects.requireNonNullElse(
                 root.stateDir(), yaml.folder().resolve(".tailrace").resolve(name)),
@@ -396,7 +408,21 @@ public final class ConfigLoader {
     return config;
   }
 
+  /** Some of the installed types of sink, for a message. */
+  static String sinkTypes(Predicate<Connector.OfSink<?>> chosen) {
+    return ServiceLoader.load(Connector.OfSink.class).stream()
+        .<Connector.OfSink<?>>map(ServiceLoader.Provider::get)
+        .filter(chosen)
+        .map(Connector::type)
+        .sorted()
+        .collect(joining(" or "));
+  }
+
   private static Optional<String> unshared(Config config) {
+    if (!config.rules().merges().entries().isEmpty()) {
+      return Optional.of(
+          "a merged table has one writer, so workers cannot share its members. Leave out 'into' or 'group'");
+    }
     // What is held back would have to be accepted on every worker at once.
     return config.rules().guards()
         ? Optional.of(
@@ -434,6 +460,7 @@ public final class ConfigLoader {
       String where,
       Connector.OfSink<C> connector,
       List<TableSettings.Entry> options,
+      Merges merges,
       @Nullable Duration sharedInterval) {
     C config =
         yaml.bind(node, where, connector.configType(), YamlFile.keys(SinkKeys.class).keySet());
@@ -445,7 +472,7 @@ public final class ConfigLoader {
           node,
           where
               + ": 'mode: history' is for "
-              + LakeKeys.sinkTypes()
+              + sinkTypes(Connector.OfSink::isLake)
               + " sinks. Here, 'mode: changelog' keeps every change.");
     }
     Mode mode =
@@ -461,6 +488,15 @@ public final class ConfigLoader {
               + " sink can only be a "
               + connector.modes().get(0)
               + ". Leave 'mode' out.");
+    }
+    if (keys.metadataColumns() != null
+        && (history || mode != Mode.MIRROR || !connector.isStore())) {
+      throw yaml.mistake(
+          node,
+          where
+              + ": 'metadata_columns' is for the mirrors of "
+              + sinkTypes(Connector.OfSink::isStore)
+              + " sinks. A changelog always has both columns, and history has _valid_from. Leave it out.");
     }
     Intake intake = connector.intake(config);
     if (keys.copy() != null
@@ -480,10 +516,12 @@ public final class ConfigLoader {
             keys.commitInterval(),
             Objects.requireNonNullElse(sharedInterval, connector.commitInterval(config))),
         history,
-        connector.isLake() ? options : List.of());
+        connector.isLake() ? options : List.of(),
+        (connector.isStore() && !history) ? merges : Merges.NONE,
+        new MetadataColumns(Objects.requireNonNullElse(keys.metadataColumns(), List.of())));
   }
 
-  private static Map<String, Config.SinkSpec<?>> sinks(YamlFile yaml, Root root, LakeKeys lakes) {
+  private static Map<String, Config.SinkSpec<?>> sinks(YamlFile yaml, Root root, TableKeys tables) {
     Map<String, Config.SinkSpec<?>> sinks = new LinkedHashMap<>();
     Objects.requireNonNullElse(root.sinks(), Map.<Name, Node>of())
         .forEach(
@@ -491,7 +529,14 @@ public final class ConfigLoader {
               String where = "sinks." + name.text();
               Connector.OfSink<?> connector = connector(yaml, node, where, Connector.OfSink.class);
               Config.SinkSpec<?> sink =
-                  sink(yaml, node, where, connector, lakes.of(name.text()), root.commitInterval());
+                  sink(
+                      yaml,
+                      node,
+                      where,
+                      connector,
+                      tables.lakes.of(name.text()),
+                      tables.merges(),
+                      root.commitInterval());
               sinks.forEach(
                   (other, earlier) -> {
                     if (sink.place().isPresent() && sink.place().equals(earlier.place())) {

@@ -37,12 +37,7 @@ public final class ConfigReference {
     reference.tablesByType("Source: ", "source.", Connector.OfSource.class);
     reference.table("Every sink", "sinks.NAME.", ConfigLoader.SinkKeys.class);
     reference.tablesByType("Sink: ", "sinks.NAME.", Connector.OfSink.class);
-    reference.table(
-        "Tables",
-        "tables.PATTERN.",
-        RuleKeys.OfTables.class,
-        LakeKeys.OfSink.class,
-        LakeKeys.BySink.class);
+    reference.table("Tables", "tables.PATTERN.", TableKeys.SHARED.toArray(Class<?>[]::new));
     return reference.page.toString();
   }
 

@@ -33,10 +33,12 @@ public final class ConfigSchema {
         .setAll(byType(Connector.OfSource.class, ConfigLoader.SourceKeys.class));
     keys.withObjectProperty("sinks")
         .setAll(mapping(byType(Connector.OfSink.class, ConfigLoader.SinkKeys.class)));
-    keys.withObjectProperty("tables")
-        .setAll(
-            mapping(
-                section(RuleKeys.OfTables.class, LakeKeys.OfSink.class, LakeKeys.BySink.class)));
+    ObjectNode table = section(TableKeys.SHARED.toArray(Class<?>[]::new));
+    table
+        .withObjectProperty("properties")
+        .withObjectProperty("sinks")
+        .setAll(mapping(section(TableKeys.OF_SINK.toArray(Class<?>[]::new))));
+    keys.withObjectProperty("tables").setAll(mapping(table));
     return root.toPrettyString() + "\n";
   }
 

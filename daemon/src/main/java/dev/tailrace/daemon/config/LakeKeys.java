@@ -1,10 +1,8 @@
 package dev.tailrace.daemon.config;
 
 import static java.util.Objects.requireNonNullElse;
-import static java.util.stream.Collectors.joining;
 
 import dev.tailrace.pipeline.config.ConfigKey;
-import dev.tailrace.pipeline.config.Nearest;
 import dev.tailrace.pipeline.config.TableOptions;
 import dev.tailrace.pipeline.config.TablePattern;
 import dev.tailrace.pipeline.config.TableSettings;
@@ -13,12 +11,9 @@ import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Mode;
 import java.util.ArrayList;
 import java.util.Comparator;
-import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.ServiceLoader;
 import java.util.Set;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.snakeyaml.engine.v2.nodes.Node;
 
@@ -65,11 +60,6 @@ final class LakeKeys {
     }
   }
 
-  /** Describes the key that {@link #read} takes apart by itself. */
-  record BySink(
-      @ConfigKey("Iceberg settings for one sink alone, under that sink's name.")
-          @Nullable Map<String, OfSink> sinks) {}
-
   /**
    * @param sink null for all
    */
@@ -80,11 +70,6 @@ final class LakeKeys {
     }
   }
 
-  static final Set<String> KEYS =
-      new LinkedHashSet<>(
-          Stream.concat(YamlFile.keys(OfSink.class).keySet().stream(), Stream.of("sinks"))
-              .toList());
-
   private final YamlFile yaml;
   private final List<Entry> entries = new ArrayList<>();
 
@@ -92,30 +77,13 @@ final class LakeKeys {
     this.yaml = yaml;
   }
 
-  /** Takes in one entry of {@code tables:}, and says whether it has any of these keys. */
-  boolean read(TablePattern pattern, Node node) {
-    String where = "tables." + pattern;
-    int before = entries.size();
-    Set<String> others = new LinkedHashSet<>(YamlFile.keys(RuleKeys.OfTables.class).keySet());
-    others.add("sinks");
-    TableOptions shared = yaml.bind(node, where, OfSink.class, others).options();
-    if (!shared.equals(TableOptions.NONE)) {
-      entries.add(new Entry(pattern, null, shared, node));
+  /**
+   * @param sink null for all
+   */
+  void add(TablePattern pattern, @Nullable String sink, OfSink keys, Node node) {
+    if (!keys.options().equals(TableOptions.NONE)) {
+      entries.add(new Entry(pattern, sink, keys.options(), node));
     }
-    yaml.find(node, where, "sinks")
-        .ifPresent(
-            sinks ->
-                yaml.nodes(sinks, where + ".sinks")
-                    .forEach(
-                        (sink, own) ->
-                            entries.add(
-                                new Entry(
-                                    pattern,
-                                    sink,
-                                    yaml.bind(own, where + ".sinks." + sink, OfSink.class, Set.of())
-                                        .options(),
-                                    own))));
-    return entries.size() > before;
   }
 
   /** A sink's own entries outrank the shared ones, and names outrank patterns. */
@@ -127,16 +95,6 @@ final class LakeKeys {
                 .thenComparing(entry -> entry.pattern().isName()))
         .map(entry -> new TableSettings.Entry(entry.pattern(), entry.options()))
         .toList();
-  }
-
-  /** The installed types of sink that are lakes, for a message. */
-  static String sinkTypes() {
-    return ServiceLoader.load(Connector.OfSink.class).stream()
-        .map(ServiceLoader.Provider::get)
-        .filter(connector -> connector.isLake())
-        .map(connector -> connector.type())
-        .sorted()
-        .collect(joining(" or "));
   }
 
   /** Throws for an entry that no sink would follow. */
@@ -153,11 +111,9 @@ final class LakeKeys {
             entry.node(),
             entry.where()
                 + ": partition_by, sort_by, keep and table_properties are for "
-                + sinkTypes()
+                + ConfigLoader.sinkTypes(Connector.OfSink::isLake)
                 + " sinks, and there is none"
-                + (entry.sink() == null
-                    ? "."
-                    : " of that name." + Nearest.hint(entry.sink(), sinks.keySet())));
+                + (entry.sink() == null ? "." : " of that name."));
       }
       if (entry.options().keep() != null
           && lakes.stream().allMatch(sink -> sink.mode() != Mode.MIRROR || sink.history())) {

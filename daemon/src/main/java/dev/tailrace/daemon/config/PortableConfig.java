@@ -4,6 +4,7 @@ import java.io.IOException;
 import java.io.Serializable;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.Map;
 
@@ -20,6 +21,11 @@ public final class PortableConfig implements Serializable {
     this.file = file.toAbsolutePath().toString();
     this.content = Files.readAllBytes(file);
     var unused = ConfigLoader.parse(content, file, environment, variables);
+  }
+
+  /** Whether both the file and its variables were the same. */
+  public boolean isSame(PortableConfig other) {
+    return Arrays.equals(content, other.content) && variables.equals(other.variables);
   }
 
   public Config load() {

@@ -19,7 +19,7 @@ import org.snakeyaml.engine.v2.nodes.Node;
 import org.snakeyaml.engine.v2.nodes.SequenceNode;
 import org.snakeyaml.engine.v2.nodes.Tag;
 
-/** The keys under {@code tables:}. */
+/** The rules under {@code tables:}. */
 final class RuleKeys {
   record OfTables(
       @ConfigKey(
@@ -108,15 +108,13 @@ final class RuleKeys {
 
   private RuleKeys() {}
 
-  static boolean anyIn(YamlFile yaml, TablePattern pattern, Node node) {
-    return YamlFile.keys(OfTables.class).keySet().stream()
-        .anyMatch(key -> yaml.find(node, "tables." + pattern, key).isPresent());
-  }
-
   static Rules.OfTables read(
-      YamlFile yaml, TablePattern pattern, Node node, Rules.@Nullable Secret secret) {
-    String where = "tables." + pattern;
-    OfTables keys = yaml.bind(node, where, OfTables.class, LakeKeys.KEYS);
+      YamlFile yaml,
+      TablePattern pattern,
+      OfTables keys,
+      Node node,
+      String where,
+      Rules.@Nullable Secret secret) {
     Map<String, Rules.OfColumn> columns = new LinkedHashMap<>();
     Objects.requireNonNullElse(keys.columns(), Map.<String, OfColumn>of())
         .forEach(

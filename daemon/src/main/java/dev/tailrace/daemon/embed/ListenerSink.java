@@ -5,6 +5,7 @@ import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
 import dev.tailrace.daemon.config.Config;
+import dev.tailrace.pipeline.config.Merges;
 import dev.tailrace.pipeline.config.TableSelection;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Fault;
@@ -15,6 +16,7 @@ import dev.tailrace.pipeline.contract.Outcome;
 import dev.tailrace.pipeline.contract.Sink;
 import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.contract.TableWriter;
+import dev.tailrace.pipeline.merge.MetadataColumns;
 import dev.tailrace.pipeline.store.LocallyStampedSink;
 import dev.tailrace.pipeline.store.Stash;
 import java.time.Duration;
@@ -65,7 +67,9 @@ final class ListenerSink extends LocallyStampedSink {
         TableSelection.ALL,
         Duration.ofSeconds(1),
         false,
-        List.of());
+        List.of(),
+        Merges.NONE,
+        MetadataColumns.NONE);
   }
 
   @Override

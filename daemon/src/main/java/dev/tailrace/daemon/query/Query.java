@@ -4,7 +4,6 @@ import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 import static java.util.stream.Collectors.joining;
 
-import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
 import dev.tailrace.duckdb.ArrowFeed;
 import dev.tailrace.duckdb.DuckEngine;
@@ -27,8 +26,9 @@ import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
+import java.util.HashMap;
 import java.util.HashSet;
-import java.util.LinkedHashSet;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -42,9 +42,9 @@ import org.apache.commons.lang3.StringUtils;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Runs one query over a sink's tables: those of a lake at one moment, and others each as of its
- * last commit. Their rows come through the sink's own reader, so DuckDB needs no extension and no
- * credentials.
+ * Runs one query over a sink's tables, or over those of several pipelines: those of a lake at one
+ * moment, and others each as of its last commit. Their rows come through the sink's own reader, so
+ * DuckDB needs no extension and no credentials.
  *
  * <p>A table that the query goes through once is streamed, and a {@code limit} ends that early. Any
  * other is loaded first, into the scratch folder if it is large.
@@ -52,43 +52,62 @@ import org.jspecify.annotations.Nullable;
 public final class Query implements AutoCloseable {
   private static final String CATALOG = "tailrace_query";
 
-  private final TableStore store;
+  private final List<Database> databases;
   private final @Nullable Instant at;
-  private final Map<TableId, String> apart = new TreeMap<>();
-  private final String defaultSchema;
+  private final Map<String, String> apart = new TreeMap<>();
+  private final boolean qualifies;
   private final BufferAllocator allocator;
   private final Connection duck;
   private final List<ScanFeed> scans = new ArrayList<>();
   private final List<ArrowFeed> feeds = new ArrayList<>();
 
-  /** With a time, the store must be a lake. */
+  /**
+   * With a time, each sink that it reads must be a lake.
+   *
+   * @param qualifies whether each database is a catalog of its name
+   */
   public Query(
-      TableStore store,
+      List<Database> databases,
+      boolean qualifies,
       @Nullable Instant at,
-      String defaultSchema,
       BufferAllocator allocator,
       Path scratch)
       throws SQLException {
-    if (at != null && !(store instanceof LakeSink)) {
-      throw new Fault.Usage(
-          "--at reads a lake, and this sink keeps only its present rows. Choose a lake with --sink.");
-    }
-    this.store = store;
+    this.databases = databases;
+    this.qualifies = qualifies;
     this.at = at;
-    this.defaultSchema = defaultSchema;
     this.allocator = allocator;
     this.duck = DuckEngine.start(scratch.resolve("spill"), Map.of("jdbc_stream_results", "true"));
     Sql.execute(duck, "attach ':memory:' as " + CATALOG + "; use " + CATALOG);
   }
 
+  private String catalog(Database database) {
+    return qualifies ? Sql.name(database.name()) : CATALOG;
+  }
+
+  private String name(Database.Table table) {
+    return (qualifies ? table.database().name() + "." : "") + table.id();
+  }
+
+  /** A sink that the query cannot mean is not opened, and so may be down. */
+  private boolean mayRead(Needs needs, Database database) {
+    return !qualifies
+        || needs.listsTables()
+        || needs.tables().stream()
+            .anyMatch(
+                named ->
+                    named.qualifiers().size() < 2
+                        || named.qualifiers().get(0).equalsIgnoreCase(database.name()));
+  }
+
   /** Shows the reader the result, with every value as text; or with each row as one JSON object. */
   public void run(String sql, boolean json, Results reader) throws SQLException, IOException {
     Needs needs = new Needs(duck, sql);
-    List<Progress.Entry> entries =
-        Progress.in(store, store.open()).stream()
-            .flatMap(progress -> progress.tables().stream())
+    List<Database.Table> known =
+        databases.stream()
+            .filter(database -> mayRead(needs, database))
+            .flatMap(database -> database.tables().stream())
             .toList();
-    List<TableId> known = entries.stream().map(Progress.Entry::table).toList();
     try {
       expose(needs, known);
       String select =
@@ -115,12 +134,12 @@ public final class Query implements AutoCloseable {
               .replaceFirst("(?s)^.*?(?=(Catalog|Binder|Parser|Conversion) Error)", "")
               .replaceFirst("(?s)\\s*LINE \\d+:.*", "");
       if (message.matches("(?s)Catalog Error: Table with name.*")) {
-        for (Progress.Entry entry : entries) {
-          if (needs.tables().stream()
-                  .anyMatch(named -> resolve(named, known).equals(Optional.of(entry.table())))
-              && store.stored(entry.table()).isEmpty()) {
+        for (Database.Table table :
+            needs.tables().stream().flatMap(named -> resolve(named, known).stream()).toList()) {
+          Progress.Entry entry = table.entry();
+          if (!table.isStored()) {
             throw new Fault.Fatal(
-                entry.table()
+                name(table)
                     + " has no rows in this sink yet, since its first copy is not done. It is "
                     + entry.state()
                     + (entry.reason() == null
@@ -134,7 +153,7 @@ public final class Query implements AutoCloseable {
                     ? " The sink has no tables yet: run the pipeline first."
                     : " The sink has: "
                         + StringUtils.abbreviate(
-                            known.stream().map(TableId::toString).collect(joining(", ")), 1000)
+                            known.stream().map(this::name).collect(joining(", ")), 1000)
                         + "."));
       }
       throw message.matches("(?s)(Catalog|Binder|Parser) Error.*")
@@ -164,44 +183,51 @@ public final class Query implements AutoCloseable {
     void read(ResultSet rows) throws SQLException, IOException;
   }
 
-  private void expose(Needs needs, List<TableId> known) throws SQLException {
-    LakeSink.View view =
-        store instanceof LakeSink lake ? lake.view(at) : (table, any) -> store.scanAll(table);
-    Map<TableId, List<Needs.Reference>> wanted = new TreeMap<>();
+  private void expose(Needs needs, List<Database.Table> known) throws SQLException {
+    Map<Database.Table, List<Needs.Reference>> wanted = new LinkedHashMap<>();
     for (Needs.Reference reference : needs.tables()) {
       resolve(reference, known)
           .ifPresent(
               table -> wanted.computeIfAbsent(table, first -> new ArrayList<>()).add(reference));
     }
-    List<TableId> listed = needs.listsTables() ? known : List.of();
-    Set<String> schemas = new LinkedHashSet<>();
+    List<Database.Table> listed = needs.listsTables() ? known : List.of();
+    Map<String, LakeSink.View> views = new HashMap<>();
+    // With whether each is its source's usual one.
+    Map<String, Boolean> schemas = new LinkedHashMap<>();
     Set<String> taken = new HashSet<>();
-    for (TableId table :
+    for (Database.Table table :
         Stream.concat(wanted.keySet().stream(), listed.stream())
             .distinct()
-            .filter(any -> store.stored(any).isPresent())
+            .filter(Database.Table::isStored)
             .toList()) {
+      Database database = table.database();
+      LakeSink.View view = views.computeIfAbsent(database.name(), first -> database.view(at));
       List<Needs.Reference> references = wanted.getOrDefault(table, List.of());
+      String schema = catalog(database) + "." + Sql.name(table.id().schema());
       try {
-        if (!taken.add(DuckTypes.fold(table.toString()))) {
+        if (!taken.add(DuckTypes.fold(name(table)))) {
           throw new Fault.Unfit(
               "DuckDB cannot tell it from the table whose name differs only in letter case. Query them one at a time.");
         }
-        if (schemas.add(table.schema())) {
+        if (schemas.put(schema, table.id().schema().equals(database.defaultSchema())) == null) {
           Sql.execute(
-              duck, "create schema if not exists " + CATALOG + "." + Sql.name(table.schema()));
+              duck,
+              "attach if not exists ':memory:' as "
+                  + catalog(database)
+                  + "; create schema if not exists "
+                  + schema);
         }
         expose(
-            table,
-            view.scan(table, columns -> region(references, columns)),
+            schema + "." + Sql.name(table.id().name()),
+            view.scan(table.id(), columns -> region(references, columns)),
             needs,
             references.size());
-        view.apart(table)
+        view.apart(table.id())
             .filter(any -> !references.isEmpty())
-            .ifPresent(why -> apart.put(table, why));
+            .ifPresent(why -> apart.put(name(table), why));
       } catch (Fault.Unfit e) {
         if (!references.isEmpty()) {
-          throw new Fault.Usage(table + ": " + e.getMessage());
+          throw new Fault.Usage(name(table) + ": " + e.getMessage());
         }
       }
     }
@@ -210,37 +236,52 @@ public final class Query implements AutoCloseable {
           duck,
           "set search_path = "
               + Sql.literal(
-                  schemas.stream()
-                      .sorted(Comparator.comparing(schema -> !schema.equals(defaultSchema)))
-                      .map(schema -> CATALOG + "." + Sql.name(schema))
+                  schemas.keySet().stream()
+                      .sorted(Comparator.comparing(schema -> !schemas.getOrDefault(schema, false)))
                       .collect(joining(","))));
     }
   }
 
-  /** A name with no schema is in the source's usual one, or else in the only one that has it. */
-  private Optional<TableId> resolve(Needs.Reference reference, List<TableId> known) {
-    String schema =
-        reference.qualifiers().isEmpty()
-            ? null
-            : reference.qualifiers().get(reference.qualifiers().size() - 1);
-    List<TableId> alike =
-        known.stream()
-            .filter(
-                table ->
-                    table.name().equalsIgnoreCase(reference.name())
-                        && (schema == null || table.schema().equalsIgnoreCase(schema)))
-            .toList();
-    for (Predicate<TableId> better :
-        List.<Predicate<TableId>>of(
-            table -> table.schema().equals(requireNonNullElse(schema, defaultSchema)),
-            table -> table.name().equals(reference.name()))) {
-      alike = alike.stream().anyMatch(better) ? alike.stream().filter(better).toList() : alike;
+  /**
+   * A name with no schema is in the source's usual one, or else in the only one that has it. One
+   * with no pipeline is in the only one that has it.
+   */
+  private Optional<Database.Table> resolve(Needs.Reference reference, List<Database.Table> known) {
+    List<Database.Table> found = new ArrayList<>();
+    for (Database database : databases) {
+      List<String> parts = reference.qualifiers();
+      boolean named =
+          qualifies && !parts.isEmpty() && parts.get(0).equalsIgnoreCase(database.name());
+      String schema = parts.size() > (named ? 1 : 0) ? parts.get(parts.size() - 1) : null;
+      List<Database.Table> alike =
+          known.stream()
+              .filter(
+                  table ->
+                      table.database().name().equals(database.name())
+                          && (named || !qualifies || parts.size() < 2))
+              .filter(
+                  table ->
+                      table.id().name().equalsIgnoreCase(reference.name())
+                          && (schema == null || table.id().schema().equalsIgnoreCase(schema)))
+              .toList();
+      for (Predicate<Database.Table> better :
+          List.<Predicate<Database.Table>>of(
+              table ->
+                  table.id().schema().equals(requireNonNullElse(schema, database.defaultSchema())),
+              table -> table.id().name().equals(reference.name()))) {
+        alike = alike.stream().anyMatch(better) ? alike.stream().filter(better).toList() : alike;
+      }
+      found.addAll(alike);
     }
-    if (alike.size() > 1) {
+    if (found.size() > 1) {
       throw new Fault.Usage(
-          "'" + reference.name() + "' may be any of " + alike + ". Write it as one of those.");
+          "'"
+              + reference.name()
+              + "' may be any of "
+              + found.stream().map(this::name).toList()
+              + ". Write it as one of those.");
     }
-    return alike.stream().findFirst();
+    return found.stream().findFirst();
   }
 
   private Region region(List<Needs.Reference> references, TableSchema columns) {
@@ -252,7 +293,7 @@ public final class Query implements AutoCloseable {
   }
 
   /** One that is only listed gets no rows. */
-  private void expose(TableId table, TableStore.Scan rows, Needs needs, int reads)
+  private void expose(String table, TableStore.Scan rows, Needs needs, int reads)
       throws SQLException {
     ScanFeed scan = new ScanFeed(rows, needs::mayRead, allocator);
     scans.add(scan);
@@ -264,11 +305,10 @@ public final class Query implements AutoCloseable {
     boolean streams = reads == 1 && !needs.rereads();
     Sql.execute(
         duck,
-        "create %s %s.%s as select %s from %s"
+        "create %s %s as select %s from %s"
             .formatted(
                 streams ? "view" : "table",
-                CATALOG,
-                Sql.name(table),
+                table,
                 IntStream.range(0, scan.schema.size())
                     .mapToObj(
                         i ->

@@ -8,7 +8,6 @@ import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.ExactSnapshots;
 import dev.tailrace.pipeline.contract.Maintenance;
 import dev.tailrace.pipeline.contract.Source;
-import dev.tailrace.pipeline.contract.TableStore;
 import dev.tailrace.pipeline.runtime.Pipeline;
 import dev.tailrace.pipeline.runtime.Settings;
 import dev.tailrace.pipeline.runtime.copy.RemoteCopy;
@@ -18,6 +17,7 @@ import dev.tailrace.pipeline.runtime.offline.Checkup;
 import dev.tailrace.pipeline.runtime.offline.Reattachment;
 import dev.tailrace.pipeline.runtime.offline.Tail;
 import dev.tailrace.pipeline.runtime.step.Budget;
+import dev.tailrace.pipeline.runtime.step.SharedMemory;
 import dev.tailrace.pipeline.spool.Spool;
 import dev.tailrace.pipeline.spool.SpoolFolder;
 import dev.tailrace.pipeline.transform.Planner;
@@ -45,16 +45,17 @@ public final class Assembly implements AutoCloseable {
 
   /** The pipeline gives up on an activity once it has failed {@code maxFailures} times in a row. */
   public Assembly(Config config, int maxFailures) {
-    this(config, maxFailures, false, Assignment.ALONE, null);
+    this(config, maxFailures, false, Assignment.ALONE, null, null);
   }
 
-  /** See {@link Settings} for the rest. */
+  /** With no memory to share, it has the config's to itself. See {@link Settings} for the rest. */
   public Assembly(
       Config config,
       int maxFailures,
       boolean verifiesOnly,
       Assignment assignment,
-      RemoteCopy.@Nullable Executors executors) {
+      RemoteCopy.@Nullable Executors executors,
+      @Nullable SharedMemory memory) {
     Settings settings =
         new Settings(
             config.name(),
@@ -73,7 +74,7 @@ public final class Assembly implements AutoCloseable {
     long startMillis = System.currentTimeMillis();
     LongSupplier clockMillis = () -> startMillis + (System.nanoTime() - start) / 1_000_000;
     parallelism = config.copy().parallelism();
-    budget = new Budget(config.memory());
+    budget = memory == null ? new Budget(config.memory()) : new Budget(memory);
     long bufferBytes = budget.writerBytes(parallelism * config.sinks().size());
     Function<String, Connector.Context> context =
         folder ->
@@ -114,10 +115,9 @@ public final class Assembly implements AutoCloseable {
     return budget.allocator();
   }
 
-  /** In place of running the pipeline, for a sink that is one. */
-  public TableStore store(String name) {
-    return (TableStore)
-        sinks.stream().filter(sink -> sink.name().equals(name)).findFirst().orElseThrow().sink();
+  /** In place of running the pipeline. */
+  public Destination sink(String name) {
+    return sinks.stream().filter(sink -> sink.name().equals(name)).findFirst().orElseThrow();
   }
 
   public Pipeline pipeline() {
@@ -132,9 +132,9 @@ public final class Assembly implements AutoCloseable {
   }
 
   /** In place of running the pipeline. The caller closes the tail first. */
-  public Tail tail(List<TablePattern> tables) {
+  public Tail tail(List<TablePattern> tables, String sink) {
     pipeline.readLineage();
-    return new Tail(source, planner, budget, tables, ChangePrinter.standardOutput());
+    return new Tail(source, planner, budget, tables, sink, ChangePrinter.standardOutput());
   }
 
   /** Whether executors can copy from its source into any of its sinks. */

@@ -16,7 +16,7 @@ import java.nio.file.Path;
  * replaced.
  */
 record LineageFile(int version, Lineage lineage) {
-  private static final int VERSION = 2;
+  private static final int VERSION = 3;
   // It lacks only what may be absent.
   private static final int FIRST_VERSION = 1;
 

@@ -1,5 +1,7 @@
 package dev.tailrace.daemon.run;
 
+import static java.util.Objects.requireNonNullElse;
+
 import dev.tailrace.pipeline.runtime.HealthLog;
 import dev.tailrace.pipeline.runtime.Pipeline;
 import dev.tailrace.pipeline.runtime.delivery.MaintenanceWorker;
@@ -11,6 +13,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.locks.Lock;
 import java.util.concurrent.locks.ReentrantLock;
+import org.slf4j.MDC;
 
 /** Gives each step of a pipeline a thread. */
 public final class Runner implements AutoCloseable {
@@ -51,7 +54,15 @@ public final class Runner implements AutoCloseable {
 
   private Thread start(String name, Step step) {
     Lock stepping = new ReentrantLock();
-    Thread thread = new Thread(() -> run(step, stepping), "tailrace-" + name);
+    // In a process with several pipelines, this says whose the log lines are.
+    Map<String, String> whose = requireNonNullElse(MDC.getCopyOfContextMap(), Map.of());
+    Thread thread =
+        new Thread(
+            () -> {
+              whose.forEach(MDC::put);
+              run(step, stepping);
+            },
+            "tailrace-" + name);
     thread.setDaemon(true);
     threads.put(thread, stepping);
     thread.start();

@@ -18,6 +18,7 @@ import dev.tailrace.pipeline.runtime.Pipeline;
 import dev.tailrace.pipeline.runtime.Status;
 import dev.tailrace.pipeline.runtime.command.Command;
 import dev.tailrace.pipeline.runtime.copy.RemoteCopy;
+import dev.tailrace.pipeline.runtime.step.SharedMemory;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -50,6 +51,7 @@ public final class Daemon implements Controls, AutoCloseable {
   private record Reload(Config config, CompletableFuture<Status> reply) {}
 
   private final RemoteCopy.@Nullable Executors executors;
+  private final @Nullable SharedMemory memory;
   private final boolean lasting;
   private volatile Config config;
   private volatile Assembly assembly;
@@ -62,8 +64,13 @@ public final class Daemon implements Controls, AutoCloseable {
   private @Nullable Reload reload;
   private volatile @Nullable Command ending;
 
-  /** The caller holds the state folder's lock. */
-  public Daemon(Config config, Role role, RemoteCopy.@Nullable Executors executors) {
+  /** The caller holds the state folder's lock. With no memory to share, it has the config's. */
+  public Daemon(
+      Config config,
+      Role role,
+      RemoteCopy.@Nullable Executors executors,
+      @Nullable SharedMemory memory) {
+    this.memory = memory;
     this.config = config;
     this.executors = executors;
     this.lasting = role != Role.ONCE;
@@ -84,7 +91,7 @@ public final class Daemon implements Controls, AutoCloseable {
 
   private Assembly assemble() {
     return new Assembly(
-        config, lasting ? Integer.MAX_VALUE : BOUNDED_TRIES, false, assignment, executors);
+        config, lasting ? Integer.MAX_VALUE : BOUNDED_TRIES, false, assignment, executors, memory);
   }
 
   /** Hears from one membership, for as long as that is the daemon's. */
@@ -209,7 +216,7 @@ public final class Daemon implements Controls, AutoCloseable {
     }
   }
 
-  private static Fault refusal(String why) {
+  static Fault refusal(String why) {
     String message = "Not reloaded; the daemon goes on with the config that it had.\n" + why;
     LOG.error("{}", message);
     return new Fault.Usage(message);
@@ -322,6 +329,18 @@ public final class Daemon implements Controls, AutoCloseable {
   /** See {@link Assembly#catchUpOnMaintenance}. */
   public void catchUpOnMaintenance(BooleanSupplier stopping) {
     assembly.catchUpOnMaintenance(stopping);
+  }
+
+  /**
+   * In place of {@link #close}, in a process that goes on. Returns false while a thread is stuck,
+   * and may be called again.
+   */
+  boolean close(Duration patience) {
+    leave();
+    if (runner == null) {
+      assembly.close();
+    }
+    return runner == null || runner.stop(patience);
   }
 
   @Override

@@ -1,14 +1,19 @@
 package dev.tailrace.pipeline.config;
 
+import static java.util.Objects.requireNonNull;
+
 import com.fasterxml.jackson.annotation.JsonCreator;
 import java.time.ZoneId;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What the config asks of tables and columns, the same for every sink.
+ * What the config asks of tables and columns.
  *
+ * @param tables for every sink
+ * @param sinks by name; none unless some sink has rules of its own
  * @param secret the key of {@link Mask#HASH}
  * @param newColumns null to hold those of a table that has a hidden column
  * @param newTables null to hold them if any column is hidden
@@ -18,8 +23,23 @@ public record Rules(
     @Nullable Secret secret,
     @Nullable Admission newColumns,
     @Nullable Admission newTables,
-    OnUnsupportedValue onUnsupportedValue) {
+    OnUnsupportedValue onUnsupportedValue,
+    Merges merges,
+    Map<String, OfSink> sinks) {
   public static final Rules NONE = new Rules(List.of(), null, null, null, OnUnsupportedValue.PAUSE);
+
+  /** Those that are the same for every sink, and merge nothing. */
+  public Rules(
+      List<OfTables> tables,
+      @Nullable Secret secret,
+      @Nullable Admission newColumns,
+      @Nullable Admission newTables,
+      OnUnsupportedValue onUnsupportedValue) {
+    this(tables, secret, newColumns, newTables, onUnsupportedValue, Merges.NONE, Map.of());
+  }
+
+  /** Which tables one sink gets, and its own rules for them. */
+  public record OfSink(TableSelection selection, List<OfTables> tables) {}
 
   /** What becomes of something that appears at the source. */
   public enum Admission {
@@ -92,18 +112,40 @@ public record Rules(
     }
   }
 
+  /** Without those that are for any other sink. With null, only the shared ones. */
+  public Rules of(@Nullable String sink) {
+    return new Rules(
+        tables,
+        secret,
+        newColumns,
+        newTables,
+        onUnsupportedValue,
+        merges,
+        sink == null ? Map.of() : Map.of(sink, requireNonNull(sinks.get(sink))));
+  }
+
+  /** The sinks' own. */
+  public List<OfTables> own() {
+    return sinks.values().stream().flatMap(sink -> sink.tables().stream()).toList();
+  }
+
+  /** The shared ones, and then the sinks' own. */
+  public List<OfTables> entries() {
+    return Stream.concat(tables.stream(), own().stream()).toList();
+  }
+
   public boolean holdsNewTables() {
     return newTables == null ? hides() : newTables == Admission.HOLD;
   }
 
   public boolean hides() {
-    return tables.stream().anyMatch(OfTables::hides);
+    return entries().stream().anyMatch(OfTables::hides);
   }
 
   /** Whether anything is kept from the sinks, now or when it appears. */
   public boolean guards() {
     return newTables == Admission.HOLD
         || newColumns == Admission.HOLD
-        || tables.stream().anyMatch(rule -> rule.hides() || rule.newColumns() == Admission.HOLD);
+        || entries().stream().anyMatch(rule -> rule.hides() || rule.newColumns() == Admission.HOLD);
   }
 }

@@ -1,5 +1,6 @@
 package dev.tailrace.pipeline.config;
 
+import static java.util.Objects.requireNonNullElse;
 import static java.util.stream.Collectors.joining;
 
 import com.fasterxml.jackson.annotation.JsonCreator;
@@ -10,6 +11,7 @@ import java.util.Collection;
 import java.util.List;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import org.apache.commons.lang3.StringUtils;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -37,6 +39,21 @@ public final class TablePattern {
 
     boolean wild() {
       return !quoted && text.contains("*");
+    }
+
+    /** Whether some name matches both; and is this one, if it is given. */
+    boolean meets(Name other, @Nullable String name) {
+      if (name != null || !wild() || !other.wild()) {
+        String one = name != null ? name : wild() ? other.text : text;
+        return matches(one, false) && other.matches(one, false);
+      }
+      return agree(text, other.text)
+          && agree(StringUtils.reverse(text), StringUtils.reverse(other.text));
+    }
+
+    /** Up to the first star of either. */
+    private static boolean agree(String one, String other) {
+      return one.regionMatches(true, 0, other, 0, Math.min(one.indexOf('*'), other.indexOf('*')));
     }
 
     boolean matches(String name, boolean exactly) {
@@ -101,6 +118,20 @@ public final class TablePattern {
                     ? schema.matches(table.schema(), exactly)
                     : defaultSchema == null || defaultSchema.equals(table.schema()))
         .toList();
+  }
+
+  /** Whether it matches a table with no regard to others that differ only in letter case. */
+  boolean spells(TableId table, String defaultSchema) {
+    return !select(List.of(table), defaultSchema, true).isEmpty();
+  }
+
+  /** Whether some table could match both, whose name has the parts that are given. */
+  boolean meets(
+      TablePattern other, @Nullable String inSchema, @Nullable String named, String defaultSchema) {
+    Name usual = new Name(defaultSchema, true, Pattern.compile(defaultSchema, Pattern.LITERAL));
+    return name.meets(other.name, named)
+        && requireNonNullElse(schema, usual)
+            .meets(requireNonNullElse(other.schema, usual), inSchema);
   }
 
   /** Says that nothing matches, and what comes nearest. */

@@ -54,6 +54,12 @@ public record TableSelection(@Nullable List<TablePattern> tables, List<TablePatt
     return select(List.of(table), defaultSchema).contains(table);
   }
 
+  /** False only if it does not select the table, whatever others there are. */
+  public boolean maySelect(TableId table, String defaultSchema) {
+    return new TableSelection(tables, List.of()).selects(table, defaultSchema)
+        && exclude.stream().noneMatch(pattern -> pattern.spells(table, defaultSchema));
+  }
+
   public boolean excludes(TableId table, String defaultSchema) {
     return exclude.stream()
         .anyMatch(pattern -> !pattern.select(List.of(table), defaultSchema).isEmpty());

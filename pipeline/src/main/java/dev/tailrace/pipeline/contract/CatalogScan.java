@@ -6,6 +6,7 @@ import dev.tailrace.pipeline.config.TablePattern;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.SortedSet;
 import java.util.TreeMap;
 import java.util.TreeSet;
@@ -67,6 +68,29 @@ public record CatalogScan(
         new TreeMap<>(),
         new ArrayList<>(),
         new ArrayList<>());
+  }
+
+  /** With each table as one sink's rules have it. The maps are the caller's to change. */
+  public CatalogScan forSink(String sink) {
+    CatalogScan own =
+        new CatalogScan(
+            new TreeMap<>(shapes),
+            refreshed,
+            refused,
+            new TreeMap<>(unsupported),
+            new TreeMap<>(held),
+            skipped,
+            notices,
+            missing);
+    for (Shape shape : shapes.values()) {
+      if (shape.varies()) {
+        own.shapes.compute(shape.table(), (table, same) -> shape.forSink(sink).orElse(null));
+        Optional<Variant> variant = Optional.ofNullable(shape.variants().get(sink));
+        variant.map(Variant::held).ifPresent(why -> own.held.put(shape.table(), why));
+        variant.map(Variant::unfit).ifPresent(why -> own.unsupported.put(shape.table(), why));
+      }
+    }
+    return own;
   }
 
   /** Every table that is due a mirror: all but the held ones. */

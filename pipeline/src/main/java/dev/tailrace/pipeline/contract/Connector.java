@@ -67,6 +67,11 @@ public sealed interface Connector<C> {
       return false;
     }
 
+    /** Whether its sink is a {@link TableStore}, which merged tables and metadata columns need. */
+    default boolean isStore() {
+      return isLake();
+    }
+
     /** How it takes a changelog. */
     default Intake intake(C config) {
       return Intake.ROWS;

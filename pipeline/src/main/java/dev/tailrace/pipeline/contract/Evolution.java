@@ -5,6 +5,7 @@ import static java.util.stream.Collectors.toSet;
 import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.BatchCodec;
 import dev.tailrace.builder.ColumnSpec;
+import dev.tailrace.builder.Kind;
 import dev.tailrace.builder.TableSchema;
 import dev.tailrace.pipeline.changelog.ChangeRows;
 import java.util.ArrayList;
@@ -21,8 +22,8 @@ import org.apache.arrow.memory.BufferAllocator;
 import org.jspecify.annotations.Nullable;
 
 /**
- * How a sink's table changes in place. A type may change to a decimal with more digits, from any
- * type to its text, or to another native type of the same values.
+ * How a sink's table changes in place. A type may change to a wider number, from any type to its
+ * text, or to another native type of the same values.
  *
  * <p>A mirror loses the columns that have no heir. A changelog keeps them, and renames one out of
  * the way if its name is wanted.
@@ -118,21 +119,27 @@ public final class Evolution {
   /** Whether a later column is the text of an earlier one. */
   public boolean prints(int column) {
     ColumnSpec origin = origin(column);
-    return origin != null && origin.type().kind() != to.column(column).type().kind();
+    return origin != null
+        && origin.type().kind() != Kind.STRING
+        && to.column(column).type().kind() == Kind.STRING;
   }
 
-  /** The same for a lake, which also prints what is {@link Fallback.Form#UNREADABLE}. */
-  public boolean printsInLake(int column) {
+  /**
+   * Whether a lake's files must have it anew: as text, as another kind of number, or printed since
+   * it is {@link Fallback.Form#UNREADABLE}.
+   */
+  public boolean convertsInLake(int column) {
     ColumnSpec origin = origin(column);
-    return prints(column)
-        || (origin != null
-            && Fallback.Form.UNREADABLE.isOf(to.column(column))
-            && !Fallback.Form.UNREADABLE.isOf(origin));
+    ColumnSpec later = to.column(column);
+    return origin != null
+        && (origin.type().kind() != later.type().kind()
+            || origin.type().scale() != later.type().scale()
+            || (Fallback.Form.UNREADABLE.isOf(later) && !Fallback.Form.UNREADABLE.isOf(origin)));
   }
 
   /** Whether the rows that are there may get values which they did not have. */
   public boolean changesValues() {
-    return !filled.isEmpty() || IntStream.range(0, to.size()).anyMatch(this::printsInLake);
+    return !filled.isEmpty() || IntStream.range(0, to.size()).anyMatch(this::convertsInLake);
   }
 
   /** A column of a table is renamed, or with no new name dropped. */

@@ -66,9 +66,6 @@ public interface LakeSink extends TableStore, TransactionalSink {
     }
   }
 
-  /** A writer of changes that are committed after this step, and so have its later columns. */
-  TableWriter writer(TableId table, TableCommit.Evolve first);
-
   /**
    * Runs work on the writers of different tables, each piece once, and returns when all have ended.
    */

@@ -5,6 +5,7 @@ import dev.tailrace.pipeline.config.Rules;
 import java.io.Serializable;
 import java.util.List;
 import java.util.Map;
+import java.util.SortedMap;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -13,6 +14,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param outputs one for each column that the sinks get
  * @param held the columns that are left out only until they are accepted
+ * @param sinks see {@link Shape#varies}; no sink stores a mapping that has them
  * @param zones see {@link Shape#zone}; null if there are none
  */
 public record Mapping(
@@ -21,7 +23,8 @@ public record Mapping(
     List<Filter> filters,
     List<Integer> held,
     @Nullable String secret,
-    @Nullable Map<Integer, String> zones)
+    @Nullable Map<Integer, String> zones,
+    @Nullable SortedMap<String, Variant> sinks)
     implements Serializable {
   public record Output(int column, Rules.@Nullable Mask mask) implements Serializable {}
 

@@ -16,7 +16,9 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
+import java.util.SortedMap;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -76,6 +78,78 @@ public record Shape(
     return new Shape(table, schema, other, logsOldRows, upserts, mapping, fallbacks, refreshed);
   }
 
+  /**
+   * Whether its sinks have different rules. Such a version only tells the source what to read, and
+   * its schema is the input. Each sink has {@link #forSink its own}.
+   */
+  public boolean varies() {
+    return mapping != null && mapping.sinks() != null;
+  }
+
+  /** The same table with this input, of which each sink makes its own. */
+  public Shape varying(TableSchema read, List<Fallback> shown, SortedMap<String, Variant> sinks) {
+    return new Shape(
+        table,
+        read,
+        definition,
+        logsOldRows,
+        upserts,
+        new Mapping(
+            read,
+            Shape.of(table, read, definition).outputs(),
+            sinks.values().stream()
+                .flatMap(variant -> Stream.ofNullable(variant.mapping()))
+                .flatMap(own -> own.filters().stream())
+                .distinct()
+                .toList(),
+            List.of(),
+            null,
+            null,
+            sinks),
+        shown,
+        refreshed);
+  }
+
+  /**
+   * By sink. None unless it {@link #varies}, and none for a sink that does not select the table.
+   */
+  public Map<String, Variant> variants() {
+    return (mapping == null || mapping.sinks() == null) ? Map.of() : mapping.sinks();
+  }
+
+  /** The version that a sink gets, if it gets any. */
+  public Optional<Shape> forSink(String sink) {
+    Variant variant = variants().get(sink);
+    if (variant == null || variant.schema() == null) {
+      return varies() ? Optional.empty() : Optional.of(this);
+    }
+    return Optional.of(
+        new Shape(
+            table,
+            variant.schema(),
+            definition,
+            logsOldRows,
+            upserts,
+            variant.mapping(),
+            variant.fallbacks(),
+            refreshed));
+  }
+
+  /** The same, but it throws {@link Fault.Stale} if the sink gets none. */
+  public Shape requireFor(String sink) {
+    return forSink(sink)
+        .orElseThrow(
+            () ->
+                new Fault.Stale("it changed, and the rules of this sink no longer let it through"));
+  }
+
+  /** The versions that the sinks get. */
+  public Stream<Shape> forSinks() {
+    return varies()
+        ? variants().keySet().stream().flatMap(sink -> forSink(sink).stream())
+        : Stream.of(this);
+  }
+
   /** The schema that the source writes. */
   public TableSchema input() {
     return mapping == null ? schema : mapping.input();
@@ -85,15 +159,32 @@ public record Shape(
    * Whether anything needs the values of a column of the input. If not, the source writes nulls.
    */
   public boolean reads(int column) {
+    if (varies()) {
+      return forSinks().anyMatch(own -> own.reads(column));
+    }
     return mapping == null
         || mapping.outputs().stream()
             .anyMatch(output -> output.column() == column && output.mask() != Rules.Mask.NULLIFY)
         || mapping.filters().stream().anyMatch(filter -> filter.column() == column);
   }
 
-  /** Whether the sinks get the values of a column of the input. If not, no error may show one. */
+  /** Whether every sink gets the values of a column of the input. If not, no error may show one. */
   public boolean shows(int column) {
+    if (varies()) {
+      return variants().values().stream().allMatch(own -> own.schema() != null)
+          && forSinks().allMatch(own -> own.shows(column));
+    }
     return mapping == null || mapping.outputs().contains(new Mapping.Output(column, null));
+  }
+
+  /** Whether a sink gets, hashes or tests them, and needs more than to know which are null. */
+  public boolean needsValues(int column) {
+    return forSinks()
+        .anyMatch(
+            own ->
+                own.shows(column)
+                    || own.outputs().contains(new Mapping.Output(column, Rules.Mask.HASH))
+                    || own.filters().stream().anyMatch(filter -> filter.column() == column));
   }
 
   /** Whether {@code as:} gives a column of the input another type in the sinks. */
@@ -195,22 +286,25 @@ public record Shape(
         definition,
         logsOldRows,
         upserts,
-        new Mapping(input, outputs, filters, List.of(), null, zones),
+        new Mapping(input, outputs, filters, List.of(), null, zones, null),
         fallbacks,
         refreshed);
   }
 
   public Shape unfiltered() {
-    return filters().isEmpty() ? this : readAs(input(), outputs(), List.of(), schema);
+    return (filters().isEmpty() || varies()) ? this : readAs(input(), outputs(), List.of(), schema);
   }
 
-  /** Gives only the key, as the source has it, of the rows that pass the filters. */
+  /**
+   * Gives only the key, as the source has it, of the rows that pass the filters of all sinks, or
+   * more.
+   */
   public Shape keysOnly() {
     List<Integer> key = input().key();
     return readAs(
         input(),
         key.stream().map(column -> new Mapping.Output(column, null)).toList(),
-        filters(),
+        varies() ? List.of() : filters(),
         new TableSchema(
             key.stream().map(input()::column).toList(),
             IntStream.range(0, key.size()).boxed().toList()));

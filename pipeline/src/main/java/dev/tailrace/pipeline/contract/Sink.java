@@ -38,6 +38,11 @@ public interface Sink extends AutoCloseable {
    */
   TableWriter writer(TableId table, TableSchema schema);
 
+  /** A writer of changes that are committed after this step, and so have its later columns. */
+  default TableWriter writer(TableId table, TableCommit.Evolve first) {
+    return writer(table, first.evolution().to());
+  }
+
   /**
    * Does the slow part of an evolution, out of sight. A copy's thread calls this, while the table
    * takes no commits.

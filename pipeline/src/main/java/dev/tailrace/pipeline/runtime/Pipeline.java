@@ -147,6 +147,7 @@ public final class Pipeline implements Step, AutoCloseable {
     this.spool = spool;
     this.clockMillis = clockMillis;
     this.assignment = settings.assignment();
+    planner.defaultSchema(origin.defaultSchema());
     Supplier<ErrorPolicy> errors = () -> new ErrorPolicy(settings.maxFailures());
     Function<String, Destination> named =
         sinks.stream().collect(toMap(Destination::name, sink -> sink))::get;

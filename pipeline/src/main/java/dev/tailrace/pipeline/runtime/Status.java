@@ -4,13 +4,13 @@ import static java.util.stream.Collectors.groupingBy;
 import static java.util.stream.Collectors.toList;
 import static java.util.stream.Collectors.toSet;
 
+import com.fasterxml.jackson.annotation.JsonInclude;
 import com.fasterxml.jackson.annotation.JsonProperty;
 import dev.tailrace.pipeline.contract.Roster;
 import dev.tailrace.pipeline.contract.Stamp;
 import dev.tailrace.pipeline.state.Repaired;
 import dev.tailrace.pipeline.state.TableState;
 import dev.tailrace.pipeline.state.Verified;
-import dev.tailrace.pipeline.transform.Planner;
 import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -160,15 +160,24 @@ public record Status(
    * A table, or one column of it.
    *
    * @param reason from "it" on
+   * @param sinks those that it is held from; absent if that is all
    */
-  public record Held(String table, @Nullable String column, String reason) {
-    static Held of(Planner.Held held) {
-      return new Held(held.table().toString(), held.column(), held.why());
+  public record Held(
+      String table,
+      @Nullable String column,
+      String reason,
+      @JsonInclude(JsonInclude.Include.NON_EMPTY) List<String> sinks) {
+    public Held {
+      sinks = sinks == null ? List.of() : sinks;
+    }
+
+    static Held of(dev.tailrace.pipeline.transform.Held held) {
+      return new Held(held.table().toString(), held.column(), held.why(), held.sinks());
     }
 
     @Override
     public String toString() {
-      return Planner.Held.subject(table, column);
+      return dev.tailrace.pipeline.transform.Held.subject(table, column);
     }
   }
 

@@ -13,6 +13,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -78,6 +79,14 @@ public record TableLayout(List<Column> columns) {
 
   /** In the config's words. */
   private static List<String> rules(Shape shape, int input) {
+    if (shape.varies()) {
+      return shape.variants().keySet().stream()
+          .flatMap(
+              sink ->
+                  shape.forSink(sink).map(own -> rules(own, input)).orElse(List.of("held")).stream()
+                      .map(rule -> rule + " (" + sink + ")"))
+          .collect(Collectors.toCollection(ArrayList::new));
+    }
     List<String> rules = new ArrayList<>();
     int output = shape.outputs().stream().map(Mapping.Output::column).toList().indexOf(input);
     if (output < 0) {

@@ -79,7 +79,10 @@ record TableStatus(
             ? null
             : olderData(stamp, nowHidden(mirror, stamp.shape()), link.olderRows(mirror.table())),
         (stamp == null || stamp.omissions() == null) ? null : leftOut(stamp.omissions()),
-        link.destination.maintenance().map(work -> work.trouble(mirror.table())).orElse(null),
+        link.destination
+            .maintenance()
+            .map(work -> work.trouble(link.destination.into(mirror.table())))
+            .orElse(null),
         completed(mirrors.lifecycle(mirror).overLimit(), mirror),
         stamp == null ? null : stamp.changes(),
         mirrors.verified(mirror),
@@ -93,8 +96,8 @@ record TableStatus(
 
   private List<String> nowHidden(Mirror mirror, Shape stored) {
     return mirrors.state(mirror) == TableState.GONE
-        ? planner.wouldHide(stored, mirrors.source().defaultSchema())
-        : Optional.ofNullable(mirrors.scanned(mirror.table()))
+        ? planner.wouldHide(mirror.sink(), stored)
+        : Optional.ofNullable(mirrors.scanned(mirror))
             .map(now -> Exposures.between(stored, now))
             .orElse(List.of());
   }

@@ -17,9 +17,9 @@ import org.jspecify.annotations.Nullable;
  * docs/internals/formats.md describes it.
  */
 record Manifest(int version, List<Layout> layouts, List<Table> tables) {
-  static final int VERSION = 2;
+  static final int VERSION = 3;
 
-  // Its table versions lack only what may be absent.
+  // It lacks only what may be absent.
   static final int FIRST_VERSION = 1;
 
   record Table(

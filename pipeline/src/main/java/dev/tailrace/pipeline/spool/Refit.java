@@ -7,16 +7,14 @@ import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.Builder;
 import dev.tailrace.builder.Changes;
 import dev.tailrace.builder.Column;
-import dev.tailrace.builder.DataType;
-import dev.tailrace.builder.Kind;
 import dev.tailrace.builder.Part;
-import dev.tailrace.builder.Printer;
 import dev.tailrace.builder.RowWriter;
 import dev.tailrace.pipeline.config.Rules;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Mapping;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.transform.ShapeChange;
+import dev.tailrace.pipeline.transform.Widening;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
@@ -116,26 +114,12 @@ public final class Refit {
   private void write(List<Column> cells, int row, @Nullable Batch fill, RowWriter out) {
     for (int i = 0; i < origins.length; i++) {
       if (origins[i] != ABSENT) {
-        widen(cells.get(origins[i]), row, to.schema().column(i).type(), out);
+        Widening.write(cells.get(origins[i]), row, to.schema().column(i).type(), out);
       } else if (fill != null) {
         out.writeCell(fill.column(i), 0);
       } else {
         out.writeNull();
       }
-    }
-  }
-
-  private static void widen(Column cells, int row, DataType type, RowWriter out) {
-    if (cells.type().equals(type)) {
-      out.writeCell(cells, row);
-    } else if (cells.isUnchanged(row)) {
-      out.writeUnchanged();
-    } else if (!cells.isPresent(row)) {
-      out.writeNull();
-    } else if (type.kind() == Kind.DECIMAL) {
-      out.writeDecimal(cells.getDecimalHigh(row), cells.getDecimalLow(row));
-    } else {
-      out.writeString(requireNonNull(Printer.text(cells, row)));
     }
   }
 }

@@ -183,9 +183,7 @@ public final class Spool implements AutoCloseable {
               : "the disk of state_dir has no more room for the spool",
           null);
     }
-    List<TableSpool.Piece> written =
-        tableSpool.pending.isEmpty() ? tableSpool.pieces : tableSpool.pending;
-    TableSpool.Piece open = written.isEmpty() ? null : TableSpool.last(written);
+    TableSpool.Piece open = tableSpool.last(layout).orElse(null);
     batch.check();
     try {
       if (open == null
@@ -194,14 +192,11 @@ public final class Spool implements AutoCloseable {
           || open.state() <= lastInherited
           || inDoubt.containsKey(open.state())) {
         open = new TableSpool.Piece(store.newState(), layout, 0, last);
-        tableSpool.pending.add(open);
-      } else if (tableSpool.pending.isEmpty()) {
-        tableSpool.pending.add(open);
       }
+      // First, so that a write which fails halfway is rolled back too.
+      tableSpool.written(open);
       int length = store.write(open.state(), open.bytes(), batch);
-      tableSpool.pending.set(
-          tableSpool.pending.size() - 1,
-          new TableSpool.Piece(open.state(), layout, open.bytes() + length, last));
+      tableSpool.written(new TableSpool.Piece(open.state(), layout, open.bytes() + length, last));
       bytes += length;
     } catch (Fault.Transient | DamagedBatchException e) {
       throw unwritable(e);
@@ -269,8 +264,8 @@ public final class Spool implements AutoCloseable {
     tableSpool.from = tableSpool.from.join(position);
     while (!tableSpool.pieces.isEmpty()
         && position.covers(tableSpool.pieces.get(0).last())
-        && (tableSpool.pending.isEmpty()
-            || tableSpool.pending.get(0).state() != tableSpool.pieces.get(0).state())) {
+        && tableSpool.pending.stream()
+            .noneMatch(open -> open.state() == tableSpool.pieces.get(0).state())) {
       TableSpool.Piece piece = tableSpool.pieces.remove(0);
       bytes -= piece.bytes();
       cut(piece.state(), 0);
@@ -290,14 +285,17 @@ public final class Spool implements AutoCloseable {
   }
 
   /**
-   * The next synced entry that may have changes after a position.
+   * The next synced entry that may have changes for a sink after a position.
    *
    * @throws DamagedBatchException once the table's spool has been made to start after the damage
    */
-  public Optional<Entry> read(TableSpool tableSpool, Cursor cursor, Position after) {
+  public Optional<Entry> read(TableSpool tableSpool, String sink, Cursor cursor, Position after) {
     for (TableSpool.Piece piece : tableSpool.pieces) {
       long at = piece.state() == cursor.state() ? cursor.at() : 0;
-      if (piece.state() >= cursor.state() && at < piece.bytes() && !after.covers(piece.last())) {
+      if (!piece.layout().isBeside(sink)
+          && piece.state() >= cursor.state()
+          && at < piece.bytes()
+          && !after.covers(piece.last())) {
         try {
           Execution.Segment segment = store.read(piece.state(), at);
           return Optional.of(

@@ -4,7 +4,12 @@ import dev.tailrace.builder.Position;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.contract.Shape;
 import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -29,7 +34,7 @@ public final class TableSpool {
   final TableId table;
   Position from;
   End end;
-  // Those that are synced; and all that are written, of which the first may be a synced one, grown.
+  // Those that are synced; and all that are written, of which some may be synced ones, grown.
   final List<Piece> pieces = new ArrayList<>();
   final List<Piece> pending = new ArrayList<>();
 
@@ -81,20 +86,31 @@ public final class TableSpool {
 
   /** The synced part of a piece that is being written. */
   long synced(Piece piece) {
-    return (!pieces.isEmpty() && last(pieces).state() == piece.state()) ? last(pieces).bytes() : 0;
+    return pieces.stream()
+        .filter(same -> same.state() == piece.state())
+        .mapToLong(Piece::bytes)
+        .sum();
   }
 
   /** The pieces, once those that are written are synced. */
   List<Piece> withPending() {
-    List<Piece> all = new ArrayList<>(pieces);
-    if (!pending.isEmpty() && synced(pending.get(0)) > 0) {
-      all.remove(all.size() - 1);
-    }
-    all.addAll(pending);
-    return all;
+    Map<Long, Piece> all = new LinkedHashMap<>();
+    Stream.concat(pieces.stream(), pending.stream())
+        .forEach(piece -> all.put(piece.state(), piece));
+    return List.copyOf(all.values());
   }
 
-  static Piece last(List<Piece> pieces) {
-    return pieces.get(pieces.size() - 1);
+  /** The latest that has anything for the sinks of a layout, and so the only one that may grow. */
+  Optional<Piece> last(Layout layout) {
+    return Stream.concat(pieces.stream(), pending.stream())
+        .filter(piece -> piece.layout().meets(layout))
+        .reduce((earlier, later) -> later.state() >= earlier.state() ? later : earlier);
+  }
+
+  /** In place of what was written of it before. */
+  void written(Piece piece) {
+    pending.removeIf(earlier -> earlier.state() == piece.state());
+    pending.add(piece);
+    pending.sort(Comparator.comparingLong(Piece::state));
   }
 }

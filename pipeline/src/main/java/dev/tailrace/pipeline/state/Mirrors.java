@@ -202,9 +202,16 @@ public final class Mirrors {
     return wantsEveryChange(mirror) && ledger.held(mirror) != null;
   }
 
-  /** The table's shape at the last catalog scan, if it had one. */
+  /**
+   * The table's shape at the last catalog scan, if it had one. It may {@link Shape#varies vary}.
+   */
   public @Nullable Shape scanned(TableId table) {
     return reconciler.scanned(table);
+  }
+
+  /** The same as one sink gets it. */
+  public @Nullable Shape scanned(Mirror mirror) {
+    return reconciler.scanned(mirror);
   }
 
   /** Counts changes of state, so that a caller can skip work while there are none. */
@@ -445,7 +452,7 @@ public final class Mirrors {
   public void fail(Mirror mirror, RuntimeException error) {
     String why = String.valueOf(error.getMessage());
     if (error instanceof Fault.Unsupported unsupported) {
-      Shape scanned = scanned(mirror.table());
+      Shape scanned = scanned(mirror);
       Optional<Fallback> fallback =
           (unsupported.inSink && scanned != null)
               ? scanned.atSource(
@@ -484,7 +491,7 @@ public final class Mirrors {
    * The next catalog scan has the column in another form, and decides what becomes of the mirror.
    */
   private void fallBack(Mirror mirror, Fallback fallback) {
-    Shape scanned = scanned(mirror.table());
+    Shape scanned = scanned(mirror);
     Stamp stamp = stamps.get(mirror);
     // Another sink may have met the same value first, and then the last scan has that form already.
     Shape written =

@@ -29,7 +29,7 @@ public record Progress(
     @Nullable Lineage lineage,
     boolean drained,
     @Nullable VerifyCredit verifyCredit) {
-  public static final int VERSION = 3;
+  public static final int VERSION = 4;
 
   // It lacks only what may be absent.
   private static final int FIRST_VERSION = 1;

@@ -11,6 +11,7 @@ import dev.tailrace.pipeline.contract.SchemaHistory;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.contract.Stamp;
+import dev.tailrace.pipeline.transform.Held;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -33,6 +34,7 @@ public final class Reconciler {
   private final SchemaHistory schemas;
   private final Map<Mirror, Renewal> renewed = new HashMap<>();
   private Map<TableId, Shape> scanned = Map.of();
+  private Map<String, CatalogScan> bySink = Map.of();
   private Map<TableId, CatalogScan.Refused> refused = Map.of();
   private Map<TableId, String> refreshed = Map.of();
 
@@ -44,6 +46,11 @@ public final class Reconciler {
 
   @Nullable Shape scanned(TableId table) {
     return scanned.get(table);
+  }
+
+  @Nullable Shape scanned(Mirror mirror) {
+    CatalogScan own = bySink.get(mirror.sink());
+    return own == null ? null : own.shapes().get(mirror.table());
   }
 
   /**
@@ -59,18 +66,25 @@ public final class Reconciler {
   /**
    * Compares every mirror with the source's catalog.
    *
+   * @param ofSinks the same scan as each sink takes it
    * @param selected whether the config wants a mirror, be its table at the source or not
    */
-  public void reconcile(CatalogScan scan, Predicate<Mirror> selected) {
+  public void reconcile(
+      CatalogScan whole, Map<String, CatalogScan> ofSinks, Predicate<Mirror> selected) {
     renewed.clear();
     for (Mirror mirror : mirrors.all()) {
       TableId table = mirror.table();
+      CatalogScan scan = requireNonNull(ofSinks.get(mirror.sink()));
       Shape shape = scan.shapes().get(table);
       String unsupported =
           scan.held().containsKey(table)
               ? "the table of this name is held, because "
                   + scan.held().get(table)
-                  + ". Check the rules, and run `tailrace accept`."
+                  + ". Check the rules, and run `tailrace accept"
+                  + (whole.held().containsKey(table)
+                      ? ""
+                      : " FILE " + Held.arguments(table.toString(), null, List.of(mirror.sink())))
+                  + "`."
               : scan.unsupported().get(table);
       TableLifecycle lifecycle = mirrors.lifecycle(mirror);
       CatalogScan.Refused refusal = scan.refused().get(table);
@@ -104,9 +118,10 @@ public final class Reconciler {
         compare(mirror, shape);
       }
     }
-    scanned = scan.shapes();
-    refused = scan.refused();
-    refreshed = scan.refreshed();
+    scanned = whole.shapes();
+    bySink = ofSinks;
+    refused = whole.refused();
+    refreshed = whole.refreshed();
   }
 
   /** See {@link CatalogScan#refreshed}. */
@@ -178,7 +193,7 @@ public final class Reconciler {
 
   /** Compares one mirror with the last scan, if that found its table. */
   public void compare(Mirror mirror) {
-    Optional.ofNullable(scanned.get(mirror.table())).ifPresent(shape -> compare(mirror, shape));
+    Optional.ofNullable(scanned(mirror)).ifPresent(shape -> compare(mirror, shape));
   }
 
   private void compare(Mirror mirror, Shape shape) {
@@ -216,7 +231,7 @@ public final class Reconciler {
       boolean tried =
           mirrors.state(mirror) == TableState.PAUSED
               && (evolves || mirrors.isChangelog(mirror))
-              && shape.equals(scanned.get(mirror.table()));
+              && shape.equals(scanned(mirror));
       if (!tried && !mirrors.keepsItsRows(mirror, why)) {
         mirrors.setAside(mirror, mirrors.lifecycle(mirror).shapeChanged(why));
       }

@@ -55,6 +55,11 @@ public final class Stash {
     return allocator;
   }
 
+  /** Whether it is one of this stash's, and not another's. */
+  public boolean has(Fragment fragment) {
+    return fragment instanceof Batches batches && Path.of(batches.file()).startsWith(folder);
+  }
+
   /** Any thread may call this. A truncate drops the batches before it. */
   public TableWriter writer() {
     Path file = folder.resolve(UUID.randomUUID().toString());

@@ -77,6 +77,15 @@ interface Cast {
         : wanted;
   }
 
+  /** The column under one sink's {@code as: text}, where the source reads it in its own type. */
+  static ColumnSpec printed(ColumnSpec column) {
+    return new ColumnSpec(
+        column.name(),
+        DataType.of(Kind.STRING),
+        column.type().kind() == Kind.BYTES ? Fallback.Form.TEXT.tag : null,
+        null);
+  }
+
   /** The column under {@code infinity: clamp}. Throws {@link Fault.Unfit} if it has no infinity. */
   static ColumnSpec clamped(ColumnSpec column) {
     if (column.type().kind() != Kind.DATE && column.type().kind() != Kind.TIMESTAMP) {
@@ -93,6 +102,9 @@ interface Cast {
    * @param isKey if so, a value that an infinity would be clamped to does not convert
    */
   static Cast of(ColumnSpec from, ColumnSpec spec, @Nullable String zone, boolean isKey) {
+    if (Fallback.Form.TEXT.isOf(spec)) {
+      return (cells, row, out) -> out.writeString(requireNonNull(Printer.text(cells, row)));
+    }
     if (!CLAMPED.equals(spec.logical())) {
       return to(spec, zone);
     }

@@ -17,7 +17,7 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** The {@link Lineage} in memory, by id and by name. Its {@link Planner} guards it. */
+/** The {@link Lineage} in memory, by id and by name. The {@link Planner} guards it. */
 final class KnownTables {
   // A table that has lost its name to another may still be at the source, under a name that is not
   // selected.
@@ -197,7 +197,7 @@ final class KnownTables {
   }
 
   Lineage lineage() {
-    return new Lineage(sealed, all(), logPosition);
+    return new Lineage(sealed, all(), logPosition, null);
   }
 
   /** Changes whenever the lineage does. */

@@ -24,11 +24,16 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>Names and doubts only ever accrue, so two accounts can be merged in any order.
  *
+ * @param sinks by name, that of each sink with rules of its own; null if none has any
  * @param sealed whether the tables of a catalog scan are all here, so that any other is new
  * @param logPosition up to where the DDL in the source's log has been followed, in the source's own
  *     form, which sorts as the log does
  */
-public record Lineage(boolean sealed, List<Table> tables, @Nullable String logPosition) {
+public record Lineage(
+    boolean sealed,
+    List<Table> tables,
+    @Nullable String logPosition,
+    @Nullable Map<String, Lineage> sinks) {
   static final String NEW = "it is new";
 
   /**

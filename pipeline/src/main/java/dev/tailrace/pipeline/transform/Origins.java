@@ -4,8 +4,10 @@ import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.toMap;
 
 import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.config.Merges;
 import dev.tailrace.pipeline.config.Rules;
 import java.util.ArrayList;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -81,7 +83,7 @@ final class Origins {
       // Accepting it says nothing of what later rules hide.
       String hiding =
           new Masks(rules.secret())
-              .digest(rules.tables().stream().filter(Rules.OfTables::hides).toList().toString());
+              .digest(rules.entries().stream().filter(Rules.OfTables::hides).toList().toString());
       table =
           table.doubt(
               List.of(
@@ -110,10 +112,13 @@ final class Origins {
                 same == null ? List.of() : same.names()),
             List.of(source.name()));
     TableRules own = TableRules.of(rules, names, defaultSchema);
-    boolean held =
+    boolean isNew =
         rules.holdsNewTables()
             && !isNamed(source)
             && (earlier == null ? known.sealed() : earlier.held());
+    List<Lineage.Column> siblings = ofSiblings(source, earlier);
+    // A new member joins its merged table, and only a column that no other member has is new.
+    boolean held = isNew && (siblings.isEmpty() || rules.newTables() != null);
     Lineage.Table before =
         same != null ? same : Lineage.Table.named(source.id(), source.name(), held);
     NameMatch match =
@@ -127,13 +132,60 @@ final class Origins {
         ColumnHistory.after(
             match.numbered(),
             match.known(),
-            former == null ? List.of() : former.columns(),
+            Stream.concat(
+                    Stream.ofNullable(former).flatMap(table -> table.columns().stream()),
+                    siblings.stream())
+                .toList(),
             held,
             own),
         Lineage.Doubt.union(earlier == null ? List.of() : earlier.allDoubts(), match.doubts()),
         null,
         null,
         false);
+  }
+
+  /**
+   * What the other members of its merged table tell of the columns that are new to this one: all
+   * the names that those have had, and whether any member has them accepted.
+   */
+  private List<Lineage.Column> ofSiblings(SourceTable source, Lineage.@Nullable Table earlier) {
+    List<String> had =
+        (earlier == null || earlier.held())
+            ? List.of()
+            : earlier.live().stream().map(Lineage.Column::name).toList();
+    Optional<Merges.Member> member = rules.merges().of(source.name(), defaultSchema);
+    if (member.isEmpty()
+        || !known.sealed()
+        || !rules.guards()
+        || (earlier != null && had.containsAll(source.columnNames()))) {
+      return List.of();
+    }
+    Map<String, Lineage.Column> columns = new LinkedHashMap<>();
+    known
+        .present()
+        .filter(
+            other ->
+                other.hold() == null
+                    && !other.id().equals(source.id())
+                    && rules.merges().into(other.name(), defaultSchema).equals(member.get().into()))
+        .flatMap(
+            other ->
+                other.columns().isEmpty()
+                    ? source.columnNames().stream()
+                        .map(name -> new Lineage.Column(0, List.of(name), false, true, List.of()))
+                    : other.live().stream())
+        .filter(
+            column ->
+                had.isEmpty()
+                    || (!had.contains(column.name())
+                        && source.columnNames().contains(column.name())))
+        .forEach(
+            column ->
+                columns.merge(
+                    column.name(),
+                    column,
+                    (one, other) -> one.held() ? other.alias(one) : one.alias(other)));
+    return List.copyOf(columns.values());
   }
 
   /** What an earlier account of some rows says of the columns that they have now. */

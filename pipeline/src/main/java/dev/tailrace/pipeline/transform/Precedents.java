@@ -27,6 +27,15 @@ public final class Precedents {
   // The lakes of each table, with the columns that they have and are to keep.
   private final Map<TableId, Map<LakeSink, List<ColumnSpec>>> lakes = new HashMap<>();
 
+  // Those that the members of a merged table share, by its name.
+  private final Map<TableId, Map<String, Fallback>> merged = new HashMap<>();
+  private final Function<TableId, Optional<TableId>> sharing;
+
+  /** Takes the merged table, if any, whose members share their fallbacks with a table. */
+  Precedents(Function<TableId, Optional<TableId>> sharing) {
+    this.sharing = sharing;
+  }
+
   public synchronized void add(TableId table) {
     tables.putIfAbsent(table, new TreeMap<>());
   }
@@ -39,12 +48,19 @@ public final class Precedents {
 
   /** The first value stays the reason, unless this one needs more. */
   public synchronized void add(TableId table, Fallback fallback) {
-    tables
-        .computeIfAbsent(table, first -> new TreeMap<>())
-        .merge(
-            fallback.column(),
-            fallback,
-            BinaryOperator.maxBy(Comparator.comparing(Fallback::form)));
+    put(tables.computeIfAbsent(table, first -> new TreeMap<>()), fallback);
+    sharing.apply(table).ifPresent(into -> share(into, fallback));
+  }
+
+  private static void put(Map<String, Fallback> columns, Fallback fallback) {
+    columns.merge(
+        fallback.column(), fallback, BinaryOperator.maxBy(Comparator.comparing(Fallback::form)));
+  }
+
+  private void share(TableId into, Fallback fallback) {
+    put(
+        merged.computeIfAbsent(into, first -> new TreeMap<>()),
+        new Fallback(fallback.column(), fallback.form(), fallback.value(), null));
   }
 
   /** A lake has a table in this version, or with null is to get it anew. */
@@ -75,6 +91,15 @@ public final class Precedents {
   /** Its columns are tried in their own types again. */
   public synchronized void dropFallbacks(TableId table) {
     tables.computeIfPresent(table, (same, old) -> new TreeMap<>());
+    Optional<TableId> into = sharing.apply(table);
+    if (into.map(merged::remove).isPresent()) {
+      tables.forEach(
+          (other, own) -> {
+            if (!own.isEmpty() && sharing.apply(other).equals(into)) {
+              own.values().forEach(fallback -> share(into.orElseThrow(), fallback));
+            }
+          });
+    }
   }
 
   public synchronized void forget(TableId table) {
@@ -83,6 +108,11 @@ public final class Precedents {
   }
 
   public synchronized Map<String, Fallback> fallbacks(TableId table) {
-    return Map.copyOf(tables.getOrDefault(table, Map.of()));
+    Map<String, Fallback> all = new HashMap<>(tables.getOrDefault(table, Map.of()));
+    sharing
+        .apply(table)
+        .map(merged::get)
+        .ifPresent(shared -> shared.values().forEach(fallback -> put(all, fallback)));
+    return all;
   }
 }

@@ -5,7 +5,9 @@ import static java.util.stream.Collectors.joining;
 import dev.tailrace.builder.ColumnSpec;
 import dev.tailrace.builder.Kind;
 import dev.tailrace.builder.TableSchema;
+import dev.tailrace.pipeline.config.Condition;
 import dev.tailrace.pipeline.contract.Region;
+import dev.tailrace.pipeline.store.Sql;
 import java.time.Instant;
 import java.time.LocalDate;
 import java.time.LocalDateTime;
@@ -33,6 +35,19 @@ public final class Pruning {
         : Optional.empty();
   }
 
+  /**
+   * The same for a test of plain text for some values. An engine may take more for equal, but never
+   * less.
+   */
+  public static Optional<List<String>> texts(ColumnSpec column, Region.Test test) {
+    return Optional.of(test.values())
+        .filter(
+            values ->
+                !values.isEmpty()
+                    && test.operator() == Condition.Operator.IN
+                    && column.equals(ColumnSpec.of(column.name(), Kind.STRING)));
+  }
+
   /** For a session in UTC. */
   public static String sql(TableSchema schema, Region region, UnaryOperator<String> quote) {
     return region.fold(
@@ -54,6 +69,15 @@ public final class Pruning {
                                     value ->
                                         literal(schema.column(test.column()).type().kind(), value))
                                 .collect(joining(", ", "(", ")")))
+                .or(
+                    () ->
+                        texts(schema.column(test.column()), test)
+                            .map(
+                                values ->
+                                    quote.apply(schema.column(test.column()).name())
+                                        + values.stream()
+                                            .map(Sql::literal)
+                                            .collect(joining(", ", " in (", ")"))))
                 .orElse("true"),
         parts -> parts.isEmpty() ? "true" : "(" + String.join(" and ", parts) + ")",
         parts -> parts.isEmpty() ? "false" : "(" + String.join(" or ", parts) + ")");

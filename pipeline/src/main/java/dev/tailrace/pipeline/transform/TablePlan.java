@@ -1,5 +1,6 @@
 package dev.tailrace.pipeline.transform;
 
+import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.toSet;
 
 import dev.tailrace.builder.ColumnSpec;
@@ -14,6 +15,7 @@ import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Json;
 import dev.tailrace.pipeline.contract.Mapping;
 import dev.tailrace.pipeline.contract.Shape;
+import dev.tailrace.pipeline.contract.Variant;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Comparator;
@@ -23,6 +25,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
+import java.util.SortedMap;
 import java.util.TreeMap;
 import java.util.function.Function;
 import java.util.function.IntPredicate;
@@ -43,6 +46,9 @@ public final class TablePlan {
   private final boolean logged;
   private final Map<String, Fallback> fallbacks;
   private final Function<ColumnSpec, Optional<Fallback>> byType;
+  // That of the shared rules, by which the source types the columns for all sinks.
+  private final TablePlan typing;
+  private final SortedMap<String, TablePlan> sinks = new TreeMap<>();
 
   /**
    * Takes the columns, or none if no rule needs them.
@@ -55,7 +61,7 @@ public final class TablePlan {
       TableRules rules,
       List<Lineage.Column> known,
       boolean logged) {
-    this(table, hold, rules, known, logged, Map.of(), column -> Optional.empty());
+    this(table, hold, rules, known, logged, Map.of(), column -> Optional.empty(), null);
   }
 
   private TablePlan(
@@ -65,7 +71,9 @@ public final class TablePlan {
       List<Lineage.Column> known,
       boolean logged,
       Map<String, Fallback> fallbacks,
-      Function<ColumnSpec, Optional<Fallback>> byType) {
+      Function<ColumnSpec, Optional<Fallback>> byType,
+      @Nullable TablePlan typing) {
+    this.typing = typing == null ? this : typing;
     this.byType = byType;
     this.fallbacks = fallbacks;
     this.table = table;
@@ -76,14 +84,41 @@ public final class TablePlan {
     this.logged = logged;
   }
 
-  TablePlan with(Precedents precedents) {
-    return new TablePlan(
-        table, hold, rules, known, logged, precedents.fallbacks(table), precedents.byType(table));
+  /** For the plan of the shared rules. It takes that of each sink, if any has rules of its own. */
+  TablePlan with(Precedents precedents, Map<String, TablePlan> bySink) {
+    TablePlan common =
+        new TablePlan(
+            table,
+            hold,
+            rules,
+            known,
+            logged,
+            precedents.fallbacks(table),
+            precedents.byType(table),
+            null);
+    bySink.forEach(
+        (sink, own) ->
+            common.sinks.put(
+                sink,
+                new TablePlan(
+                    table,
+                    own.hold,
+                    own.rules,
+                    own.known,
+                    logged,
+                    common.fallbacks,
+                    common.byType,
+                    common)));
+    return common;
   }
 
-  /** Why the table waits to be accepted, or null if it does not. */
+  /** Why the table waits to be accepted by every sink, or null if it does not. */
   public @Nullable String hold() {
-    return hold;
+    return sinks.isEmpty()
+        ? hold
+        : sinks.values().stream().allMatch(own -> own.hold != null)
+            ? requireNonNull(sinks.get(sinks.firstKey())).hold
+            : null;
   }
 
   /** Whether to carry a column as the text that the server prints. */
@@ -164,6 +199,36 @@ public final class TablePlan {
    */
   public Shape shape(TableSchema typed, String definition, boolean logsOldRows, String advice) {
     TableSchema input = tagged(typed);
+    if (sinks.isEmpty()) {
+      return ruled(input, definition, logsOldRows, advice);
+    }
+    SortedMap<String, Variant> variants = new TreeMap<>();
+    sinks.forEach(
+        (sink, own) -> {
+          try {
+            variants.put(
+                sink,
+                own.hold != null
+                    ? Variant.held(own.hold)
+                    : Variant.of(own.ruled(input, definition, logsOldRows, advice)));
+          } catch (Fault.Unfit e) {
+            variants.put(sink, Variant.unfit(String.valueOf(e.getMessage())));
+          }
+        });
+    Shape plain = new Shape(table, input, definition, logsOldRows, false, null, List.of(), false);
+    Shape all = plain.varying(input, List.of(), variants);
+    if (Set.copyOf(variants.values()).size() == 1) {
+      return all.forSink(variants.firstKey())
+          .orElseThrow(
+              () -> new Fault.Unfit(requireNonNull(variants.get(variants.firstKey())).obstacle()));
+    }
+    return plain.varying(
+        withoutHiddenLabels(input, column -> all.forSinks().anyMatch(own -> own.shows(column))),
+        used(input, column -> all.filters().isEmpty() && all.shows(column)),
+        variants);
+  }
+
+  private Shape ruled(TableSchema input, String definition, boolean logsOldRows, String advice) {
     Shape plain =
         new Shape(
             table, input, definition, logsOldRows, false, null, used(input, column -> true), false);
@@ -208,7 +273,8 @@ public final class TablePlan {
         logsOldRows,
         false,
         new Mapping(
-            withoutHiddenLabels(input, outputs),
+            withoutHiddenLabels(
+                input, column -> outputs.contains(new Mapping.Output(column, null))),
             outputs,
             filters,
             IntStream.range(0, columns.size())
@@ -216,7 +282,8 @@ public final class TablePlan {
                 .boxed()
                 .toList(),
             hashes ? new Masks(rules.all().secret()).digest("mask_secret") : null,
-            zones.isEmpty() ? null : zones),
+            zones.isEmpty() ? null : zones,
+            null),
         used(
             input,
             column -> filters.isEmpty() && outputs.contains(new Mapping.Output(column, null))),
@@ -249,7 +316,8 @@ public final class TablePlan {
         .boxed()
         .flatMap(
             i ->
-                fallback(i, input.column(i))
+                typing
+                    .fallback(i, input.column(i))
                     .map(
                         found ->
                             new Fallback(
@@ -266,8 +334,8 @@ public final class TablePlan {
     ColumnSpec typed =
         typeRule(column)
             .map(Rules.OfColumn::as)
-            .filter(as -> !as.isText())
-            .map(as -> Cast.result(own, as))
+            .filter(as -> !(as.isText() && typing.asText(column, own.name())))
+            .map(as -> as.isText() ? Cast.printed(own) : Cast.result(own, as))
             .map(
                 result ->
                     Fallback.Form.ANY_TEXT.isOf(own) && result.type().kind() == Kind.STRING
@@ -279,12 +347,12 @@ public final class TablePlan {
   }
 
   /** Every sink stores the input's schema, and an enum's labels are its values. */
-  private static TableSchema withoutHiddenLabels(TableSchema input, List<Mapping.Output> outputs) {
+  private static TableSchema withoutHiddenLabels(TableSchema input, IntPredicate shown) {
     List<ColumnSpec> columns = new ArrayList<>(input.columns());
     for (int i = 0; i < columns.size(); i++) {
       ColumnSpec column = columns.get(i);
       NativeType original = column.nativeType();
-      if (original != null && !outputs.contains(new Mapping.Output(i, null))) {
+      if (original != null && !shown.test(i)) {
         columns.set(
             i,
             new ColumnSpec(

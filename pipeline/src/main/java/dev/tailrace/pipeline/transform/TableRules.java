@@ -1,17 +1,75 @@
 package dev.tailrace.pipeline.transform;
 
 import dev.tailrace.builder.TableId;
+import dev.tailrace.pipeline.config.Merges;
 import dev.tailrace.pipeline.config.Rules;
+import dev.tailrace.pipeline.config.TablePattern;
 import java.util.Collection;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.function.Function;
 import java.util.stream.Stream;
 
-/** The entries of {@code tables:} that match any name of one table. */
-record TableRules(Rules all, List<Rules.OfTables> entries) {
+/**
+ * The entries of {@code tables:} that match any name of one table. A member also has those of its
+ * merged table, and whatever hides a column of another member.
+ *
+ * @param shared how many of the first are for every sink
+ */
+record TableRules(Rules all, List<Rules.OfTables> entries, int shared) {
+  // An entry that comes by way of a merged table does not name this one.
+  private static final TablePattern ANY = new TablePattern("*.*");
+
+  TableRules(Rules all, List<Rules.OfTables> entries) {
+    this(all, entries, entries.size());
+  }
+
   static TableRules of(Rules all, List<TableId> names, String defaultSchema) {
+    List<TableId> merged = merged(all, names, defaultSchema);
+    Function<Rules.OfTables, Stream<Rules.OfTables>> applying =
+        entry ->
+            matches(entry, names, defaultSchema)
+                ? Stream.of(entry)
+                : matches(entry, merged, defaultSchema)
+                    ? Stream.of(
+                        new Rules.OfTables(
+                            ANY, entry.columns(), entry.only(), entry.where(), entry.newColumns()))
+                    : (entry.hides()
+                            && merged.stream()
+                                .anyMatch(
+                                    into ->
+                                        all.merges().mayHave(into, entry.pattern(), defaultSchema)))
+                        ? Stream.of(hiding(entry))
+                        : Stream.empty();
+    List<Rules.OfTables> shared = all.tables().stream().flatMap(applying).toList();
     return new TableRules(
-        all, all.tables().stream().filter(entry -> matches(entry, names, defaultSchema)).toList());
+        all,
+        Stream.concat(shared.stream(), all.own().stream().flatMap(applying)).toList(),
+        shared.size());
+  }
+
+  /** What tables of these names are merged into. */
+  static List<TableId> merged(Rules all, List<TableId> names, String defaultSchema) {
+    return names.stream()
+        .flatMap(name -> all.merges().of(name, defaultSchema).stream())
+        .map(Merges.Member::into)
+        .toList();
+  }
+
+  private static Rules.OfTables hiding(Rules.OfTables entry) {
+    Map<String, Rules.OfColumn> columns = new LinkedHashMap<>();
+    entry
+        .columns()
+        .forEach(
+            (name, rule) -> {
+              if (rule.hides()) {
+                columns.put(
+                    name, new Rules.OfColumn(rule.drop(), rule.mask(), null, null, null, false));
+              }
+            });
+    return new Rules.OfTables(ANY, columns, entry.only(), Map.of(), null);
   }
 
   /**
@@ -34,12 +92,21 @@ record TableRules(Rules all, List<Rules.OfTables> entries) {
     return entries.stream().anyMatch(entry -> entry.pattern().isName());
   }
 
+  /** A sink's own entries may hold more than the shared ones, and never less. */
   boolean holdsNewColumns() {
-    List<Rules.Admission> own =
-        entries.stream().flatMap(entry -> Stream.ofNullable(entry.newColumns())).toList();
-    return !own.isEmpty()
-        ? own.contains(Rules.Admission.HOLD)
-        : all.newColumns() == null ? hides() : all.newColumns() == Rules.Admission.HOLD;
+    List<Rules.OfTables> common = entries.subList(0, shared);
+    Optional<Boolean> asked =
+        asksToHold(common)
+            .or(() -> Optional.ofNullable(all.newColumns()).map(Rules.Admission.HOLD::equals));
+    return asked.orElse(common.stream().anyMatch(Rules.OfTables::hides))
+        || asksToHold(entries.subList(shared, entries.size())).orElse(asked.isEmpty() && hides());
+  }
+
+  private static Optional<Boolean> asksToHold(List<Rules.OfTables> some) {
+    return some.stream()
+        .flatMap(entry -> Stream.ofNullable(entry.newColumns()))
+        .map(Rules.Admission.HOLD::equals)
+        .reduce(Boolean::logicalOr);
   }
 
   boolean needsColumns() {

@@ -29,8 +29,8 @@ import org.apache.commons.lang3.Validate;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Turns the batches that a source writes for one table into those that the sinks get. One thread
- * uses it.
+ * Turns the batches that a source writes for one table into those that the sinks get. Those of a
+ * table that {@link Shape#varies varies} pass as they are. One thread uses it.
  */
 public final class Transform {
   private final Shape shape;
@@ -38,7 +38,7 @@ public final class Transform {
   private final @Nullable RowFilter filter;
 
   Transform(Shape shape, Rules rules) {
-    Mapping mapping = shape.mapping();
+    Mapping mapping = shape.varies() ? null : shape.mapping();
     this.shape = shape;
     this.masks = mapping == null ? null : new Masks(rules.secret());
     this.filter =
@@ -50,7 +50,7 @@ public final class Transform {
   private static RowFilter filter(Mapping mapping, Rules rules, Masks masks) {
     Map<String, Condition> conditions = new HashMap<>();
     rules
-        .tables()
+        .entries()
         .forEach(
             entry ->
                 entry
@@ -84,7 +84,7 @@ public final class Transform {
    */
   public Batch apply(Batch batch, BufferAllocator allocator) {
     Mapping mapping = shape.mapping();
-    if (mapping == null || batch.signal() != null) {
+    if (mapping == null || shape.varies() || batch.signal() != null) {
       return batch.retain();
     }
     List<Batch> owners = new ArrayList<>();

@@ -78,7 +78,7 @@ class NameMatchTest {
       Planner planner = planner("t");
       order.forEach(planner::restore);
       assertThat(holds(planner, "id backup email")).isTrue();
-      planner.accept(planner.held().get(0));
+      planner.accept(planner.held().subList(0, 1), null);
       planner.restore(first.lineage());
       assertThat(holds(planner, "id backup email")).isFalse();
     }

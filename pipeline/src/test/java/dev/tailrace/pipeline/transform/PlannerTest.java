@@ -126,7 +126,7 @@ class PlannerTest {
     look(earlier, "t", "1", "id", "email");
     look(earlier, "t", "1", "id", "email", "tier");
     Lineage stale = earlier.lineage();
-    earlier.accept(earlier.held().get(0));
+    earlier.accept(List.of(earlier.held().get(0)), null);
     look(earlier, "t", "1", "id", "contact", "tier");
     for (List<Lineage> order :
         List.of(List.of(stale, earlier.lineage()), List.of(earlier.lineage(), stale))) {

@@ -66,7 +66,9 @@ final class TimedLake implements AutoCloseable {
         spec.tables(),
         spec.commitInterval(),
         spec.history(),
-        spec.options());
+        spec.options(),
+        spec.merges(),
+        spec.metadata());
   }
 
   private Object wrap(Class<?> type, Object real) {

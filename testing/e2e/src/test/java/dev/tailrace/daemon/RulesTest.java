@@ -250,7 +250,10 @@ class RulesTest extends EverySinkTest {
     assertThat(rig.status().held())
         .containsExactly(
             new Status.Held(
-                "public.t", "note", "it may have the values of the hidden column \"secret\""));
+                "public.t",
+                "note",
+                "it may have the values of the hidden column \"secret\"",
+                List.of()));
     assertNothingPrivate("t");
   }
 

@@ -12,7 +12,7 @@ const OUTCOMES = {equal: 'Equal', differs: 'Differs', repaired: 'Repaired', unve
 const QUESTIONS = {
   resync: ({table, sink}) => `Read all of ${table} from the source again, for ${sink}?`,
   repair: ({table, sink}) => `Write the rows of ${table} that differ again, in ${sink ?? 'every mirror'}?`,
-  accept: ({table, column}) => `Let ${column == null ? `all that is held of ${table}` : `column "${column}" of ${table}`} reach the sinks as it is, unmasked?`,
+  accept: ({table, column, sink}) => `Let ${column == null ? `all that is held of ${table}` : `column "${column}" of ${table}`} reach ${sink ?? 'the sinks'} as it is, unmasked?`,
   forget: ({table}) => `Take ${table} out of the status? The sinks keep it.`,
 };
 

@@ -34,7 +34,7 @@ export const TROUBLES = {
   },
   held: {
     label: 'held', verbs: ['has something held', 'have something held'], tone: 'warn',
-    of: (table) => table.held.map(({column, reason}) => ({text: `${column == null ? 'The table' : `Column "${column}"`} is held, because ${reason}`})),
+    of: (table) => table.held.map(({column, reason, sinks}) => ({text: `${column == null ? 'The table' : `Column "${column}"`} is held${sinks ? ` from ${sinks.join(' and ')}` : ''}, because ${reason}`})),
   },
   maintenance: {
     label: 'maintenance failed', verbs: ['has failed maintenance', 'have failed maintenance'], tone: 'warn',

@@ -116,7 +116,7 @@ function arrive() {
 
 document.onclick = (event) => {
   const target = event.target.closest('a, button');
-  if (!target || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  if (!target || target.id === 'all' || event.ctrlKey || event.metaKey || event.shiftKey) return;
   const {open, show, table} = target.dataset;
   if (target.matches('a')) event.preventDefault();
   // By the second click of a double one, Pause may have become Resume.
@@ -139,6 +139,7 @@ document.onclick = (event) => {
     refresh();
   }
 };
+part('#all').hidden = !/\/pipelines\/[^/]+\/$/.test(location.pathname);
 addEventListener('popstate', arrive);
 addEventListener('hashchange', takeToken);
 takeToken();

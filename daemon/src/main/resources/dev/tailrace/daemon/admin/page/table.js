@@ -69,7 +69,7 @@ function columnsCard(table, columns) {
       element('tbody', {}, columns.map((column) => element('tr', {},
         element('th', {scope: 'row'}, breakable(column.name), column.key && element('small', {}, ' key')),
         cell('source', column.type ?? '–'),
-        cell('rules', element('span', {'data-tone': column.rules.includes('held') && 'warn'}, column.rules.join(', ') || '–')),
+        cell('rules', element('span', {'data-tone': column.rules.some((rule) => rule.startsWith('held')) && 'warn'}, column.rules.join(', ') || '–')),
         sinks.map((sink) => cell(sink, inSink(column, sink))))))));
 }
 
@@ -84,7 +84,7 @@ export function showTable(table, now, columns, events) {
       element('span', {}, known ? facts(table.rows != null && counted(table.rows, 'row'), table.rate != null && `${rate(table.rate)} changes a second`) : 'This pipeline does not list such a table.'),
       answer(table, now)),
     element('ul', {id: 'holds', class: 'card', hidden: held.length === 0},
-      table.held.map(({column}, i) => element('li', {}, element('span', {'data-tone': 'warn'}, held[i].text), button('accept', table, {column})))),
+      table.held.map(({column, sinks}, i) => element('li', {}, element('span', {'data-tone': 'warn'}, held[i].text), button('accept', table, {column, sink: sinks?.length === 1 ? sinks[0] : null})))),
     element('div', {id: 'mirrors'}, table.mirrors.map((mirror) => sinkCard(mirror, table, events))),
     known && columns && columnsCard(table, columns));
 }

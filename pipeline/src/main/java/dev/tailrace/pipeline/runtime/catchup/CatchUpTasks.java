@@ -81,7 +81,11 @@ public final class CatchUpTasks {
 
   private void planned(CatchUpEvent.Planned event) {
     CatchUp catchUp = event.catchUp();
-    if (!stillHolds(event.span().later(), event.last())) {
+    Shape last = event.last();
+    if (last != null && links.names().contains(catchUp.mirror.sink())) {
+      last = last.forSink(catchUp.mirror.sink()).orElse(null);
+    }
+    if (!stillHolds(event.span().later(), last)) {
       scanTicket = source.scanSoon();
     } else if (catchUps.has(catchUp)) {
       catchUps.advance(
@@ -222,7 +226,7 @@ public final class CatchUpTasks {
               TableCommit.Evolve first =
                   new TableCommit.Evolve(
                       order.evolution(),
-                      sink.sink().rewrite(catchUp.mirror.table(), order.evolution()));
+                      sink.perTable().rewrite(catchUp.mirror.table(), order.evolution()));
               events.add(
                   new CatchUpEvent.Prepared(
                       catchUp,

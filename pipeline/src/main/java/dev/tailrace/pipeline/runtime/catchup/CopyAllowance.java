@@ -28,7 +28,7 @@ record CopyAllowance(
         sizes
             .of(
                 Stream.concat(again.stream(), locking.stream())
-                    .map(mirror -> requireNonNull(mirrors.scanned(mirror.table())))
+                    .map(mirror -> requireNonNull(mirrors.scanned(mirror)))
                     .toList())
             .orElse(null);
     if (known == null) {
@@ -50,14 +50,14 @@ record CopyAllowance(
 
   private boolean isCopiedAgain(Mirror mirror) {
     return mirrors.stamp(mirror) != null
-        && mirrors.scanned(mirror.table()) != null
+        && mirrors.scanned(mirror) != null
         && !mirrors.lifecycle(mirror).resync()
         && links.of(mirror).destination.intake().copies().sends(false)
         && records.nameOf(mirror) == null;
   }
 
   private boolean locksWriters(Mirror mirror) {
-    Shape shape = mirrors.scanned(mirror.table());
+    Shape shape = mirrors.scanned(mirror);
     return shape != null
         && mirrors.source().exactSnapshots().filter(exact -> exact.locksWriters(shape)).isPresent();
   }

@@ -54,6 +54,7 @@ public final class CopySchedule {
   private final Map<Mirror, CatchUp> running = new LinkedHashMap<>();
   private final Queue<CatchUp> ended = new ArrayDeque<>();
   private final Queue<Read> read = new ArrayDeque<>();
+  private final MemberCopies members = new MemberCopies();
   // The copies that this process has made from a log, which would give the same again.
   private final Map<Mirror, Shape> replayed = new HashMap<>();
   // Copies that the source had begun, and that ended with no commit, since the last one that had.
@@ -127,7 +128,14 @@ public final class CopySchedule {
    */
   public void step(boolean starts, boolean streamWaits) {
     while (!streamWaits && !read.isEmpty() && source.hasScanned(read.element().scanTicket())) {
-      finish(read.remove().target());
+      CopyTarget target = read.remove().target();
+      if (!members.read(target)) {
+        finish(target);
+      }
+    }
+    for (List<CopyTarget> together :
+        streamWaits ? List.<List<CopyTarget>>of() : members.takeDue()) {
+      links.of(together.get(0).mirror()).commitTogether(() -> together.forEach(this::finish));
     }
     catchUps.settle();
     tidy();
@@ -199,7 +207,7 @@ public final class CopySchedule {
     allowance.used();
     Map<TableId, List<CopyTarget>> tables = new TreeMap<>();
     for (Mirror mirror : records.narrow(wanted, mirrors, source::reaches)) {
-      Shape shape = mirrors.scanned(mirror.table());
+      Shape shape = mirrors.scanned(mirror);
       if (shape == null
           ? !mirrors.owesChanges(mirror)
           : !(losesNoRows(mirror, shape) && leavesNoGap(mirror, shape))) {
@@ -227,6 +235,7 @@ public final class CopySchedule {
         catchUps.advance(catchUp, copy.replayUpTo(mirrors.complete(mirror), last));
       } else {
         catchUps.advance(catchUp, new Next.Snapshot());
+        members.started(target);
         tables.computeIfAbsent(mirror.table(), table -> new ArrayList<>()).add(target);
       }
     }
@@ -353,7 +362,7 @@ public final class CopySchedule {
     CopyTarget.Taken taken = target.taken();
     return (taken == null
             || target.cancelled()
-            || taken.shape().equals(mirrors.scanned(target.mirror().table())))
+            || taken.shape().equals(mirrors.scanned(target.mirror())))
         ? 0
         : source.scanSoon();
   }

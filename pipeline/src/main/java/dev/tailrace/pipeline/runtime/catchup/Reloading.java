@@ -80,7 +80,11 @@ final class Reloading implements Runnable {
       reloads.stream()
           .collect(
               groupingBy(
-                  each -> List.of(of(each).stamp.shape(), of(each).found.until()),
+                  each ->
+                      List.of(
+                          of(each).stamp.shape(),
+                          requireNonNull(of(each).span.later()),
+                          of(each).found.until()),
                   LinkedHashMap::new,
                   Collectors.toList()))
           .values()
@@ -127,7 +131,7 @@ final class Reloading implements Runnable {
           tell(new CatchUpEvent.Failed(catchUp, errors.getOrDefault(target, error)));
         };
     try {
-      Shape later = snapshot.plan(earlier.table()).shape();
+      Shape later = snapshot.plan(earlier.table()).shape().requireFor(first.link.name);
       Position from =
           alike.stream().map(each -> of(each).span.from()).reduce(Position::meet).orElseThrow();
       ColumnMapping mapping =

@@ -13,6 +13,8 @@ import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Stamp;
 import dev.tailrace.pipeline.contract.TableCommit;
+import dev.tailrace.pipeline.runtime.catchup.Purpose.OfVersions.Found;
+import dev.tailrace.pipeline.runtime.catchup.Purpose.OfVersions.Span;
 import dev.tailrace.pipeline.runtime.copy.Reads;
 import dev.tailrace.pipeline.runtime.delivery.CatchUpCommit;
 import dev.tailrace.pipeline.runtime.delivery.Destination;
@@ -77,7 +79,7 @@ final class SchemaChange implements Purpose.OfVersions {
   /** No sink gets a column before it has stored by which names the rules know it. */
   @Override
   public Optional<Span> span() {
-    return Optional.ofNullable(mirrors.scanned(mirror.table()))
+    return Optional.ofNullable(mirrors.scanned(mirror))
         .filter(any -> link.available() && link.atRest() && link.hasLineage())
         .map(later -> new Span(mirror.table(), stamp().shape(), mirrors.complete(mirror), later));
   }
@@ -132,6 +134,13 @@ final class SchemaChange implements Purpose.OfVersions {
                         : new ChangeRows(shape, 0, reads.allocator()).schema(),
                 reads.planner,
                 reads.allocator());
+    // The earlier rows of a merged changelog stay as they are, so only a copy can tell of these.
+    if (evolution != null
+        && sink.mode() == Mode.CHANGELOG
+        && sink.merges(mirror.table())
+        && !(evolution.filled().isEmpty() && evolution.renamed().isEmpty())) {
+      return copy();
+    }
     // Records that carry their own columns go out as they were logged.
     boolean asLogged = evolution != null && !sink.intake().evolves();
     boolean fills = evolution != null && !evolution.filled().isEmpty();

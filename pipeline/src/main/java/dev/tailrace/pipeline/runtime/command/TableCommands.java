@@ -13,6 +13,7 @@ import dev.tailrace.pipeline.state.Mirror;
 import dev.tailrace.pipeline.state.Mirrors;
 import dev.tailrace.pipeline.state.TableLifecycle;
 import dev.tailrace.pipeline.state.TableState;
+import dev.tailrace.pipeline.transform.Held;
 import dev.tailrace.pipeline.transform.Planner;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -91,25 +92,30 @@ public final class TableCommands {
 
   /** Returns the sinks that will store the result. The others get it when they are back. */
   private List<SinkLink> accept(Command.OnTables command) {
+    requireSink(command.sink());
     List<SinkLink> up = links.all().stream().filter(SinkLink::up).toList();
     if (up.isEmpty()) {
       throw new Fault.Transient(
           "No sink can be reached, so this could not be stored. See `tailrace status`.");
     }
-    for (Planner.Held held : Acceptance.run(command, planner)) {
+    for (Held held : Acceptance.run(command, planner, links.names())) {
       String what = held.column() == null ? "the table" : "column \"" + held.column() + "\"";
       mirrors.events.add(
-          Event.Kind.ACCEPTED, held.table().toString(), null, what + " is let through");
+          Event.Kind.ACCEPTED, held.table().toString(), command.sink(), what + " is let through");
     }
     return up;
   }
 
-  /** The mirrors that a command names. Throws a {@link Fault} if it names none. */
-  public List<Mirror> choose(List<String> typed, @Nullable String sink) {
+  private void requireSink(@Nullable String sink) {
     if (sink != null && !links.names().contains(sink)) {
       throw new Fault.Usage(
           "There is no sink named '" + sink + "'." + Nearest.hint(sink, links.names()));
     }
+  }
+
+  /** The mirrors that a command names. Throws a {@link Fault} if it names none. */
+  public List<Mirror> choose(List<String> typed, @Nullable String sink) {
+    requireSink(sink);
     for (SinkLink link : links.all()) {
       if (!link.everLoaded() && (sink == null || sink.equals(link.name))) {
         throw new Fault.Transient("Sink " + link.name + " cannot be read: " + link.lastError());

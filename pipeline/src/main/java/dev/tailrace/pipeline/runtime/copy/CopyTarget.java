@@ -1,6 +1,7 @@
 package dev.tailrace.pipeline.runtime.copy;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.groupingBy;
 
 import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.Commit;
@@ -25,10 +26,13 @@ import dev.tailrace.pipeline.runtime.delivery.SinkOrder;
 import dev.tailrace.pipeline.state.Mirror;
 import java.util.ArrayList;
 import java.util.Iterator;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.UUID;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.stream.Collectors;
 import org.apache.arrow.memory.BufferAllocator;
 import org.jspecify.annotations.Nullable;
 
@@ -119,6 +123,7 @@ public final class CopyTarget {
 
   /** Comes before any writer. */
   void begin(Snapshot.Plan plan, Commit snapshot, Reads reads) {
+    Shape shape = plan.shape().requireFor(mirror.sink());
     allocator = reads.allocator();
     int era = 0;
     Position at = snapshot.position().forTable(mirror.table());
@@ -136,14 +141,25 @@ public final class CopyTarget {
         (destination.mode() == Mode.CHANGELOG
                 && !destination.intake().asLogged()
                 && diverted == null)
-            ? new ChangeRows(plan.shape(), era, reads.allocator())
+            ? new ChangeRows(shape, era, reads.allocator())
             : null;
-    taken = new Taken(plan.shape(), new Commit(at, snapshot.timeMicros()), era);
+    taken = new Taken(shape, new Commit(at, snapshot.timeMicros()), era);
     estimatedRows = plan.estimatedRows();
     keys =
-        (getsRows && diverted == null && destination.keepsKeys(reads.source, plan.shape()))
+        (getsRows && diverted == null && destination.keepsKeys(reads.source, shape))
             ? new RowBuffer(reads.execution())
             : null;
+  }
+
+  /** Those of some that have begun and are still wanted, by the version that each gets. */
+  static Map<Shape, List<CopyTarget>> byShape(List<CopyTarget> targets) {
+    return targets.stream()
+        .filter(target -> !target.cancelled())
+        .collect(
+            groupingBy(
+                target -> requireNonNull(target.taken()).shape(),
+                LinkedHashMap::new,
+                Collectors.toList()));
   }
 
   /**
@@ -177,7 +193,7 @@ public final class CopyTarget {
     private final TableWriter writer =
         diverted != null
             ? diverted.writer()
-            : destination.sink().copyWriter(mirror.table(), schema(), name);
+            : destination.perTable().copyWriter(mirror.table(), schema(), name);
     private final @Nullable TableWriter ofKeys = keys == null ? null : keys.writer();
 
     /** The caller keeps the batch. */
@@ -205,9 +221,11 @@ public final class CopyTarget {
     }
   }
 
-  private TableSchema schema() {
+  TableSchema schema() {
     ChangeRows layout = changelog;
-    return layout == null ? requireNonNull(taken).shape().schema() : layout.schema();
+    return layout == null
+        ? destination.metadata().extend(requireNonNull(taken).shape().schema())
+        : layout.schema();
   }
 
   private void write(Batch batch, TableWriter writer) {
@@ -215,10 +233,11 @@ public final class CopyTarget {
     long before = sequence.getAndAdd(batch.rows());
     rows.addAndGet(batch.rows());
     Commit snapshot = requireNonNull(taken).commit();
-    try (Batch written =
-        history != null
-            ? history.current(batch, snapshot, requireNonNull(allocator))
-            : layout == null ? batch.retain() : layout.reads(batch, snapshot, before + 1)) {
+    try (Batch marked = destination.metadata().add(batch, snapshot, requireNonNull(allocator));
+        Batch written =
+            history != null
+                ? history.current(marked, snapshot, requireNonNull(allocator))
+                : layout == null ? marked.retain() : layout.reads(batch, snapshot, before + 1)) {
       writer.apply(written).check(written);
     }
   }
@@ -301,7 +320,7 @@ public final class CopyTarget {
 
   /** Once all ranges are written. */
   void prepare() {
-    List<Fragment> prepared = destination.sink().prepare(staged().fragments());
+    List<Fragment> prepared = destination.perTable().prepare(staged().fragments());
     synchronized (this) {
       fragments.clear();
       fragments.addAll(prepared);

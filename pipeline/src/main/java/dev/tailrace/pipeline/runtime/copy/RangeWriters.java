@@ -1,8 +1,13 @@
 package dev.tailrace.pipeline.runtime.copy;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.tailrace.builder.Batch;
+import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Fragment;
+import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.runtime.delivery.SinkCalls;
+import dev.tailrace.pipeline.transform.Transform;
 import dev.tailrace.pipeline.verify.Rows;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
@@ -13,6 +18,7 @@ import java.util.concurrent.CancellationException;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.BiConsumer;
+import java.util.function.BiFunction;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -24,7 +30,8 @@ public final class RangeWriters implements Rows.Pass {
   private final Consumer<Map<CopyTarget, CopyRecord.Share>> finished;
   private final Map<CopyTarget, SinkCalls.Lane> lanes = new HashMap<>();
   private final Map<CopyTarget, CopyTarget.Writer> writers = new ConcurrentHashMap<>();
-  private long rows;
+  private final Map<CopyTarget, Long> rows = new ConcurrentHashMap<>();
+  private BiFunction<CopyTarget, Batch, Batch> rules = (target, batch) -> batch.retain();
 
   RangeWriters(
       List<CopyTarget> targets,
@@ -33,6 +40,24 @@ public final class RangeWriters implements Rows.Pass {
     this.targets = targets;
     this.failures = failures;
     this.finished = finished;
+  }
+
+  /**
+   * For rows that were read in this version. If it {@link Shape#varies varies}, each sink's rules
+   * are applied here.
+   */
+  RangeWriters of(Shape shape, Reads reads) {
+    if (shape.varies()) {
+      Map<CopyTarget, Transform> transforms = new HashMap<>();
+      rules =
+          (target, batch) ->
+              transforms
+                  .computeIfAbsent(
+                      target,
+                      first -> reads.planner.transform(requireNonNull(target.taken()).shape()))
+                  .apply(batch, reads.allocator());
+    }
+    return this;
   }
 
   /** For rows that no record has. */
@@ -47,11 +72,17 @@ public final class RangeWriters implements Rows.Pass {
 
   @Override
   public void take(Batch batch) {
-    rows += batch.rows();
     for (CopyTarget target : targets) {
       if (!target.cancelled()) {
         // The call may outlast this one.
-        Batch held = batch.retain();
+        Batch held;
+        try {
+          held = rules.apply(target, batch);
+        } catch (Fault.Unfit e) {
+          failures.accept(target, e);
+          continue;
+        }
+        rows.merge(target, (long) held.rows(), Long::sum);
         call(
             target,
             () -> {
@@ -83,7 +114,10 @@ public final class RangeWriters implements Rows.Pass {
             });
       }
       Optional.ofNullable(written.get())
-          .ifPresent(fragments -> shares.put(target, new CopyRecord.Share(fragments, rows)));
+          .ifPresent(
+              fragments ->
+                  shares.put(
+                      target, new CopyRecord.Share(fragments, rows.getOrDefault(target, 0L))));
     }
     finished.accept(shares);
   }
@@ -118,7 +152,7 @@ public final class RangeWriters implements Rows.Pass {
                   CopyTarget.Writer writer = writers.remove(target);
                   if (writer != null) {
                     writer.abort();
-                    target.count(target.getsRows() ? -rows : 0);
+                    target.count(target.getsRows() ? -rows.getOrDefault(target, 0L) : 0);
                   }
                 });
           }

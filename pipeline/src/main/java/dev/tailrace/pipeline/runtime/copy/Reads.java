@@ -32,6 +32,7 @@ import dev.tailrace.pipeline.verify.Rows;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Objects;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.atomic.LongAdder;
 import java.util.function.Consumer;
@@ -301,9 +302,21 @@ public final class Reads {
    * changes made after it, so this throws {@link Fault.Stale} after any other.
    */
   public boolean partitionsChanged(Shape shape) {
-    Shape now = source.describe(shape.table()).orElseThrow(Reads::changed);
+    Shape now = describe(shape);
     return !(shape.refreshed() ? shape.equals(now) : schemas.copiesAlike(shape, now))
         && changedPartitions(shape, now).parts() != null;
+  }
+
+  /** A table now, under the rules of an earlier version. */
+  private Shape describe(Shape earlier) {
+    Shape now = source.describe(earlier.table()).orElseThrow(Reads::changed);
+    return now.forSinks()
+        .filter(
+            own ->
+                own.schema().equals(earlier.schema())
+                    && Objects.equals(own.mapping(), earlier.mapping()))
+        .findFirst()
+        .orElse(now);
   }
 
   /**
@@ -321,7 +334,7 @@ public final class Reads {
 
   /** Whether a range's own partition has gone, or is among those that a reload will read. */
   boolean isPartitionReplaced(Shape shape, Range range) {
-    Shape now = source.describe(shape.table()).orElseThrow(Reads::changed);
+    Shape now = describe(shape);
     return source
         .partitioning()
         .flatMap(

@@ -59,7 +59,7 @@ public final class RemoteCopy {
   private RemoteCopy() {}
 
   public static boolean suits(Destination sink) {
-    return sink.store().filter(RemoteStore.class::isInstance).isPresent();
+    return sink.store().isPresent() && sink.sink() instanceof RemoteStore;
   }
 
   /** Whether the table is worth a job, and all its sinks can take one. */
@@ -68,7 +68,12 @@ public final class RemoteCopy {
       return false;
     }
     Optional<CopyTarget> other =
-        targets.stream().filter(target -> !suits(target.destination())).findFirst();
+        targets.stream()
+            .filter(
+                target ->
+                    !suits(target.destination())
+                        || target.destination().merges(target.mirror().table()))
+            .findFirst();
     other.ifPresent(
         target ->
             LOG.warn(
@@ -78,7 +83,7 @@ public final class RemoteCopy {
   }
 
   private static RemoteStore store(CopyTarget target) {
-    return (RemoteStore) target.store().orElseThrow();
+    return (RemoteStore) target.destination().sink();
   }
 
   /** Returns once every range is finished, or nobody wants the copy. */
@@ -96,7 +101,7 @@ public final class RemoteCopy {
             target ->
                 places.put(
                     target.mirror().sink(),
-                    new Place(target.name(), store(target).site(shape.table(), shape.schema()))));
+                    new Place(target.name(), store(target).site(shape.table(), target.schema()))));
     LOG.info("{}: executors copy {} ranges", shape.table(), ranges.size());
     Job job =
         new Job(
@@ -171,13 +176,14 @@ public final class RemoteCopy {
           range,
           () ->
               new RangeWriters(
-                  targets,
-                  (target, error) -> {
-                    throw error;
-                  },
-                  written ->
-                      written.forEach(
-                          (target, share) -> shares.put(target.mirror().sink(), share))));
+                      targets,
+                      (target, error) -> {
+                        throw error;
+                      },
+                      written ->
+                          written.forEach(
+                              (target, share) -> shares.put(target.mirror().sink(), share)))
+                  .of(job.shape(), reads));
     } catch (Fault.Unfit | Fault.Stale e) {
       refusal = e;
     } catch (Fault.Fatal | Fault.Usage e) {

@@ -147,7 +147,7 @@ public final class TableCopy {
               return;
             }
             if (range instanceof WholeTable) {
-              copyReading(number);
+              CopyTarget.byShape(targets).forEach((own, alike) -> copyReading(number, own, alike));
             } else {
               reads.copy(
                   shape,
@@ -157,7 +157,9 @@ public final class TableCopy {
                       reads.source.read(range, inlet);
                     }
                   },
-                  () -> new RangeWriters(targets, copier::fail, shares -> finish(number, shares)));
+                  () ->
+                      new RangeWriters(targets, copier::fail, shares -> finish(number, shares))
+                          .of(shape, reads));
             }
           } catch (Fault.Stale e) {
             if (!reads.isPartitionReplaced(shape, range)) {
@@ -172,21 +174,25 @@ public final class TableCopy {
   }
 
   /** The next refresh starts from this reading. */
-  private void copyReading(int number) {
+  private void copyReading(int number, Shape own, List<CopyTarget> alike) {
     Map<Mirror, Optional<String>> mirrors =
-        targets.stream()
+        alike.stream()
             .collect(
                 toMap(
                     CopyTarget::mirror,
                     target -> Optional.ofNullable(target.previous()).map(Stamp::contents)));
-    Readings.Reading reading =
-        Reads.givingWay(shape.table().toString(), () -> reads.readings.read(shape, mirrors));
-    if (targets.stream().anyMatch(target -> target.store().isEmpty())) {
+    Readings.Reading reading;
+    try {
+      reading = Reads.givingWay(own.table().toString(), () -> reads.readings.read(own, mirrors));
+    } catch (Fault.Unfit e) {
+      alike.forEach(target -> copier.fail(target, e));
+      return;
+    }
+    if (alike.stream().anyMatch(target -> target.store().isEmpty())) {
       reads.readings.keep(reading);
     }
-    targets.forEach(target -> target.contents(reading.contents()));
-    reading.read(
-        0, () -> new RangeWriters(targets, copier::fail, shares -> finish(number, shares)));
+    alike.forEach(target -> target.contents(reading.contents()));
+    reading.read(0, () -> new RangeWriters(alike, copier::fail, shares -> finish(number, shares)));
   }
 
   private void finish(int number, Map<CopyTarget, CopyRecord.Share> shares) {
@@ -234,7 +240,7 @@ public final class TableCopy {
                 .columnMapping(first, from, shape, until)
                 .filter(ColumnMapping::isInCatalog)
                 .orElseThrow(Snapshot::gone);
-    touchedKeys = new TouchedKeys((ExactSnapshot) snapshot, shape, reads);
+    touchedKeys = new TouchedKeys((ExactSnapshot) snapshot, reads);
     return new CopyEvent.KeysWanted(this, from, until, shape.keysOnly(), first, mapping);
   }
 

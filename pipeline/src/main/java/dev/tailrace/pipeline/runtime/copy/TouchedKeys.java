@@ -27,15 +27,15 @@ import org.jspecify.annotations.Nullable;
  */
 final class TouchedKeys implements AutoCloseable {
   private final ExactSnapshot snapshot;
-  private final Shape shape;
+
   private final Reads reads;
   private final Sort distinct = Sort.distinct();
   private final List<Long> states = new ArrayList<>();
   private @Nullable Execution execution;
 
-  TouchedKeys(ExactSnapshot snapshot, Shape shape, Reads reads) {
+  TouchedKeys(ExactSnapshot snapshot, Reads reads) {
     this.snapshot = snapshot;
-    this.shape = shape;
+
     this.reads = reads;
   }
 
@@ -66,10 +66,21 @@ final class TouchedKeys implements AutoCloseable {
       return false;
     }
     long unit = distinct.combine(states, store).get(0);
+    CopyTarget.byShape(targets)
+        .forEach((shape, alike) -> readAgain(shape, alike, failures, unit, store));
+    return true;
+  }
+
+  private void readAgain(
+      Shape shape,
+      List<CopyTarget> targets,
+      BiConsumer<CopyTarget, RuntimeException> failures,
+      long unit,
+      Execution store) {
     for (CopyTarget target : targets) {
       try {
         if (!target.cancelled()) {
-          target.remove(removals(distinct.finalizeUnit(unit, store)));
+          target.remove(removals(shape, distinct.finalizeUnit(unit, store)));
         }
       } catch (RuntimeException e) {
         failures.accept(target, e);
@@ -82,19 +93,18 @@ final class TouchedKeys implements AutoCloseable {
           .forEachRemaining(
               piece -> {
                 try (piece) {
-                  readAgain(piece, store, writers);
+                  readAgain(shape, piece, store, writers);
                 }
               });
       writers.end();
     }
-    return true;
   }
 
   /** By way of a state, since a read that gives way to another session starts over. */
-  private void readAgain(Batch piece, Execution store, Rows.Pass writers) {
+  private void readAgain(Shape shape, Batch piece, Execution store, Rows.Pass writers) {
     KeyTable wanted = new KeyTable();
     int[] key = shape.schema().identity();
-    try (Batch window = removal(piece)) {
+    try (Batch window = removal(shape, piece)) {
       IntStream.range(0, window.rows())
           .forEach(
               row -> {
@@ -123,7 +133,7 @@ final class TouchedKeys implements AutoCloseable {
     store.drop(state.get());
   }
 
-  private Iterator<Batch> removals(Iterator<Batch> pieces) {
+  private Iterator<Batch> removals(Shape shape, Iterator<Batch> pieces) {
     return new Iterator<>() {
       @Override
       public boolean hasNext() {
@@ -133,14 +143,14 @@ final class TouchedKeys implements AutoCloseable {
       @Override
       public Batch next() {
         try (Batch piece = pieces.next()) {
-          return removal(piece);
+          return removal(shape, piece);
         }
       }
     };
   }
 
   /** A window that removes some keys, as the sinks have them. */
-  private Batch removal(Batch touched) {
+  private Batch removal(Shape shape, Batch touched) {
     int[] places =
         IntStream.range(0, shape.input().size()).map(shape.input().key()::indexOf).toArray();
     try (Builder out =

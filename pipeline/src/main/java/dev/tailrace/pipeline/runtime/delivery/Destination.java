@@ -4,6 +4,7 @@ import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.config.TableSelection;
 import dev.tailrace.pipeline.config.TableSettings;
+import dev.tailrace.pipeline.contract.CatalogScan;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.History;
 import dev.tailrace.pipeline.contract.Intake;
@@ -16,9 +17,13 @@ import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.contract.TableStore;
 import dev.tailrace.pipeline.fold.Fold;
 import dev.tailrace.pipeline.fold.Versions;
+import dev.tailrace.pipeline.merge.MetadataColumns;
+import dev.tailrace.pipeline.merge.SinkTables;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Stream;
@@ -29,6 +34,7 @@ import org.jspecify.annotations.Nullable;
  * A sink, and what it gets.
  *
  * @param address see {@link Connector#address}
+ * @param sinkTables null unless the sink is a {@link TableStore}
  */
 public record Destination(
     String name,
@@ -40,7 +46,43 @@ public record Destination(
     TableSettings settings,
     @Nullable String address,
     Path keysFolder,
-    SinkCalls calls) {
+    SinkCalls calls,
+    @Nullable SinkTables sinkTables) {
+  /**
+   * The sink as it takes each of the source's tables. All work on one of them goes through this.
+   */
+  public Sink perTable() {
+    return sinkTables != null ? sinkTables : sink;
+  }
+
+  public MetadataColumns metadata() {
+    return sinkTables != null ? sinkTables.metadata : MetadataColumns.NONE;
+  }
+
+  public boolean merges(TableId table) {
+    return sinkTables != null && sinkTables.into(table).isPresent();
+  }
+
+  /** The sink's table that has the rows of one of the source's. */
+  public TableId into(TableId table) {
+    return sinkTables != null ? sinkTables.into(table).orElse(table) : table;
+  }
+
+  /** A catalog scan as this sink takes it, given the tables that it selects. */
+  public CatalogScan takes(CatalogScan scan, Set<TableId> selected) {
+    CatalogScan own = scan.forSink(name);
+    if (sinkTables != null && !settings.merges().entries().isEmpty()) {
+      Map<TableId, String> misfits =
+          sinkTables.misfits(
+              own.shapes().values().stream()
+                  .filter(shape -> selected.contains(shape.table()))
+                  .toList());
+      own.shapes().keySet().removeAll(misfits.keySet());
+      own.unsupported().putAll(misfits);
+    }
+    return own;
+  }
+
   /** See {@link ChangelogKeys}. */
   public boolean keepsKeys(Source source, Shape shape) {
     return mode == Mode.CHANGELOG
@@ -54,6 +96,16 @@ public record Destination(
 
   /** Some changes to one table as its writer takes them. The caller owns the result. */
   Batch window(List<Batch> changes, Shape shape, Fold fold, BufferAllocator allocator) {
+    List<Batch> marked = new ArrayList<>();
+    try {
+      changes.forEach(batch -> marked.add(metadata().add(batch, allocator)));
+      return folded(marked, shape, fold, allocator);
+    } finally {
+      marked.forEach(Batch::close);
+    }
+  }
+
+  private Batch folded(List<Batch> changes, Shape shape, Fold fold, BufferAllocator allocator) {
     History history = history(shape.table());
     return history != null
         ? Versions.of(changes, history, shape.upserts(), allocator)
@@ -68,7 +120,7 @@ public record Destination(
 
   /** The sink, if it keeps mirrors that can be read back. */
   public Optional<TableStore> store() {
-    return (mode == Mode.MIRROR && sink instanceof TableStore store)
+    return (mode == Mode.MIRROR && perTable() instanceof TableStore store)
         ? Optional.of(store)
         : Optional.empty();
   }

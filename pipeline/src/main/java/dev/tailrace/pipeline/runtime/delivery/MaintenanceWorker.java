@@ -1,6 +1,5 @@
 package dev.tailrace.pipeline.runtime.delivery;
 
-import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Maintenance;
 import dev.tailrace.pipeline.runtime.step.Step;
 import java.time.Duration;
@@ -22,8 +21,7 @@ public final class MaintenanceWorker implements Step {
   @Override
   public boolean step() {
     return maintenance.step(
-        () -> stopping,
-        (table, how) -> orders.send(new SinkOrder.Fail(table, new Fault.Stale(how))));
+        () -> stopping, (table, how) -> orders.send(new SinkOrder.Altered(table, how)));
   }
 
   @Override

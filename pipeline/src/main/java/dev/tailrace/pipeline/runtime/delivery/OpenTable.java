@@ -5,7 +5,6 @@ import dev.tailrace.builder.Position;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
 import dev.tailrace.pipeline.contract.Fragment;
-import dev.tailrace.pipeline.contract.LakeSink;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Sink;
 import dev.tailrace.pipeline.contract.Stamp;
@@ -37,10 +36,7 @@ abstract sealed class OpenTable permits OpenMirror, OpenChangelog {
 
   /** Has the commit start with this step. It comes before any change. */
   final void evolve(TableId table, TableCommit.Evolve step) {
-    writer =
-        sink instanceof LakeSink lake
-            ? lake.writer(table, step)
-            : sink.writer(table, step.evolution().to());
+    writer = sink.writer(table, step);
     first = step;
   }
 

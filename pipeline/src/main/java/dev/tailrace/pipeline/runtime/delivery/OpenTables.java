@@ -140,9 +140,9 @@ final class OpenTables {
     Stamp stamp = requireNonNull(stamps.get(table));
     OpenTable opened =
         destination.mode() == Mode.MIRROR
-            ? new OpenMirror(destination.sink(), stamp, destination.history(table) != null)
+            ? new OpenMirror(destination.perTable(), stamp, destination.history(table) != null)
             : new OpenChangelog(
-                destination.sink(),
+                destination.perTable(),
                 destination.intake(),
                 stamp,
                 keys(stamp.shape()).orElse(null),

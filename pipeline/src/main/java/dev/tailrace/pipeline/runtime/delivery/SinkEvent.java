@@ -46,6 +46,9 @@ public sealed interface SinkEvent {
 
   record TableFailed(String sink, TableId table, RuntimeException error) implements SinkEvent {}
 
+  /** A merged table has lost a member's rows, or cannot vouch for them. */
+  record Gap(String sink, TableId table, String why) implements SinkEvent {}
+
   /** The worker answers nothing more until it is opened again. */
   record SinkFailed(String sink, RuntimeException error) implements SinkEvent {}
 }

@@ -19,6 +19,7 @@ import dev.tailrace.pipeline.state.Moment;
 import dev.tailrace.pipeline.state.Progress;
 import dev.tailrace.pipeline.state.TableState;
 import dev.tailrace.pipeline.transform.Planner;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashSet;
@@ -27,6 +28,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
+import java.util.TreeMap;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -83,6 +85,7 @@ public final class SinkLink {
   private @Nullable Map<TableId, String> savedApart;
   private SinkEvent.@Nullable Tagged tagged;
   private boolean ending;
+  private @Nullable List<CatchUpCommit> gathered;
   private long lineageRevision;
   private long lineageTicket;
 
@@ -236,7 +239,7 @@ public final class SinkLink {
       Progress progress = mirrors.progress(name, planner.lineage(), drained);
       Map<TableId, String> apart =
           destination.sink() instanceof LakeSink
-              ? moment.apart(mirrors, name, ending, now).orElse(null)
+              ? moment.apart(mirrors, name, ending, now).map(this::inSink).orElse(null)
               : null;
       boolean repeats = saved != null && progress.repeats(saved, now);
       saveSent = saveWanted;
@@ -247,6 +250,20 @@ public final class SinkLink {
         windows.send(new SinkOrder.Save(repeats ? requireNonNull(saved) : progress, apart));
       }
     }
+  }
+
+  /** A merged table is apart if a member is that is still at the source. */
+  private Map<TableId, String> inSink(Map<TableId, String> apart) {
+    Map<TableId, String> tables = new TreeMap<>();
+    apart.forEach(
+        (table, why) -> {
+          if (!destination.merges(table)) {
+            tables.put(table, why);
+          } else if (mirrors.state(new Mirror(name, table)) != TableState.GONE) {
+            tables.putIfAbsent(destination.into(table), "is merged from a table that " + why);
+          }
+        });
+    return tables;
   }
 
   /** Asks the sink about those of the tables that it has not reported on. */
@@ -321,8 +338,26 @@ public final class SinkLink {
   }
 
   public void commit(SinkOrder.@Nullable Barrier barrier, List<CatchUpCommit> catchUps) {
-    commits++;
-    send(new SinkOrder.Commit(barrier, catchUps));
+    if (gathered != null) {
+      gathered.addAll(catchUps);
+    } else {
+      commits++;
+      send(new SinkOrder.Commit(barrier, catchUps));
+    }
+  }
+
+  /** Makes one commit of those that some work asks for, none of which has a barrier. */
+  public void commitTogether(Runnable work) {
+    List<CatchUpCommit> all = new ArrayList<>();
+    gathered = all;
+    try {
+      work.run();
+    } finally {
+      gathered = null;
+      if (!all.isEmpty()) {
+        commit(null, all);
+      }
+    }
   }
 
   /** Whether those of its tables that follow the log are at one position, or need not be. */
@@ -404,6 +439,15 @@ public final class SinkLink {
                                 : found)));
     if (first && destination.sink() instanceof TransactionalSink) {
       gather(event.tables().keySet());
+    }
+  }
+
+  /** One that is about to get a copy loses nothing. */
+  void on(SinkEvent.Gap event) {
+    Mirror mirror = new Mirror(name, event.table());
+    if (mirrors.all().contains(mirror)
+        && (mirrors.state(mirror).isLive() || mirrors.state(mirror) == TableState.PAUSED)) {
+      mirrors.gap(mirror, event.why());
     }
   }
 

@@ -39,7 +39,7 @@ public final class SinkLinks {
     this.events = new Mailbox<>(main);
     for (Destination sink : sinks) {
       SinkWorker worker = new SinkWorker(sink, mirrors.source(), budget, assignment, events);
-      Windows windows = new Windows(sink, budget, budget.windowBytes(sinks.size()), worker);
+      Windows windows = new Windows(sink, budget, sinks.size(), worker);
       byName.put(sink.name(), new SinkLink(sink, windows, worker, mirrors, planner, errors.get()));
     }
   }
@@ -78,6 +78,8 @@ public final class SinkLinks {
       link.on(failed, now);
     } else if (event instanceof SinkEvent.TableFailed failed) {
       mirrors.failInSink(new Mirror(link.name, failed.table()), failed.error());
+    } else if (event instanceof SinkEvent.Gap gap) {
+      link.on(gap);
     } else if (event instanceof SinkEvent.Tagged tagged) {
       link.on(tagged);
     } else if (event instanceof SinkEvent.OlderRows older) {

@@ -43,8 +43,11 @@ public sealed interface SinkOrder {
    */
   record Shed() implements SinkOrder {}
 
-  /** Something is wrong with a table's changes, or with the table. */
+  /** Something is wrong with a table's changes. */
   record Fail(TableId table, RuntimeException error) implements SinkOrder {}
+
+  /** Another program has changed one of the sink's own tables. */
+  record Altered(TableId table, String how) implements SinkOrder {}
 
   /** Changes, or a truncate. The order owns one reference. */
   record Write(Batch batch, Shape shape) implements SinkOrder {}

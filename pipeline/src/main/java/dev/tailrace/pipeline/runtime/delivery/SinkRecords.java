@@ -19,17 +19,19 @@ import org.jspecify.annotations.Nullable;
  */
 final class SinkRecords {
   private final Sink sink;
+  private final Sink perTable;
   private final Supplier<Assignment> assignment;
   private final Set<TableId> takenOver = new HashSet<>();
   private Optional<String> whole = Optional.empty();
 
-  SinkRecords(Sink sink, Supplier<Assignment> assignment) {
-    this.sink = sink;
+  SinkRecords(Destination destination, Supplier<Assignment> assignment) {
+    this.sink = destination.sink();
+    this.perTable = destination.perTable();
     this.assignment = assignment;
   }
 
   @Nullable Progress open() {
-    whole = sink.open();
+    whole = perTable.open();
     return read(assignment.get()::has);
   }
 
@@ -50,7 +52,7 @@ final class SinkRecords {
       shared.takeOver(table);
       takenOver.add(table);
     }
-    return sink.stored(table);
+    return perTable.stored(table);
   }
 
   void store(Progress progress, @Nullable Map<TableId, String> apart) {

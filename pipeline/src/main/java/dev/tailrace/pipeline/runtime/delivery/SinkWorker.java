@@ -1,6 +1,7 @@
 package dev.tailrace.pipeline.runtime.delivery;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.toSet;
 
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.contract.Assignment;
@@ -10,6 +11,7 @@ import dev.tailrace.pipeline.contract.Outcome;
 import dev.tailrace.pipeline.contract.Sink;
 import dev.tailrace.pipeline.contract.Source;
 import dev.tailrace.pipeline.contract.TableCommit;
+import dev.tailrace.pipeline.merge.SinkTables;
 import dev.tailrace.pipeline.runtime.step.Budget;
 import dev.tailrace.pipeline.runtime.step.Mailbox;
 import dev.tailrace.pipeline.runtime.step.Step;
@@ -58,8 +60,8 @@ final class SinkWorker implements Step, AutoCloseable {
       Mailbox<SinkEvent> events) {
     this.name = destination.name();
     this.destination = destination;
-    this.sink = destination.sink();
-    this.records = new SinkRecords(sink, assignment);
+    this.sink = destination.perTable();
+    this.records = new SinkRecords(destination, assignment);
     this.events = events;
     this.inbox = new Orders(budget);
     this.tables = new OpenTables(destination, source, budget.allocator(), events);
@@ -157,6 +159,12 @@ final class SinkWorker implements Step, AutoCloseable {
       if (tables.takes(fail.table())) {
         tables.fail(fail.table(), fail.error());
       }
+    } else if (order instanceof SinkOrder.Altered altered) {
+      SinkTables all = destination.sinkTables();
+      if (all == null || !all.altered(altered.table(), altered.how())) {
+        obey(new SinkOrder.Fail(altered.table(), new Fault.Stale(altered.how())));
+      }
+      tellOfGaps();
     } else if (order instanceof SinkOrder.Detach detach) {
       tables.detach(detach.table());
     } else if (order instanceof SinkOrder.Load load) {
@@ -172,7 +180,12 @@ final class SinkWorker implements Step, AutoCloseable {
   /** Its faults are the command's, and no reason to open the sink anew. */
   private void tag(SinkOrder.Tag order) {
     try {
-      ((LakeSink) sink).tag(order.tables(), order.name(), order.keep(), order.replace());
+      ((LakeSink) destination.sink())
+          .tag(
+              order.tables().stream().map(destination::into).collect(toSet()),
+              order.name(),
+              order.keep(),
+              order.replace());
       events.add(new SinkEvent.Tagged(name, null));
     } catch (RuntimeException e) {
       events.add(new SinkEvent.Tagged(name, e));
@@ -225,6 +238,7 @@ final class SinkWorker implements Step, AutoCloseable {
       errors.putAll(publish(List.copyOf(commits.values())));
       errors.keySet().forEach(tables::detach);
       orders.forEach(order -> answer(order, commits, errors));
+      tellOfGaps();
     } else {
       commits.values().forEach(commit -> sink.discard(commit.fragments()));
     }
@@ -233,6 +247,13 @@ final class SinkWorker implements Step, AutoCloseable {
         throw error;
       }
     }
+  }
+
+  private void tellOfGaps() {
+    Optional.ofNullable(destination.sinkTables())
+        .map(SinkTables::takeGaps)
+        .orElse(Map.of())
+        .forEach((table, why) -> events.add(new SinkEvent.Gap(name, table, why)));
   }
 
   private void answer(

@@ -52,7 +52,7 @@ final class TableCommits {
     String where =
         exposure == null
             ? null
-            : destination.sink().olderRows(table, exposure.until()).orElse(null);
+            : destination.perTable().olderRows(table, exposure.until()).orElse(null);
     exposures.compute(table, (key, earlier) -> where == null ? null : exposure);
     return where;
   }
@@ -139,7 +139,15 @@ final class TableCommits {
     long before = changes.rows;
     long removed = changes.truncated ? 0 : patch.removals().rows();
     if (removed > 0) {
-      patch.removals().forEach(window -> changes.add(window, order.shape()));
+      patch
+          .removals()
+          .forEach(
+              window -> {
+                try (Batch marked =
+                    destination.metadata().add(window, patch.removals().buffer().allocator())) {
+                  changes.add(marked, order.shape());
+                }
+              });
     }
     // A repair takes out and puts back rows that were never counted as changed.
     long gain = order.replayed() ? patch.staged().rows() - removed : 0;

@@ -35,17 +35,17 @@ final class Windows implements Step, AutoCloseable {
 
   private final Destination sink;
   private final Budget budget;
-  private final long limit;
+  private final int sinks;
   private final SinkWorker worker;
   private final Orders inbox;
   private final Fold fold;
   private final Map<TableId, Window> windows = new LinkedHashMap<>();
   private long cost;
 
-  Windows(Destination sink, Budget budget, long limit, SinkWorker worker) {
+  Windows(Destination sink, Budget budget, int sinks, SinkWorker worker) {
     this.sink = sink;
     this.budget = budget;
-    this.limit = limit;
+    this.sinks = sinks;
     this.worker = worker;
     this.inbox = new Orders(budget);
     this.fold = new Fold(budget.allocator());
@@ -68,7 +68,8 @@ final class Windows implements Step, AutoCloseable {
 
   @Override
   public boolean step() {
-    return inbox.next(this::take);
+    // The budget may have shrunk, and then no batch comes until some are passed on.
+    return inbox.next(this::take) || passLargest();
   }
 
   @Override
@@ -122,12 +123,19 @@ final class Windows implements Step, AutoCloseable {
           window.cost += more;
           cost += more;
         });
-    while (cost > limit) {
+    var unused = passLargest();
+  }
+
+  /** Until the rest are within their share. Returns whether there were any. */
+  private boolean passLargest() {
+    long before = cost;
+    while (cost > 0 && cost > budget.windowBytes(sinks)) {
       pass(
           Collections.max(windows.values(), Comparator.comparingLong(window -> window.cost))
               .shape
               .table());
     }
+    return cost < before;
   }
 
   private void pass(TableId table) {

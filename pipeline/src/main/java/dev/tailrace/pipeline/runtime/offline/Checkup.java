@@ -23,6 +23,7 @@ import dev.tailrace.pipeline.runtime.delivery.Destination;
 import dev.tailrace.pipeline.state.Progress;
 import dev.tailrace.pipeline.state.TableState;
 import dev.tailrace.pipeline.store.Refusal;
+import dev.tailrace.pipeline.transform.Held;
 import dev.tailrace.pipeline.transform.Planner;
 import java.io.UncheckedIOException;
 import java.util.ArrayList;
@@ -132,7 +133,9 @@ public final class Checkup {
             .flatMap(found -> found.tables().stream())
             .collect(toMap(Progress.Entry::table, entry -> entry)));
     for (TableId table : requireNonNull(records.get(sink)).keySet()) {
-      sink.sink().stored(table).ifPresent(stored -> planner.precedents.add(stored.stamp().shape()));
+      sink.perTable()
+          .stored(table)
+          .ifPresent(stored -> planner.precedents.add(stored.stamp().shape()));
     }
     sink.sink().check().forEach(finding -> findings.add(finding.about(name(sink))));
   }
@@ -160,7 +163,7 @@ public final class Checkup {
     scan.allNotices().stream()
         .filter(notice -> !findings.contains(Finding.problem(notice)))
         .forEach(notice -> findings.add(Finding.warning(notice)));
-    Planner.Held.notices(
+    Held.notices(
             planner.held().stream()
                 .filter(
                     held ->
@@ -222,8 +225,17 @@ public final class Checkup {
       attempt(
           name(sink),
           () -> {
-            for (TableId table : tables(sink)) {
-              whyCopied(sink, requireNonNull(scan.shapes().get(table)), log)
+            CatalogScan own = sink.takes(scan, tables(sink));
+            own.unsupported()
+                .forEach(
+                    (table, why) -> {
+                      if (!scan.unsupported().containsKey(table)) {
+                        findings.add(Finding.problem(why).about(name(sink) + ": " + table));
+                      }
+                    });
+            own.shapes().keySet().retainAll(tables(sink));
+            for (TableId table : own.shapes().keySet()) {
+              whyCopied(sink, requireNonNull(own.shapes().get(table)), log)
                   .ifPresent(
                       why ->
                           copies.add(
@@ -233,8 +245,10 @@ public final class Checkup {
                                   requireNonNull(bytes.get(table)),
                                   Commands.about(why, table, sink.name()))));
             }
-            targets(sink);
-            replacedNames(sink, scan.shapes());
+            Map<TableId, Shape> written = new TreeMap<>();
+            own.shapes().forEach((table, shape) -> written.putIfAbsent(sink.into(table), shape));
+            targets(sink, written.keySet());
+            replacedNames(sink, written);
           });
     }
   }
@@ -243,9 +257,9 @@ public final class Checkup {
     return new TreeSet<>(sink.tables().select(scan.shapes().keySet(), source.defaultSchema()));
   }
 
-  private void targets(Destination sink) {
+  private void targets(Destination sink, Set<TableId> tables) {
     Map<String, TableId> taken = new HashMap<>();
-    for (TableId table : tables(sink)) {
+    for (TableId table : tables) {
       try {
         sink.sink()
             .target(table)
@@ -268,7 +282,8 @@ public final class Checkup {
 
   private void tryWriting(Destination sink) {
     if (sink.sink()
-        .tryWriting(tables(sink).stream().findFirst().orElse(new TableId("public", "t")))) {
+        .tryWriting(
+            tables(sink).stream().map(sink::into).findFirst().orElse(new TableId("public", "t")))) {
       written.add(sink.name());
     } else if (sink.address() != null) {
       findings.add(
@@ -279,7 +294,7 @@ public final class Checkup {
   }
 
   private void replacedNames(Destination sink, Map<TableId, Shape> shapes) {
-    for (TableId table : tables(sink)) {
+    for (TableId table : shapes.keySet()) {
       for (String clause :
           sink.sink().replacedNames(table, requireNonNull(shapes.get(table)).schema())) {
         findings.add(
@@ -308,7 +323,7 @@ public final class Checkup {
   }
 
   private Optional<String> whyCopied(Destination sink, Shape shape, Optional<Source.Log> log) {
-    Sink.Stored stored = sink.sink().stored(shape.table()).orElse(null);
+    Sink.Stored stored = sink.perTable().stored(shape.table()).orElse(null);
     Progress.Entry entry = requireNonNull(records.get(sink)).get(shape.table());
     if (!sink.intake().copies().sends(stored == null || (entry != null && entry.resync()))) {
       return Optional.empty();

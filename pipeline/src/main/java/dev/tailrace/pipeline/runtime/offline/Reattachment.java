@@ -87,7 +87,7 @@ public final class Reattachment {
                 .tables()
                 .forEach(
                     entry ->
-                        sink.sink()
+                        sink.perTable()
                             .stored(entry.table())
                             .ifPresent(stored -> planner.precedents.add(stored.stamp().shape()))));
     CatalogScan scan = source.discover();
@@ -127,7 +127,9 @@ public final class Reattachment {
                                             // Nothing could show later that a changelog lacks its
                                             // last changes.
                                             (progress.drained() || sink.mode() == Mode.MIRROR)
-                                                ? shapes.get(entry.table())
+                                                ? Optional.ofNullable(shapes.get(entry.table()))
+                                                    .flatMap(shape -> shape.forSink(sink.name()))
+                                                    .orElse(null)
                                                 : null,
                                             position,
                                             nowMillis))
@@ -170,7 +172,7 @@ public final class Reattachment {
       @Nullable Shape shape,
       Position position,
       long nowMillis) {
-    Optional<Sink.Stored> stored = sink.sink().stored(entry.table());
+    Optional<Sink.Stored> stored = sink.perTable().stored(entry.table());
     Stamp old =
         stored.filter(found -> found.altered() == null).map(Sink.Stored::stamp).orElse(null);
     if (old == null
@@ -198,7 +200,7 @@ public final class Reattachment {
                 old.changes(),
                 old.contents())
             .as(shape, Stamp.Change.of("the source is a new server", "reattached with no copy"));
-    Outcome outcome = sink.sink().commit(List.of(new TableCommit(old, next, List.of()))).get(0);
+    Outcome outcome = sink.perTable().commit(List.of(new TableCommit(old, next, List.of()))).get(0);
     if (!(outcome instanceof Outcome.Done)) {
       RuntimeException cause =
           outcome instanceof Outcome.Failed failed

@@ -43,6 +43,7 @@ public final class Tail implements Receiver, AutoCloseable {
   private final BufferAllocator allocator;
   private final ChangePrinter printer;
   private final List<TablePattern> patterns;
+  private final String sink;
   private final Inlet inlet;
   private final ChangeStream stream;
   private final Map<TableId, Transform> transforms = new HashMap<>();
@@ -54,12 +55,14 @@ public final class Tail implements Receiver, AutoCloseable {
    * Connects. The planner must have the pipeline's lineage.
    *
    * @param patterns none for every table
+   * @param sink whose rules it applies, where those of the sinks differ
    */
   public Tail(
       Source source,
       Planner planner,
       Budget budget,
       List<TablePattern> patterns,
+      String sink,
       ChangePrinter printer) {
     CatalogScan scan = source.discover();
     CatalogWatch.refuseUnmatchedRules(planner, scan, source);
@@ -72,6 +75,7 @@ public final class Tail implements Receiver, AutoCloseable {
     this.allocator = budget.allocator();
     this.printer = printer;
     this.patterns = patterns;
+    this.sink = sink;
     this.inlet = new Inlet(budget.fit(BatchLimits.DEFAULT), budget.pool(), this);
     this.stream = source.watch(inlet, this::reshape);
   }
@@ -80,7 +84,9 @@ public final class Tail implements Receiver, AutoCloseable {
     if (patterns.isEmpty()
         || patterns.stream()
             .anyMatch(pattern -> !pattern.select(List.of(shape.table()), null).isEmpty())) {
-      transforms.put(shape.table(), planner.transform(shape));
+      transforms.compute(
+          shape.table(),
+          (table, earlier) -> shape.forSink(sink).map(planner::transform).orElse(null));
     }
   }
 

@@ -161,7 +161,7 @@ public final class Refreshes {
   }
 
   private boolean isRefreshedNow(Mirror mirror) {
-    Shape shape = mirrors.scanned(mirror.table());
+    Shape shape = mirrors.scanned(mirror);
     return shape != null && shape.refreshed();
   }
 
@@ -182,10 +182,10 @@ public final class Refreshes {
         && link.hasLineage()
         && requireNonNull(mirrors.stamp(catchUp.mirror))
             .shape()
-            .equals(mirrors.scanned(catchUp.mirror.table()));
+            .equals(mirrors.scanned(catchUp.mirror));
   }
 
-  /** The table that has waited longest, for all its mirrors. */
+  /** The table that has waited longest, for all its mirrors that have the same rules. */
   private void start(List<CatchUp> ready, long now) {
     CatchUp first =
         ready.stream()
@@ -197,7 +197,7 @@ public final class Refreshes {
     RefreshEvent.Read earlier = of(first).read;
     List<RefreshTask.Subject> subjects = new ArrayList<>();
     for (CatchUp catchUp : ready) {
-      if (catchUp.mirror.table().equals(first.mirror.table())
+      if (requireNonNull(mirrors.scanned(catchUp.mirror)).equals(mirrors.scanned(first.mirror))
           && Objects.equals(of(catchUp).read, earlier)) {
         Refresh.Check check = of(catchUp).check;
         if (earlier == null) {

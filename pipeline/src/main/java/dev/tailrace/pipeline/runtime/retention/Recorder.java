@@ -2,17 +2,21 @@ package dev.tailrace.pipeline.runtime.retention;
 
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
+import static java.util.stream.Collectors.toMap;
 
 import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.Position;
+import dev.tailrace.builder.TableSchema;
 import dev.tailrace.pipeline.contract.ColumnMapping;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Shape;
+import dev.tailrace.pipeline.contract.Variant;
 import dev.tailrace.pipeline.runtime.catchup.CatchUp;
 import dev.tailrace.pipeline.runtime.catchup.Next;
 import dev.tailrace.pipeline.runtime.catchup.Purpose;
-import dev.tailrace.pipeline.runtime.delivery.SinkOrder;
+import dev.tailrace.pipeline.runtime.catchup.Purpose.OfVersions.Found;
+import dev.tailrace.pipeline.runtime.catchup.Purpose.OfVersions.Span;
 import dev.tailrace.pipeline.runtime.source.Course;
 import dev.tailrace.pipeline.spool.Layout;
 import dev.tailrace.pipeline.spool.Spool;
@@ -20,8 +24,14 @@ import dev.tailrace.pipeline.spool.TableSpool;
 import dev.tailrace.pipeline.state.Mirror;
 import dev.tailrace.pipeline.state.Reconciler;
 import dev.tailrace.pipeline.transform.ShapeChange;
+import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.Set;
+import java.util.SortedMap;
+import java.util.TreeMap;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -33,14 +43,17 @@ public final class Recorder implements Purpose.OfVersions {
   public final TableSpool tableSpool;
   private final Recorders all;
   private final Spool spool;
-  private @Nullable Layout attached;
+  private boolean attached;
   private boolean reshaped;
   // The shape that the log did not lead to after all.
   private @Nullable Shape refuted;
   private @Nullable String obstacle;
   private @Nullable Shape obstacleIn;
-  // Of its catch-up: how the changes are read, unless as logged; and the table at its end.
+  // How the changes are read, unless as logged; and the same for the rules of each sink.
   private @Nullable Layout layout;
+  private @Nullable Shape read;
+  private Map<String, Layout> bySink = Map.of();
+  // The table at the end of its catch-up.
   private @Nullable Shape later;
 
   Recorder(TableSpool tableSpool, Recorders all, Spool spool) {
@@ -72,23 +85,43 @@ public final class Recorder implements Purpose.OfVersions {
   }
 
   public boolean attached() {
-    return attached != null;
+    return attached;
   }
 
-  void attach(Layout read) {
-    attached = read;
+  void attach(Layout streamed) {
+    attached = true;
+    layout = streamed;
+    read = null;
   }
 
   /** Throws away what is not synced. */
   public void detach() {
-    attached = null;
+    attached = false;
+    read = null;
     all.touch();
     spool.rollBack(tableSpool);
   }
 
-  /** Takes changes or a truncate from the stream. The caller keeps the batch. */
-  public void take(Batch batch) {
-    all.write(tableSpool, batch, requireNonNull(attached));
+  /** For changes in a version: one sink of each set of rules that they must go through. */
+  public List<String> sinks(Shape shape) {
+    if (!shape.equals(read)) {
+      read = shape;
+      bySink =
+          (layout != null ? layout : all.asLogged(shape))
+              .bySink().stream()
+                  .collect(
+                      toMap(
+                          own -> own.sinks() == null ? "" : own.sinks().first(),
+                          own -> own,
+                          (one, same) -> one,
+                          TreeMap::new));
+    }
+    return List.copyOf(bySink.keySet());
+  }
+
+  /** Takes changes or a truncate under the rules of one of those. The caller keeps the batch. */
+  public void take(Batch batch, String sink) {
+    all.write(tableSpool, batch, requireNonNull(bySink.get(sink)));
   }
 
   /** The log has the table in another shape. */
@@ -146,18 +179,17 @@ public final class Recorder implements Purpose.OfVersions {
   private @Nullable Course course(Found found) {
     Shape earlier = tableSpool.end().shape();
     ColumnMapping mapping = found.mapping();
-    if (earlier == null && later != null && !later.equals(refuted)) {
-      layout = all.layout(later, true);
+    if (later != null
+        && !later.equals(refuted)
+        && (earlier == null || (mapping != null && differsOnlyBySink(earlier, later)))) {
+      layout = all.layout(later, earlier == null);
       return Course.of(later);
     }
     if (earlier != null && later != null && mapping != null && mapping.isInCatalog()) {
-      Shape read =
-          ShapeChange.of(earlier, later, mapping, Mode.CHANGELOG)
-              .map(ShapeChange::read)
-              .orElse(null);
-      if (read != null) {
-        layout = all.layout(earlier, mapping, read);
-        return Course.of(read, earlier, mapping);
+      Shape between = between(earlier, later, mapping);
+      if (between != null) {
+        layout = all.layout(earlier, mapping, between);
+        return Course.of(between, earlier, mapping);
       }
     }
     layout = null;
@@ -170,10 +202,36 @@ public final class Recorder implements Purpose.OfVersions {
     return Course.asLogged(known, found.until(), later, true);
   }
 
-  @Override
-  public Optional<SinkOrder.Write> take(CatchUp catchUp, Batch batch, Shape shape) {
-    all.write(tableSpool, batch, layout != null ? layout : all.asLogged(shape));
-    return Optional.empty();
+  /** One sink's new rules are then no matter for the others. */
+  private static boolean differsOnlyBySink(Shape earlier, Shape later) {
+    return (earlier.varies() || later.varies()) && earlier.definition().equals(later.definition());
+  }
+
+  /** See {@link ShapeChange#read}. Null unless the table of every sink can change in place. */
+  private static @Nullable Shape between(Shape earlier, Shape later, ColumnMapping mapping) {
+    Set<String> sinks = (later.varies() ? later : earlier).variants().keySet();
+    Function<String, Optional<Shape>> read =
+        sink ->
+            earlier
+                .forSink(sink)
+                .flatMap(
+                    own -> ShapeChange.of(own, later.requireFor(sink), mapping, Mode.CHANGELOG))
+                .map(ShapeChange::read);
+    if (sinks.isEmpty()) {
+      return read.apply("").orElse(null);
+    }
+    SortedMap<String, Variant> variants = new TreeMap<>();
+    TableSchema input = null;
+    for (String sink : sinks.stream().filter(each -> later.forSink(each).isPresent()).toList()) {
+      Shape own = read.apply(sink).orElse(null);
+      if (own == null) {
+        return null;
+      }
+      variants.put(sink, Variant.of(own));
+      // A sink with no mapping takes the rows just as they are read.
+      input = (input == null || own.mapping() == null) ? own.input() : input;
+    }
+    return input == null ? null : later.varying(input, later.fallbacks(), variants);
   }
 
   @Override

@@ -15,6 +15,7 @@ import dev.tailrace.pipeline.runtime.source.CatalogWatch;
 import dev.tailrace.pipeline.spool.Layout;
 import dev.tailrace.pipeline.spool.Spool;
 import dev.tailrace.pipeline.spool.TableSpool;
+import dev.tailrace.pipeline.state.Mirror;
 import dev.tailrace.pipeline.state.Mirrors;
 import dev.tailrace.pipeline.transform.Planner;
 import java.util.LinkedHashMap;
@@ -115,10 +116,26 @@ public final class Recorders {
   Optional<String> obstacle(TableId table) {
     return Optional.ofNullable(full)
         .or(() -> catalog.withheld(table))
+        .or(() -> withheldFromOne(table))
         .or(
             () ->
                 Optional.ofNullable(byTable.get(table))
                     .flatMap(recorder -> recorder.obstacle(scanned(table))));
+  }
+
+  /** A sink that still holds the log would find nothing of its own in the spool. */
+  private Optional<String> withheldFromOne(TableId table) {
+    return Stream.ofNullable(scanned(table))
+        .flatMap(shape -> shape.variants().entrySet().stream())
+        .filter(
+            sink -> {
+              Mirror mirror = new Mirror(sink.getKey(), table);
+              return sink.getValue().schema() == null
+                  && mirrors.all().contains(mirror)
+                  && mirrors.owesChanges(mirror);
+            })
+        .map(sink -> "in sink " + sink.getKey() + ", " + sink.getValue().obstacle())
+        .findFirst();
   }
 
   /** Whether a table's spool is going on. */

@@ -159,7 +159,9 @@ final class RetentionHolds {
   boolean canSpool(Hold hold) {
     Shape shape = hold.shape();
     return !hold.owner().sink().isEmpty()
-        || (shape != null && shape.input().key().stream().allMatch(shape::isVerbatim));
+        || (shape != null
+            && !shape.varies()
+            && shape.input().key().stream().allMatch(shape::isVerbatim));
   }
 
   /** Gives up a hold that yields. */

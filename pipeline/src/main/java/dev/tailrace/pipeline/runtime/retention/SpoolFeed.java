@@ -84,7 +84,7 @@ final class SpoolFeed {
     limit = last;
     Spool.Entry entry;
     try {
-      entry = spool.read(tableSpool, cursor, catchUp.reached()).orElse(null);
+      entry = spool.read(tableSpool, catchUp.mirror.sink(), cursor, catchUp.reached()).orElse(null);
     } catch (DamagedBatchException e) {
       throw new Damage(e);
     }
@@ -135,6 +135,9 @@ final class SpoolFeed {
     if (next.equals(layout)) {
       return;
     }
+    if (next.sinks() != null && !next.sinks().contains(catchUp.mirror.sink())) {
+      throw new Fault.Stale("the spool has its changes only under the rules of other sinks");
+    }
     Course course = replay.course();
     ColumnMapping columnMapping = course.mapping();
     if (course.isAsLogged()) {
@@ -159,10 +162,10 @@ final class SpoolFeed {
     if (spooled.rules().equals(planner.rulesDigest())) {
       return;
     }
-    Set<String> hidden = new TreeSet<>(planner.wouldHide(spooled.shape(), source.defaultSchema()));
-    Optional.ofNullable(mirrors.scanned(tableSpool.table()))
+    Set<String> hidden = new TreeSet<>(planner.wouldHide(catchUp.mirror.sink(), spooled.shape()));
+    Optional.ofNullable(mirrors.scanned(catchUp.mirror))
         .ifPresent(now -> hidden.addAll(Exposures.between(spooled.shape(), now)));
-    hidden.addAll(planner.wouldNotHash(spooled.shape(), source.defaultSchema()));
+    hidden.addAll(planner.wouldNotHash(catchUp.mirror.sink(), spooled.shape()));
     if (!hidden.isEmpty()) {
       throw new Fault.Unfit(
           "the spool has it with "

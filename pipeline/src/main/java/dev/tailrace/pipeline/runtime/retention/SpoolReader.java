@@ -161,7 +161,7 @@ public final class SpoolReader {
           && tableSpool.leadsOn(mirrors.complete(mirror))) {
         // It may have been away at each catalog scan.
         mirrors.reconciler().compare(mirror);
-        if (mirrors.wantsChanges(mirror) && mirrors.scanned(mirror.table()) != null) {
+        if (mirrors.wantsChanges(mirror) && mirrors.scanned(mirror) != null) {
           due.put(mirror, tableSpool);
         }
       }
@@ -188,7 +188,7 @@ public final class SpoolReader {
                 new Next.Replay(
                     mirrors.complete(mirror),
                     until,
-                    Course.of(requireNonNull(mirrors.scanned(mirror.table()))),
+                    Course.of(requireNonNull(mirrors.scanned(mirror))),
                     null,
                     renewal == null
                         ? new CatchUpCommit(

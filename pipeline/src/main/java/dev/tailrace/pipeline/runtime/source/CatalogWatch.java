@@ -1,6 +1,7 @@
 package dev.tailrace.pipeline.runtime.source;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.toMap;
 
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.config.Notices;
@@ -16,6 +17,7 @@ import dev.tailrace.pipeline.spool.Spool;
 import dev.tailrace.pipeline.spool.TableSpool;
 import dev.tailrace.pipeline.state.Mirror;
 import dev.tailrace.pipeline.state.Mirrors;
+import dev.tailrace.pipeline.transform.Held;
 import dev.tailrace.pipeline.transform.Planner;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -44,6 +46,7 @@ public final class CatalogWatch {
   private final Set<String> noticed = new HashSet<>();
   private @Nullable CatalogScan scan;
   private @Nullable CatalogScan first;
+  private Map<String, CatalogScan> bySink = Map.of();
   private boolean vetted;
 
   public CatalogWatch(
@@ -77,7 +80,7 @@ public final class CatalogWatch {
 
   /** The tables that are due a mirror in a sink. */
   public Set<TableId> tables(SinkLink link) {
-    Set<TableId> tables = scan == null ? new HashSet<>() : scan.tables();
+    Set<TableId> tables = bySink.getOrDefault(link.name, CatalogScan.empty()).tables();
     tables.retainAll(selected.getOrDefault(link.name, Set.of()));
     tables.removeIf(Predicate.not(assignment.get()::has));
     return tables;
@@ -86,9 +89,9 @@ public final class CatalogWatch {
   /** Whether a mirror is among its sink's {@link #tables}. */
   public boolean isDue(Mirror mirror) {
     return selected.getOrDefault(mirror.sink(), Set.of()).contains(mirror.table())
-        && (mirrors.scanned(mirror.table()) != null
-            || requireNonNull(scan).unsupported().containsKey(mirror.table())
-            || scan.refused().containsKey(mirror.table()));
+        && (mirrors.scanned(mirror) != null
+            || requireNonNull(bySink.get(mirror.sink())).unsupported().containsKey(mirror.table())
+            || requireNonNull(scan).refused().containsKey(mirror.table()));
   }
 
   /** Those that a sink can have had before this run. */
@@ -158,8 +161,7 @@ public final class CatalogWatch {
     first = first == null ? found : first;
     forgetStrays(found);
     List<String> notices =
-        Stream.concat(
-                found.allNotices().stream(), Planner.Held.notices(planner.held().stream()).stream())
+        Stream.concat(found.allNotices().stream(), Held.notices(planner.held().stream()).stream())
             .toList();
     notices.stream().filter(notice -> !noticed.contains(notice)).forEach(LOG::warn);
     noticed.clear();
@@ -170,10 +172,18 @@ public final class CatalogWatch {
             link ->
                 selected.put(
                     link.name, link.destination.tables().select(known, source.defaultSchema())));
+    bySink =
+        links.all().stream()
+            .collect(
+                toMap(
+                    link -> link.name,
+                    link ->
+                        link.destination.takes(found, requireNonNull(selected.get(link.name)))));
     mirrors
         .reconciler()
         .reconcile(
             found,
+            bySink,
             mirror ->
                 requireNonNull(selected.get(mirror.sink())).contains(mirror.table())
                     && (found.shapes().containsKey(mirror.table())
@@ -219,16 +229,33 @@ public final class CatalogWatch {
         throw new Fault.Usage(String.join("\n", misspelt));
       }
     }
+    found.unsupported().forEach((table, why) -> refuseUnfit(table, "", why, mirror -> true));
     found
-        .unsupported()
+        .shapes()
         .forEach(
-            (table, why) -> {
-              // Another worker may have its mirror.
-              if (!assignment.get().isWorker()
-                  && mirrors.all().stream().noneMatch(mirror -> mirror.table().equals(table))) {
-                throw new Fault.Usage("tables: " + table + ": " + why);
-              }
-            });
+            (table, shape) ->
+                shape
+                    .variants()
+                    .forEach(
+                        (sink, variant) ->
+                            Optional.ofNullable(variant.unfit())
+                                .ifPresent(
+                                    why ->
+                                        refuseUnfit(
+                                            table,
+                                            " in sink " + sink,
+                                            why,
+                                            mirror -> mirror.sink().equals(sink)))));
+  }
+
+  private void refuseUnfit(TableId table, String where, String why, Predicate<Mirror> concerned) {
+    // Another worker may have its mirror.
+    if (!assignment.get().isWorker()
+        && mirrors.all().stream()
+            .filter(concerned)
+            .noneMatch(mirror -> mirror.table().equals(table))) {
+      throw new Fault.Usage("tables: " + table + where + ": " + why);
+    }
   }
 
   public static void refuseUnmatchedRules(Planner planner, CatalogScan found, Source source) {

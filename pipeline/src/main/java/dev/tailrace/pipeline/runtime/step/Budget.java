@@ -10,7 +10,8 @@ import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.RootAllocator;
 
 /**
- * The one budget in bytes that a pipeline's batches share.
+ * The one budget in bytes that a pipeline's batches share. Among several pipelines it grows and
+ * shrinks; see {@link SharedMemory}.
  *
  * <p>The stream stops reading at 5/8. Of that, windows that wait to be folded hold at most 2/8, so
  * the sinks can always bring it lower. The other 3/8 are the writers' reserve: 2/8 for folded
@@ -25,7 +26,8 @@ public final class Budget implements AutoCloseable {
   // The fold's arrays and key table.
   private static final int FOLD_ROW_OVERHEAD = 64;
 
-  private final long limit;
+  private final SharedMemory memory;
+  private final long usual;
   // Arrow's own rounding, to a power of two, would waste a quarter of the budget on average.
   private final BufferAllocator allocator =
       new RootAllocator(AllocationListener.NOOP, Long.MAX_VALUE, size -> (size + 63) & ~63L);
@@ -33,8 +35,14 @@ public final class Budget implements AutoCloseable {
   private final AtomicLong queuedOverhead = new AtomicLong();
 
   public Budget(long limit) {
-    this.limit = limit;
-    this.pool = new BatchPool(allocator, limit / 8, limit / 16);
+    this(new SharedMemory(limit, 1));
+  }
+
+  public Budget(SharedMemory memory) {
+    this.memory = memory;
+    this.usual = memory.usual();
+    this.pool = new BatchPool(allocator, memory.equalPart() / 8, usual / 16);
+    memory.add(this);
   }
 
   public BufferAllocator allocator() {
@@ -47,22 +55,26 @@ public final class Budget implements AutoCloseable {
 
   /** What each of this many writers may buffer. */
   public long writerBytes(int writers) {
-    return limit / 8 / writers;
+    return usual / 8 / writers;
   }
 
   public long windowBytes(int sinks) {
-    return limit / 4 / sinks;
+    return memory.of(this) / 4 / sinks;
   }
 
   /** The user's limits, tightened so that one batch never takes more than a small share. */
   public BatchLimits fit(BatchLimits wanted) {
-    long most = limit / 16;
+    long most = usual / 16;
     return new BatchLimits(
         wanted.maxRows(), wanted.maxBytes() == 0 ? most : Math.min(wanted.maxBytes(), most));
   }
 
   public boolean exhausted() {
-    return allocator.getAllocatedMemory() + queuedOverhead.get() > limit / 8 * 5;
+    return used() > memory.of(this) / 8 * 5;
+  }
+
+  long used() {
+    return allocator.getAllocatedMemory() + queuedOverhead.get();
   }
 
   public void queued(Batch batch) {
@@ -86,6 +98,7 @@ public final class Budget implements AutoCloseable {
   /** Throws if any batch was not released. */
   @Override
   public void close() {
+    memory.remove(this);
     pool.close();
     allocator.close();
   }

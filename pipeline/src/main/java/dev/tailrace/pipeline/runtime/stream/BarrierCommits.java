@@ -119,7 +119,7 @@ final class BarrierCommits {
     if (!catchUp.overran) {
       return true;
     }
-    Shape now = mirrors.scanned(catchUp.mirror.table());
+    Shape now = mirrors.scanned(catchUp.mirror);
     boolean good =
         now != null
             && mirrors.reconciler().isAlike(requireNonNull(catchUp.replay().commit()).shape(), now);

@@ -9,6 +9,7 @@ import dev.tailrace.builder.Position;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Shape;
+import dev.tailrace.pipeline.contract.Variant;
 import dev.tailrace.pipeline.runtime.catchup.CatchUp;
 import dev.tailrace.pipeline.runtime.catchup.CatchUps;
 import dev.tailrace.pipeline.runtime.catchup.Unseen;
@@ -30,6 +31,8 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
+import java.util.SortedMap;
 import java.util.TreeMap;
 import java.util.TreeSet;
 import java.util.function.Consumer;
@@ -38,8 +41,8 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /**
- * One stream's way to the sinks and the spool: transforms each batch once, and gives each what it
- * lacks of it.
+ * One stream's way to the sinks and the spool: applies the rules to each batch, and gives each what
+ * it lacks of it.
  *
  * <p>A table that has catch-ups to replay is followed for those of one course alone. Its other
  * mirrors wait for a later stream.
@@ -56,7 +59,7 @@ final class FanOut {
   private final List<CatchUp> stopping = new ArrayList<>();
   private final Map<TableId, List<Mirror>> joining = new TreeMap<>();
   private final Map<TableId, Recorder> recording = new TreeMap<>();
-  private final Map<TableId, Transform> transforms = new HashMap<>();
+  private final Map<TableId, Ruled> ruled = new HashMap<>();
 
   FanOut(
       List<Mirror> ready,
@@ -124,9 +127,7 @@ final class FanOut {
     joining.forEach(
         (table, group) -> {
           // The checkpoints' shapes are all alike to it, and it may have more partitions.
-          Shape shape =
-              Optional.ofNullable(mirrors.scanned(table))
-                  .orElseGet(() -> requireNonNull(mirrors.stamp(group.get(0))).shape());
+          Shape shape = Optional.ofNullable(mirrors.scanned(table)).orElseGet(() -> stored(group));
           courses.put(Course.of(shape), start(table));
           Optional.ofNullable(recording.get(table))
               .ifPresent(recorder -> recorders.attach(recorder, shape));
@@ -158,8 +159,19 @@ final class FanOut {
         Stream.concat(all().map(CatchUp::until), Stream.of(head)).collect(toSet()));
   }
 
+  private Shape stored(List<Mirror> group) {
+    SortedMap<String, Variant> sinks = new TreeMap<>();
+    group.forEach(
+        mirror ->
+            sinks.put(mirror.sink(), Variant.of(requireNonNull(mirrors.stamp(mirror)).shape())));
+    Shape first = requireNonNull(mirrors.stamp(group.get(0))).shape();
+    return Set.copyOf(sinks.values()).size() == 1
+        ? first
+        : first.varying(first.input(), List.of(), sinks);
+  }
+
   void reshape(Shape shape) {
-    transforms.put(shape.table(), reads.planner.transform(shape));
+    ruled.put(shape.table(), new Ruled(shape, reads.planner, reads.allocator()));
   }
 
   private List<Mirror> attached(TableId table) {
@@ -179,35 +191,65 @@ final class FanOut {
   /** Takes changes or a truncate. The caller keeps the batch. */
   void send(Batch batch) {
     TableId table = batch.table();
-    if (attached(table).isEmpty() && replaying(table).isEmpty() && recorder(table).isEmpty()) {
+    Ruled rules = ruled.get(table);
+    if (rules == null) {
       return;
     }
-    Transform transform = requireNonNull(transforms.get(table));
-    try (Batch transformed = transform.apply(batch, reads.allocator())) {
+    Position at = requireNonNull(batch.origin().position());
+    try (Ruled.Results results = rules.new Results(batch)) {
       for (Mirror mirror : attached(table)) {
-        give(
-                transformed,
-                position -> ledger.skips(mirror, position),
-                fresh -> {
-                  Transform.requireNoHoles(fresh, transform.shape());
-                  links.of(mirror).write(fresh.retain(), transform.shape());
-                })
-            .ifPresent(fault -> mirrors.outdated(mirror, String.valueOf(fault.getMessage())));
+        try {
+          Transform own = rules.of(mirror.sink());
+          give(
+                  results.of(own),
+                  position -> ledger.skips(mirror, position),
+                  fresh -> {
+                    Transform.requireNoHoles(fresh, own.shape());
+                    links.of(mirror).write(fresh.retain(), own.shape());
+                  })
+              .ifPresent(fault -> mirrors.outdated(mirror, String.valueOf(fault.getMessage())));
+        } catch (Fault.Stale | Fault.Unfit e) {
+          stop(mirror, at, () -> catchUps.unreadable(mirror, e));
+        }
       }
       for (CatchUp catchUp : replaying(table)) {
-        give(
-                transformed,
-                position -> catchUp.reached().covers(position.forTable(table)),
-                fresh -> catchUps.take(catchUp, fresh, transform.shape()))
-            .ifPresent(fault -> catchUps.fail(catchUp, fault));
+        Predicate<Position> skips = position -> catchUp.reached().covers(position.forTable(table));
+        try {
+          for (String sink :
+              catchUp.purpose instanceof Recorder recorder
+                  ? recorder.sinks(rules.shape)
+                  : List.of(catchUp.mirror.sink())) {
+            Transform own = rules.of(sink);
+            give(results.of(own), skips, fresh -> take(catchUp, fresh, sink, rules))
+                .ifPresent(fault -> catchUps.fail(catchUp, fault));
+          }
+        } catch (Fault.Stale | Fault.Unfit e) {
+          stop(catchUp, at, () -> catchUps.fail(catchUp, e));
+        }
       }
       recorder(table)
           .ifPresent(
               recorder -> {
-                var unused = give(transformed, recorder.tableSpool.until()::covers, recorder::take);
+                try {
+                  for (String sink : recorder.sinks(rules.shape)) {
+                    var unused =
+                        give(
+                            results.of(rules.of(sink)),
+                            recorder.tableSpool.until()::covers,
+                            fresh -> recorder.take(fresh, sink));
+                  }
+                } catch (Fault.Stale | Fault.Unfit e) {
+                  stop(recorder, at, () -> recorder.fail(e, rules.shape, false));
+                }
               });
-    } catch (Fault.Stale | Fault.Unfit e) {
-      stopFollowing(table, requireNonNull(batch.origin().position()), e);
+    }
+  }
+
+  private void take(CatchUp catchUp, Batch batch, String sink, Ruled rules) {
+    if (catchUp.purpose instanceof Recorder recorder) {
+      recorder.take(batch, sink);
+    } else {
+      catchUps.take(catchUp, batch, rules.of(sink).shape());
     }
   }
 
@@ -233,7 +275,7 @@ final class FanOut {
         at,
         mirror -> catchUps.unreadable(mirror, fault),
         catchUp -> catchUps.fail(catchUp, fault),
-        recorder -> recorder.fail(fault, requireNonNull(transforms.get(table)).shape(), false));
+        recorder -> recorder.fail(fault, requireNonNull(ruled.get(table)).shape, false));
   }
 
   /** No more of this table comes, because the log has it in another shape. */
@@ -246,35 +288,40 @@ final class FanOut {
         Recorder::reshape);
   }
 
-  /** One that is already past the cause goes on in a replay. */
   private void stop(
       TableId table,
       Position at,
       Consumer<Mirror> ofMirror,
       Consumer<CatchUp> ofCatchUp,
       Consumer<Recorder> ofRecorder) {
-    recorder(table)
-        .ifPresent(
-            recorder -> {
-              if (recorder.tableSpool.until().covers(at)) {
-                recorder.detach();
-              } else {
-                ofRecorder.accept(recorder);
-              }
-            });
-    for (Mirror mirror : attached(table)) {
-      if (ledger.skips(mirror, at)) {
-        mirrors.detach(mirror);
-      } else {
-        ofMirror.accept(mirror);
-      }
+    recorder(table).ifPresent(recorder -> stop(recorder, at, () -> ofRecorder.accept(recorder)));
+    attached(table).forEach(mirror -> stop(mirror, at, () -> ofMirror.accept(mirror)));
+    replaying(table).forEach(catchUp -> stop(catchUp, at, () -> ofCatchUp.accept(catchUp)));
+  }
+
+  // In each of these, one that is already past the cause goes on in a replay.
+
+  private void stop(Mirror mirror, Position at, Runnable otherwise) {
+    if (ledger.skips(mirror, at)) {
+      mirrors.detach(mirror);
+    } else {
+      otherwise.run();
     }
-    for (CatchUp catchUp : replaying(table)) {
-      if (catchUp.reached().covers(at.forTable(table))) {
-        catchUp.startOver();
-      } else {
-        ofCatchUp.accept(catchUp);
-      }
+  }
+
+  private static void stop(CatchUp catchUp, Position at, Runnable otherwise) {
+    if (catchUp.reached().covers(at.forTable(catchUp.mirror.table()))) {
+      catchUp.startOver();
+    } else {
+      otherwise.run();
+    }
+  }
+
+  private static void stop(Recorder recorder, Position at, Runnable otherwise) {
+    if (recorder.tableSpool.until().covers(at)) {
+      recorder.detach();
+    } else {
+      otherwise.run();
     }
   }
 }

@@ -40,8 +40,8 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Compares one table under a snapshot with its mirrors at that position. One thread of the copy
- * pool runs it, with the help of the others.
+ * Compares one table under a snapshot with those of its mirrors that have the same rules. One
+ * thread of the copy pool runs it, with the help of the others.
  */
 final class TableCheck {
   /** A mirror that stands at the snapshot's position. */
@@ -62,11 +62,12 @@ final class TableCheck {
   private final Map<Integer, Long> rowsRead = new ConcurrentHashMap<>();
 
   /** Throws {@link Fault.Usage} if the command's partition or keys do not fit the table. */
-  TableCheck(Reads reads, Snapshot snapshot, Snapshot.Plan whole, Command.Verify command) {
+  TableCheck(
+      Reads reads, Snapshot snapshot, Snapshot.Plan whole, String sink, Command.Verify command) {
     this.source = reads.source;
     this.reads = reads;
     this.snapshot = snapshot;
-    this.shape = whole.shape();
+    this.shape = whole.shape().requireFor(sink);
     this.slice = slice(source, shape, command);
     this.plan = command.namesPart() ? snapshot.plan(shape.table(), slice) : whole;
     this.region = slice.region().inSinks(shape);

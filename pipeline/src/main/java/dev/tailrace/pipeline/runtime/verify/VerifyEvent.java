@@ -13,12 +13,12 @@ sealed interface VerifyEvent {
   record SnapshotTaken(Snapshot snapshot, Map<TableId, Snapshot.Plan> plans, Position until)
       implements VerifyEvent {}
 
-  /** Commits can no longer change what is compared of a table. */
-  record Pinned(TableId table) implements VerifyEvent {}
+  /** Commits can no longer change what is compared of these. */
+  record Pinned(Set<Mirror> mirrors) implements VerifyEvent {}
 
   record Compared(Map<Mirror, TableCheck.Finding> findings) implements VerifyEvent {}
 
-  record Failed(Set<TableId> tables, RuntimeException error) implements VerifyEvent {}
+  record Failed(Set<Mirror> mirrors, RuntimeException error) implements VerifyEvent {}
 
   /** The snapshot is closed. */
   record Finished() implements VerifyEvent {}

@@ -26,6 +26,7 @@ import dev.tailrace.pipeline.state.Mirrors;
 import dev.tailrace.pipeline.state.Moment;
 import dev.tailrace.pipeline.verify.Verdict;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -133,9 +134,8 @@ final class VerifyRound {
       catchUps.advance(check.catchUp, new Next.Snapshot());
     }
     holdCommits(now);
-    Set<TableId> tables = chosen.stream().map(Mirror::table).collect(toSet());
     catchUps.turn.take();
-    reads.pool.add(() -> takeSnapshot(snapshots, tables));
+    reads.pool.add(() -> takeSnapshot(snapshots, chosen));
   }
 
   private void holdCommits(long now) {
@@ -157,7 +157,7 @@ final class VerifyRound {
         && open.values().stream().allMatch(check -> check.stamp != null)) {
       comparing = true;
       holdCommits(now);
-      Map<TableId, List<TableCheck.Subject>> subjects =
+      Map<Shape, List<TableCheck.Subject>> subjects =
           open.values().stream()
               .map(
                   check ->
@@ -169,7 +169,12 @@ final class VerifyRound {
                           check.repairs))
               .collect(
                   groupingBy(
-                      subject -> subject.mirror().table(), TreeMap::new, Collectors.toList()));
+                      subject ->
+                          requireNonNull(ready.plans().get(subject.mirror().table()))
+                              .shape()
+                              .requireFor(subject.mirror().sink()),
+                      LinkedHashMap::new,
+                      Collectors.toList()));
       reads.pool.add(() -> compare(ready, subjects));
     }
     return !finished || !open.isEmpty();
@@ -183,7 +188,7 @@ final class VerifyRound {
     } else if (event instanceof VerifyEvent.Pinned pinned) {
       for (Check check : List.copyOf(open.values())) {
         check.holdCommits(Math.min(check.catchUp.holdsCommitsUntil, now + PINNING_MILLIS));
-        if (!check.repairs && check.mirror.table().equals(pinned.table())) {
+        if (!check.repairs && pinned.mirrors().contains(check.mirror)) {
           release(check);
         }
       }
@@ -191,7 +196,7 @@ final class VerifyRound {
       anyCompared = true;
       compared.findings().forEach(this::found);
     } else if (event instanceof VerifyEvent.Failed failed) {
-      failed(failed.tables(), failed.error());
+      failed(failed.mirrors(), failed.error());
     } else if (event instanceof VerifyEvent.Finished) {
       finished = true;
     } else {
@@ -201,8 +206,12 @@ final class VerifyRound {
 
   private void replay(Check check, VerifyEvent.SnapshotTaken snapshot) {
     Shape stored = requireNonNull(mirrors.stamp(check.mirror)).shape();
-    Shape shape = requireNonNull(snapshot.plans().get(check.mirror.table())).shape();
-    if (!mirrors.reconciler().isAlike(stored, shape)) {
+    Shape shape =
+        requireNonNull(snapshot.plans().get(check.mirror.table()))
+            .shape()
+            .forSink(check.mirror.sink())
+            .orElse(null);
+    if (shape == null || !mirrors.reconciler().isAlike(stored, shape)) {
       mirrors.reshape(check.mirror, "its definition changed at the source");
     } else if (check.repairs) {
       catchUps.advance(
@@ -224,13 +233,13 @@ final class VerifyRound {
     }
   }
 
-  private void failed(Set<TableId> tables, RuntimeException error) {
+  private void failed(Set<Mirror> concerned, RuntimeException error) {
     if (!(error instanceof Fault.Usage)
         && ErrorPolicy.actionFor(error) == ErrorPolicy.Action.STOP) {
       throw error;
     }
     for (Check check : List.copyOf(open.values())) {
-      if (tables.contains(check.mirror.table())) {
+      if (concerned.contains(check.mirror)) {
         open.remove(check.mirror);
         release(check);
         if (anyCompared && error instanceof Fault.Conflict) {
@@ -258,7 +267,9 @@ final class VerifyRound {
   }
 
   /** For the copy pool. */
-  private void takeSnapshot(Function<Set<TableId>, Snapshot> snapshots, Set<TableId> tables) {
+  private void takeSnapshot(Function<Set<TableId>, Snapshot> snapshots, List<Mirror> chosen) {
+    Map<TableId, Set<Mirror>> byTable = chosen.stream().collect(groupingBy(Mirror::table, toSet()));
+    Set<TableId> tables = byTable.keySet();
     try {
       Snapshot snapshot = catchUps.turn.hold(snapshots.apply(tables));
       Position until =
@@ -268,33 +279,35 @@ final class VerifyRound {
         try {
           plans.put(table, snapshot.plan(table));
         } catch (Fault e) {
-          events.add(new VerifyEvent.Failed(Set.of(table), e));
+          events.add(new VerifyEvent.Failed(requireNonNull(byTable.get(table)), e));
         }
       }
       events.add(new VerifyEvent.SnapshotTaken(snapshot, plans, until));
     } catch (RuntimeException e) {
-      events.add(new VerifyEvent.Failed(tables, e));
+      events.add(new VerifyEvent.Failed(Set.copyOf(chosen), e));
       finish();
     }
   }
 
   /** For the copy pool. */
   private void compare(
-      VerifyEvent.SnapshotTaken snapshot, Map<TableId, List<TableCheck.Subject>> subjects) {
+      VerifyEvent.SnapshotTaken snapshot, Map<Shape, List<TableCheck.Subject>> subjects) {
     subjects.forEach(
-        (table, ofTable) -> {
+        (shape, alike) -> {
+          Set<Mirror> compared = alike.stream().map(TableCheck.Subject::mirror).collect(toSet());
           try {
             TableCheck check =
                 new TableCheck(
                     reads,
                     snapshot.snapshot(),
-                    requireNonNull(snapshot.plans().get(table)),
+                    requireNonNull(snapshot.plans().get(shape.table())),
+                    alike.get(0).mirror().sink(),
                     job.command);
             events.add(
                 new VerifyEvent.Compared(
-                    check.run(ofTable, () -> events.add(new VerifyEvent.Pinned(table)))));
+                    check.run(alike, () -> events.add(new VerifyEvent.Pinned(compared)))));
           } catch (RuntimeException e) {
-            events.add(new VerifyEvent.Failed(Set.of(table), e));
+            events.add(new VerifyEvent.Failed(compared, e));
           }
         });
     finish();

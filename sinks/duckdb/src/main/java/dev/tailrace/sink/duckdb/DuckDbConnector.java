@@ -67,4 +67,9 @@ public final class DuckDbConnector implements Connector.OfSink<DuckDbConnector.C
   public Optional<String> address(Config config) {
     return Optional.of(config.path().toString());
   }
+
+  @Override
+  public boolean isStore() {
+    return true;
+  }
 }

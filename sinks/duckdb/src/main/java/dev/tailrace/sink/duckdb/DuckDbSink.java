@@ -86,12 +86,12 @@ final class DuckDbSink implements TableStore, TransactionalSink {
 
   @Override
   public Scan scan(TableId table, Region region) {
-    return new DuckScan(file, table, names, false, context);
+    return new DuckScan(file, table, names, region, false, context);
   }
 
   @Override
   public Scan scanAll(TableId table) {
-    return new DuckScan(file, table, names, true, context);
+    return new DuckScan(file, table, names, Region.all(), true, context);
   }
 
   @Override

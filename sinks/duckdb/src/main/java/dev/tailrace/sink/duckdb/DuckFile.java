@@ -18,6 +18,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.LockSupport;
 import java.util.regex.Pattern;
@@ -44,6 +45,9 @@ final class DuckFile implements AutoCloseable {
               + "|TransactionContext Error: (?!Failed to commit: )"
               + "|TransactionContext Error: Failed to commit: (.*conflict|(could not|failed to|cannot) (write|read|open|fsync|sync|truncate|allocate|pin|offload|remove|create))",
           Pattern.CASE_INSENSITIVE);
+
+  // A file lock does not keep out another pipeline of the same process.
+  private static final Map<Path, DuckFile> ATTACHED = new ConcurrentHashMap<>();
 
   private final Path path;
   private final Connector.Context context;
@@ -82,8 +86,10 @@ final class DuckFile implements AutoCloseable {
   }
 
   synchronized <T> T write(Sql.Work<T> work) {
-    if (!exists()) {
-      create();
+    synchronized (ATTACHED) {
+      if (!exists()) {
+        create();
+      }
     }
     return attached(true, work);
   }
@@ -160,6 +166,7 @@ final class DuckFile implements AutoCloseable {
       }
       Sql.execute(engine(), "detach " + CATALOG);
       torn.forget();
+      ATTACHED.remove(path, this);
     }
   }
 
@@ -184,7 +191,7 @@ final class DuckFile implements AutoCloseable {
 
   private void attach(boolean writes) throws SQLException, IOException {
     for (long deadline = System.nanoTime() + LOCK_PATIENCE.toNanos();
-        !(torn.fix() && tryAttach(writes));
+        !(equals(ATTACHED.computeIfAbsent(path, free -> this)) && torn.fix() && tryAttach(writes));
         LockSupport.parkNanos(Duration.ofMillis(20).toNanos())) {
       if (System.nanoTime() - deadline > 0) {
         throw new Fault.Busy(
@@ -267,6 +274,7 @@ final class DuckFile implements AutoCloseable {
               }
             });
     pins.clear();
+    ATTACHED.remove(path, this);
     engine = null;
   }
 }

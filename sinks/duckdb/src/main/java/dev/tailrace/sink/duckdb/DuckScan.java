@@ -11,9 +11,11 @@ import dev.tailrace.builder.TableSchema;
 import dev.tailrace.duckdb.DuckTypes;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Region;
 import dev.tailrace.pipeline.contract.Stamp;
 import dev.tailrace.pipeline.contract.TableStore;
 import dev.tailrace.pipeline.store.Sql;
+import dev.tailrace.pipeline.transform.Pruning;
 import java.io.IOException;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -44,6 +46,7 @@ final class DuckScan implements TableStore.Scan {
   private final Stamp stamp;
   private final TableSchema stored;
   private final boolean asStored;
+  private final String condition;
   private final boolean hasRowIds;
   private final int parts;
 
@@ -54,6 +57,7 @@ final class DuckScan implements TableStore.Scan {
       DuckFile file,
       TableId source,
       TableNames names,
+      Region region,
       boolean asStored,
       Connector.Context context) {
     this.asStored = asStored;
@@ -73,6 +77,7 @@ final class DuckScan implements TableStore.Scan {
       DuckTable found = new DuckTable(connection, target, true, allocator);
       found.requireColumns(stamp.shape().schema());
       this.stored = found.named(stamp.shape().schema());
+      this.condition = Pruning.sql(stored, region, Sql::name);
       this.hasRowIds = DuckTable.hasRowIds(stored);
       this.parts =
           hasRowIds
@@ -119,8 +124,10 @@ final class DuckScan implements TableStore.Scan {
                 .collect(joining(", "))
             + " from "
             + table
+            + " where "
+            + condition
             + (hasRowIds
-                ? " where rowid >= "
+                ? " and rowid >= "
                     + (long) part * PART_ROWS
                     + " and rowid < "
                     + (part + 1L) * PART_ROWS

@@ -115,7 +115,7 @@ final class DuckTable {
       String column = Sql.name(to.column(i).name());
       if (origin == null) {
         alter("add column " + column + " " + DuckTypes.sql(to.column(i)));
-      } else if (!origin.type().equals(to.column(i).type())) {
+      } else if (!DuckTypes.sql(origin).equals(DuckTypes.sql(to.column(i)))) {
         alter(
             "alter column "
                 + column

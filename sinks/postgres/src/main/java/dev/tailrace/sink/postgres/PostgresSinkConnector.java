@@ -74,4 +74,9 @@ public final class PostgresSinkConnector implements Connector.OfSink<PostgresSin
   public Optional<String> address(Config config) {
     return Optional.of(config.url().toString());
   }
+
+  @Override
+  public boolean isStore() {
+    return true;
+  }
 }

@@ -209,13 +209,15 @@ final class Reshaping {
           alter(
               "alter column %1$s type bytea using convert_to(%1$s::text, 'UTF8')".formatted(name));
         } else if (!type.equals(old)) {
-          // A cast by way of text would rewrite the table.
+          // A cast by way of text would rewrite the table, or change a float.
           alter(
               "alter column "
                   + name
                   + " type "
                   + type
-                  + ((type + " " + old).matches("((text|numeric|character varying)[(\\d,)]* ?){2}")
+                  + ((type + " " + old)
+                          .matches(
+                              "((text|numeric|character varying)[(\\d,)]* ?){2}|double precision real")
                       ? ""
                       : " using " + name + "::text::" + type));
         }

@@ -3,9 +3,7 @@ package dev.tailrace.source.mysql;
 import static java.util.Objects.requireNonNull;
 
 import dev.tailrace.builder.RowWriter;
-import dev.tailrace.pipeline.config.Rules;
 import dev.tailrace.pipeline.contract.Fault;
-import dev.tailrace.pipeline.contract.Mapping;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.UnsupportedValueException;
 import java.util.ArrayList;
@@ -99,11 +97,7 @@ final class CascadedRows {
 
   private Cell stored(int column, Cells cells, int place, CascadeStore store) {
     ChildIndex.Slot slot = index.slots().get(place);
-    boolean redacted =
-        shape.outputs().contains(new Mapping.Output(column, Rules.Mask.REDACT))
-            && !isTested(column);
-
-    if (slot.form() == ChildIndex.Form.DIGEST && !redacted) {
+    if (slot.form() == ChildIndex.Form.DIGEST && shape.needsValues(column)) {
       throw new Fault.Stale(
           "a foreign key has changed rows of it, and only digests are kept of the hidden column \"%s\". With a mask_secret, that costs no copy"
               .formatted(cells.column.name()));

@@ -5,7 +5,6 @@ import static java.util.stream.Collectors.toSet;
 
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.config.Rules;
-import dev.tailrace.pipeline.contract.Mapping;
 import dev.tailrace.pipeline.contract.Shape;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -122,14 +121,11 @@ final class IndexPlans {
   /** No row of a table that is only a parent is stored. One that no sink gets may have anything. */
   private ChildIndex.Form form(TableId id, int place) {
     Shape shape = catalog.scan().shapes().get(id);
-    if (table(id).cascades.isEmpty() || (shape == null ? !rules.guards() : shape.shows(place))) {
+    if (table(id).cascades.isEmpty()
+        || (shape == null ? !rules.guards() : shape.forSinks().anyMatch(own -> own.shows(place)))) {
       return ChildIndex.Form.VALUE;
     }
-    boolean wanted =
-        shape != null
-            && rules.secret() != null
-            && (shape.outputs().contains(new Mapping.Output(place, Rules.Mask.HASH))
-                || shape.filters().stream().anyMatch(filter -> filter.column() == place));
+    boolean wanted = shape != null && rules.secret() != null && shape.needsValues(place);
     return wanted ? ChildIndex.Form.SEALED : ChildIndex.Form.DIGEST;
   }
 

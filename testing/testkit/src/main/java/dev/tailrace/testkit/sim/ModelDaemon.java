@@ -82,7 +82,8 @@ final class ModelDaemon implements AutoCloseable {
                             TableSettings.NONE,
                             null,
                             stateDir.resolve(sink.getKey()),
-                            new SinkCalls(clock, false)))
+                            new SinkCalls(clock, false),
+                            null))
                 .toList(),
             new Spool(disk.store(budget.allocator(), () -> alive), config.spoolBytes(), Tick::of),
             budget,

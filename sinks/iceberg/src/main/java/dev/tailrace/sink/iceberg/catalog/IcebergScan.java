@@ -72,7 +72,7 @@ public final class IcebergScan implements TableStore.Scan {
         files.plan(metadata, filter(region, columns)).stream()
             .filter(task -> !columns.isEnded(task.file()))
             .toList(),
-        Expressions.alwaysTrue());
+        filter(region, columns));
   }
 
   /** All that a snapshot has. See {@link LakeSink.View#scan}. */
@@ -116,7 +116,12 @@ public final class IcebergScan implements TableStore.Scan {
   /** Passes every file that may have a row in the region. */
   public static Expression filter(Region region, Columns columns) {
     return filter(
-        region, columns, test -> Pruning.numbers(columns.rows().column(test.column()), test));
+        region,
+        columns,
+        test ->
+            Pruning.numbers(columns.rows().column(test.column()), test)
+                .<List<?>>map(values -> values)
+                .or(() -> Pruning.texts(columns.rows().column(test.column()), test)));
   }
 
   private static Expression filter(

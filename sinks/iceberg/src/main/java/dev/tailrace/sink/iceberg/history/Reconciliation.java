@@ -151,6 +151,9 @@ public final class Reconciliation {
                 IntStream.range(0, columns.source()),
                 IntStream.range(0, earlier.source()).map(i -> columns.place(earlier.id(i))))
             .filter(i -> i >= 0)
+            // A row that is as it was keeps what it has of its last change.
+            .filter(
+                i -> !columns.rows().column(i).holdsMetadata() || earlier.place(columns.id(i)) < 0)
             .distinct()
             .toArray();
     List<String> oldNames = earlier.rows().names().subList(0, earlier.source());
@@ -163,7 +166,13 @@ public final class Reconciliation {
                 names ->
                     !names.isEmpty() && oldNames.containsAll(names) && newNames.containsAll(names))
             .findFirst()
-            .orElseGet(() -> newNames.stream().filter(oldNames::contains).toList());
+            .orElseGet(
+                () ->
+                    IntStream.range(0, columns.source())
+                        .filter(i -> !columns.rows().column(i).holdsMetadata())
+                        .mapToObj(newNames::get)
+                        .filter(oldNames::contains)
+                        .toList());
     int[] oldKey =
         key.stream().mapToInt(name -> columns.place(earlier.id(oldNames.indexOf(name)))).toArray();
     int[] newKey = key.stream().mapToInt(newNames::indexOf).toArray();

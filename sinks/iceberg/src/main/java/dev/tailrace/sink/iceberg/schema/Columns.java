@@ -91,7 +91,7 @@ public record Columns(TableSchema rows, Schema schema, int source, boolean hasHi
 
   /** Those that tell current rows apart. */
   public int[] identity() {
-    return rows.key().isEmpty() ? IntStream.range(0, source).toArray() : rows.identity();
+    return Arrays.stream(rows.identity()).filter(column -> column < source).toArray();
   }
 
   /** With history, the one that is null in a current row. */

@@ -48,12 +48,14 @@ public final class EvolvedTable {
         all.add(
             Types.NestedField.optional(
                 lastId.incrementAndGet(), name, Schemas.type(column, lastId::incrementAndGet)));
-      } else if (!origin.type().equals(column.type()) || evolution.printsInLake(i)) {
+      } else if (!origin.type().equals(column.type()) || evolution.convertsInLake(i)) {
         all.set(
             place,
             Types.NestedField.from(all.get(place))
                 .withId(
-                    evolution.printsInLake(i) ? lastId.incrementAndGet() : all.get(place).fieldId())
+                    evolution.convertsInLake(i)
+                        ? lastId.incrementAndGet()
+                        : all.get(place).fieldId())
                 .ofType(Schemas.type(column, lastId::incrementAndGet))
                 .build());
       }

@@ -5,12 +5,11 @@ import static java.util.Objects.requireNonNull;
 import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.Column;
 import dev.tailrace.builder.ColumnSpec;
-import dev.tailrace.builder.Printer;
 import dev.tailrace.builder.RowWriter;
 import dev.tailrace.builder.TableSchema;
-import dev.tailrace.builder.Values;
 import dev.tailrace.pipeline.contract.Evolution;
 import dev.tailrace.pipeline.contract.Fragment;
+import dev.tailrace.pipeline.transform.Widening;
 import dev.tailrace.sink.iceberg.catalog.LakeTable;
 import dev.tailrace.sink.iceberg.io.FileChange;
 import dev.tailrace.sink.iceberg.io.LiveFile;
@@ -66,7 +65,7 @@ public final class Rewrite {
     List<ColumnSpec> read = new ArrayList<>(columns);
     List<Types.NestedField> fields = new ArrayList<>(schema.columns());
     for (int i = 0; i < places.length; i++) {
-      if (places[i] >= 0 && evolution.printsInLake(places[i])) {
+      if (places[i] >= 0 && evolution.convertsInLake(places[i])) {
         ColumnSpec origin = requireNonNull(evolution.origin(places[i]));
         read.set(i, origin);
         fields.set(
@@ -77,10 +76,6 @@ public final class Rewrite {
       }
     }
     this.earlier = stored.with(Columns.plain(new TableSchema(read, List.of()), new Schema(fields)));
-  }
-
-  private boolean prints(int field) {
-    return places[field] >= 0 && evolution.prints(places[field]);
   }
 
   public List<Fragment> run() {
@@ -120,10 +115,8 @@ public final class Rewrite {
         Column column = batch.column(i);
         if (filled[i]) {
           out.writeCell(fills.column(places[i]), 0);
-        } else if (!prints(i)) {
-          out.writeCell(column, row);
         } else {
-          Values.write(later.columns().rows().column(i), Printer.text(column, row), out);
+          Widening.write(column, row, later.columns().rows().column(i).type(), out);
         }
       }
       out.endRow();

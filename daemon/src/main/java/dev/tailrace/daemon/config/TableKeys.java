@@ -1,0 +1,156 @@
+package dev.tailrace.daemon.config;
+
+import dev.tailrace.pipeline.config.ConfigKey;
+import dev.tailrace.pipeline.config.Merges;
+import dev.tailrace.pipeline.config.Nearest;
+import dev.tailrace.pipeline.config.Rules;
+import dev.tailrace.pipeline.config.TablePattern;
+import dev.tailrace.pipeline.contract.Connector;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+import org.snakeyaml.engine.v2.nodes.Node;
+
+/**
+ * The entries of {@code tables:}, each taken apart into rules, lake settings and merges, for all
+ * sinks or for one.
+ */
+final class TableKeys {
+  /** Describes the key that is taken apart here. */
+  record BySink(
+      @ConfigKey(
+              value =
+                  "Rules and Iceberg settings for one sink alone, under that sink's name. Its rules come on top of the shared ones.",
+              see = "rules.md#rules-for-one-sink")
+          @Nullable Node sinks) {}
+
+  static final List<Class<?>> OF_SINK = List.of(RuleKeys.OfTables.class, LakeKeys.OfSink.class);
+  static final List<Class<?>> SHARED =
+      List.of(RuleKeys.OfTables.class, LakeKeys.OfSink.class, MergeKeys.class, BySink.class);
+
+  final LakeKeys lakes;
+  final List<Rules.OfTables> shared = new ArrayList<>();
+  private final YamlFile yaml;
+  private final Map<String, List<Rules.OfTables>> own = new HashMap<>();
+  private final Map<Merges.Entry, Node> merges = new LinkedHashMap<>();
+
+  /**
+   * @param sinks their names, which an entry may have in any letter case
+   */
+  TableKeys(
+      YamlFile yaml,
+      Map<TablePattern, Node> entries,
+      Rules.@Nullable Secret secret,
+      Set<String> sinks) {
+    this.yaml = yaml;
+    this.lakes = new LakeKeys(yaml);
+    entries.forEach(
+        (pattern, node) -> {
+          String where = "tables." + pattern;
+          lakes.add(pattern, null, bind(node, where, LakeKeys.OfSink.class, SHARED), node);
+          bind(node, where, MergeKeys.class, SHARED)
+              .entry(pattern)
+              .ifPresent(entry -> merges.put(entry, node));
+          // Naming a table in a rule lets it through, which saying how to store it does not.
+          if (has(node, where, RuleKeys.OfTables.class)
+              || SHARED.stream().noneMatch(keys -> has(node, where, keys))) {
+            shared.add(
+                RuleKeys.read(
+                    yaml,
+                    pattern,
+                    bind(node, where, RuleKeys.OfTables.class, SHARED),
+                    node,
+                    where,
+                    secret));
+          }
+          yaml.find(node, where, "sinks")
+              .map(all -> yaml.nodes(all, where + ".sinks"))
+              .orElse(Map.of())
+              .forEach(
+                  (typed, ofSink) -> {
+                    String place = where + ".sinks." + typed;
+                    String sink =
+                        sinks.stream()
+                            .filter(typed::equalsIgnoreCase)
+                            .max(Comparator.comparing(typed::equals))
+                            .orElseThrow(
+                                () ->
+                                    yaml.mistake(
+                                        ofSink,
+                                        place
+                                            + ": there is no sink of that name."
+                                            + Nearest.hint(typed, sinks)));
+                    lakes.add(
+                        pattern, sink, bind(ofSink, place, LakeKeys.OfSink.class, OF_SINK), ofSink);
+                    if (has(ofSink, place, RuleKeys.OfTables.class)) {
+                      own.computeIfAbsent(sink, first -> new ArrayList<>())
+                          .add(
+                              RuleKeys.read(
+                                  yaml,
+                                  pattern,
+                                  bind(ofSink, place, RuleKeys.OfTables.class, OF_SINK),
+                                  ofSink,
+                                  place,
+                                  secret));
+                    }
+                  });
+        });
+  }
+
+  private <T> T bind(Node node, String where, Class<T> record, List<Class<?>> all) {
+    return yaml.bind(
+        node,
+        where,
+        record,
+        all.stream()
+            .filter(other -> other != record)
+            .flatMap(other -> YamlFile.keys(other).keySet().stream())
+            .collect(Collectors.toCollection(LinkedHashSet::new)));
+  }
+
+  private boolean has(Node node, String where, Class<?> record) {
+    return YamlFile.keys(record).keySet().stream()
+        .anyMatch(key -> yaml.find(node, where, key).isPresent());
+  }
+
+  /** Names outrank patterns. */
+  Merges merges() {
+    return new Merges(
+        merges.keySet().stream()
+            .sorted(Comparator.comparing(entry -> entry.pattern().isName()))
+            .toList());
+  }
+
+  /** See {@link Rules#sinks}. */
+  Map<String, Rules.OfSink> bySink(Map<String, Config.SinkSpec<?>> sinks) {
+    Map<String, Rules.OfSink> all = new TreeMap<>();
+    sinks.forEach(
+        (name, sink) ->
+            all.put(name, new Rules.OfSink(sink.tables(), own.getOrDefault(name, List.of()))));
+    return own.isEmpty() ? Map.of() : all;
+  }
+
+  /** Throws for an entry that no sink would follow. */
+  void requireTakers(Map<String, Config.SinkSpec<?>> sinks) {
+    lakes.requireTakers(sinks);
+    if (!merges.isEmpty()
+        && sinks.values().stream().allMatch(sink -> sink.merges().entries().isEmpty())) {
+      Map.Entry<Merges.Entry, Node> first = merges.entrySet().iterator().next();
+      throw yaml.mistake(
+          first.getValue(),
+          "tables."
+              + first.getKey().pattern()
+              + ": 'into' is for the mirrors and changelogs of "
+              + ConfigLoader.sinkTypes(Connector.OfSink::isStore)
+              + " sinks, and there is none.");
+    }
+  }
+}
