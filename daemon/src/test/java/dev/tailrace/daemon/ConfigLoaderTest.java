@@ -159,7 +159,12 @@ class ConfigLoaderTest {
           ./lake | x\\ntables: {t: {partition_by: [week(at)]}} | :9: tables.t: partition_by cannot take 'week(at)'
           ./lake | x\\ntables: {t: {partiton_by: a}} | :9: tables.t has the unknown key 'partiton_by'. Did you mean 'partition_by'?
           ./lake | x\\ntables: {t: {keep: [updates]}} | :9: tables.t.keep: 'updates' is not one of
-          ./lake | x\\ntables: {t: {sinks: {lak: {sort_by: a}}}} | :9: tables.t.sinks.lak: partition_by, sort_by, keep and table_properties are for iceberg sinks
+          ./lake | x\\ntables: {t: {sinks: {lak: {sort_by: a}}}} | :9: tables.t.sinks.lak: there is no sink of that name. Did you mean 'lake'?
+          ./lake | x\\ntables: {t: {only: [a], sinks: {lake: {new_columns: include}}}} | :9: tables.t.sinks.lake: a sink cannot get new columns that the shared rules hold
+          ./lake | x\\ntables: {t: {into: 'all.{tenant}'}} | '{tenant}' is no placeholder; write {schema} or {table}
+          ./lake | x\\ntables: {t: {into: 'all.*'}} | 'into' names one table
+          ./lake | x\\ntables: {t: {source_column: {name: a}}} | 'source_column' goes with 'into'
+          ./lake | x\\n    mode: changelog\\n    metadata_columns: [position] | 'metadata_columns' is for
           ./lake | x\\n    mode: changelog\\ntables: {t: {keep: deletes}} | :10: tables.t: 'keep' is for mirrors
           ./lake | x\\n  d: {type: duckdb, path: d, mode: history} | :9: sinks.d: 'mode: history' is for iceberg sinks
       ./lake       | x\\ncommit_interval: 10          | :9: commit_interval: '10' is not a length of time

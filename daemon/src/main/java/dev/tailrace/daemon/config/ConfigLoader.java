@@ -355,6 +355,7 @@ public final class ConfigLoader {
             yaml,
             Objects.requireNonNullElse(root.tables(), Map.of()),
             root.maskSecret(),
+            root.newColumns(),
             Stream.concat(
                     Objects.requireNonNullElse(root.sinks(), Map.<Name, Node>of()).keySet().stream()
                         .map(Name::text),

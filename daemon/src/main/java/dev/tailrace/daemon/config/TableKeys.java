@@ -49,6 +49,7 @@ final class TableKeys {
       YamlFile yaml,
       Map<TablePattern, Node> entries,
       Rules.@Nullable Secret secret,
+      Rules.@Nullable Admission newColumns,
       Set<String> sinks) {
     this.yaml = yaml;
     this.lakes = new LakeKeys(yaml);
@@ -60,16 +61,17 @@ final class TableKeys {
               .entry(pattern)
               .ifPresent(entry -> merges.put(entry, node));
           // Naming a table in a rule lets it through, which saying how to store it does not.
+          Rules.OfTables common =
+              RuleKeys.read(
+                  yaml,
+                  pattern,
+                  bind(node, where, RuleKeys.OfTables.class, SHARED),
+                  node,
+                  where,
+                  secret);
           if (has(node, where, RuleKeys.OfTables.class)
               || SHARED.stream().noneMatch(keys -> has(node, where, keys))) {
-            shared.add(
-                RuleKeys.read(
-                    yaml,
-                    pattern,
-                    bind(node, where, RuleKeys.OfTables.class, SHARED),
-                    node,
-                    where,
-                    secret));
+            shared.add(common);
           }
           yaml.find(node, where, "sinks")
               .map(all -> yaml.nodes(all, where + ".sinks"))
@@ -91,18 +93,32 @@ final class TableKeys {
                     lakes.add(
                         pattern, sink, bind(ofSink, place, LakeKeys.OfSink.class, OF_SINK), ofSink);
                     if (has(ofSink, place, RuleKeys.OfTables.class)) {
-                      own.computeIfAbsent(sink, first -> new ArrayList<>())
-                          .add(
-                              RuleKeys.read(
-                                  yaml,
-                                  pattern,
-                                  bind(ofSink, place, RuleKeys.OfTables.class, OF_SINK),
-                                  ofSink,
-                                  place,
-                                  secret));
+                      Rules.OfTables its =
+                          RuleKeys.read(
+                              yaml,
+                              pattern,
+                              bind(ofSink, place, RuleKeys.OfTables.class, OF_SINK),
+                              ofSink,
+                              place,
+                              secret);
+                      if (its.newColumns() == Rules.Admission.INCLUDE
+                          && holds(common, newColumns)) {
+                        throw yaml.mistake(
+                            ofSink,
+                            place
+                                + ": a sink cannot get new columns that the shared rules hold. Give "
+                                + where
+                                + " 'new_columns: include', and the sinks that are to wait 'new_columns: hold'.");
+                      }
+                      own.computeIfAbsent(sink, first -> new ArrayList<>()).add(its);
                     }
                   });
         });
+  }
+
+  private static boolean holds(Rules.OfTables entry, Rules.@Nullable Admission byDefault) {
+    Rules.Admission asked = entry.newColumns() != null ? entry.newColumns() : byDefault;
+    return asked == null ? entry.hides() : asked == Rules.Admission.HOLD;
   }
 
   private <T> T bind(Node node, String where, Class<T> record, List<Class<?>> all) {

@@ -269,7 +269,7 @@ public final class Mirrors {
     Position own = stamp == null ? null : stamp.position(source::position);
     String altered = stored.map(Sink.Stored::altered).orElse(null);
     if (!ledger.recover(mirror, own)) {
-      gap(mirror, "the sink's table was dropped or rolled back");
+      gap(mirror, "the sink's table was dropped or rolled back, or its `into` has changed");
     } else if (altered != null) {
       gap(mirror, altered);
     } else if (first && state(mirror) == TableState.NEEDS_COPY && !Objects.equals(own, recorded)) {

@@ -44,10 +44,10 @@ public final class TablePlan {
   private final List<Lineage.Column> known;
   private final List<Lineage.Column> columns;
   private final boolean logged;
-  private final Map<String, Fallback> fallbacks;
-  private final Function<ColumnSpec, Optional<Fallback>> byType;
+  private Map<String, Fallback> fallbacks = Map.of();
+  private Function<ColumnSpec, Optional<Fallback>> byType = column -> Optional.empty();
   // That of the shared rules, by which the source types the columns for all sinks.
-  private final TablePlan typing;
+  private TablePlan typing = this;
   private final SortedMap<String, TablePlan> sinks = new TreeMap<>();
 
   /**
@@ -61,21 +61,6 @@ public final class TablePlan {
       TableRules rules,
       List<Lineage.Column> known,
       boolean logged) {
-    this(table, hold, rules, known, logged, Map.of(), column -> Optional.empty(), null);
-  }
-
-  private TablePlan(
-      TableId table,
-      @Nullable String hold,
-      TableRules rules,
-      List<Lineage.Column> known,
-      boolean logged,
-      Map<String, Fallback> fallbacks,
-      Function<ColumnSpec, Optional<Fallback>> byType,
-      @Nullable TablePlan typing) {
-    this.typing = typing == null ? this : typing;
-    this.byType = byType;
-    this.fallbacks = fallbacks;
     this.table = table;
     this.hold = hold;
     this.rules = rules;
@@ -84,31 +69,25 @@ public final class TablePlan {
     this.logged = logged;
   }
 
+  /** Another plan, with what is known of the table's values. */
+  private TablePlan(
+      TablePlan plan,
+      Map<String, Fallback> fallbacks,
+      Function<ColumnSpec, Optional<Fallback>> byType,
+      @Nullable TablePlan typing) {
+    this(plan.table, plan.hold, plan.rules, plan.known, plan.logged);
+    this.typing = typing == null ? this : typing;
+    this.byType = byType;
+    this.fallbacks = fallbacks;
+  }
+
   /** For the plan of the shared rules. It takes that of each sink, if any has rules of its own. */
   TablePlan with(Precedents precedents, Map<String, TablePlan> bySink) {
     TablePlan common =
-        new TablePlan(
-            table,
-            hold,
-            rules,
-            known,
-            logged,
-            precedents.fallbacks(table),
-            precedents.byType(table),
-            null);
+        new TablePlan(this, precedents.fallbacks(table), precedents.byType(table), null);
     bySink.forEach(
         (sink, own) ->
-            common.sinks.put(
-                sink,
-                new TablePlan(
-                    table,
-                    own.hold,
-                    own.rules,
-                    own.known,
-                    logged,
-                    common.fallbacks,
-                    common.byType,
-                    common)));
+            common.sinks.put(sink, new TablePlan(own, common.fallbacks, common.byType, common)));
     return common;
   }
 

@@ -1,5 +1,6 @@
 package dev.tailrace.bench;
 
+import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
 
 import dev.tailrace.bench.crash.Crash;
@@ -31,6 +32,7 @@ public final class Bench implements Callable<Integer> {
     MARIADB,
     VERIFY,
     TABLES,
+    TENANTS,
     LATENCY,
     WORKERS,
     COMPACT,
@@ -46,8 +48,8 @@ public final class Bench implements Callable<Integer> {
       paramLabel = "JOB",
       split = ",",
       description =
-          "Any of: read (into discard and Iceberg), shapes (the same on other data), idle (starts, and a waiting daemon), postgres, mariadb, verify, tables, latency, workers (one against three), compact (JMH), limits (huge rows and transactions), outage (the log budget), crash (kills and outages), soak (many commits into Iceberg), scale (one commit, at ten times the rows), lake (deletes: rewrite, and lookups by sql).",
-      defaultValue = "read,shapes,idle,postgres,mariadb,verify,tables,latency,workers")
+          "Any of: read (into discard and Iceberg), shapes (the same on other data), idle (starts, and a waiting daemon with one pipeline or twenty), postgres, mariadb, verify, tables, tenants (1,000 merged tables against one), latency, workers (one against three), compact (JMH), limits (huge rows and transactions), outage (the log budget), crash (kills and outages), soak (many commits into Iceberg), scale (one commit, at ten times the rows), lake (deletes: rewrite, and lookups by sql).",
+      defaultValue = "read,shapes,idle,postgres,mariadb,verify,tables,tenants,latency,workers")
   Set<Job> jobs = Set.of();
 
   @CommandLine.Option(names = "--rows", description = "Rows to copy.")
@@ -116,7 +118,8 @@ public final class Bench implements Callable<Integer> {
       }
     }
     if (jobs.contains(Job.IDLE)) {
-      try (Lab lab = new Lab("")) {
+      try (Lab lab =
+          new Lab("max_replication_slots = 30\nmax_wal_senders = 60\nmax_connections = 200")) {
         new Idle(lab).run();
       }
     }
@@ -132,6 +135,9 @@ public final class Bench implements Callable<Integer> {
       try (Lab lab = new Lab("max_locks_per_transaction = 256")) {
         new ManyTables(lab).run();
       }
+    }
+    if (jobs.contains(Job.TENANTS)) {
+      tenants();
     }
     if (jobs.contains(Job.LATENCY)) {
       try (Lab lab = new Lab("track_commit_timestamp = on")) {
@@ -234,6 +240,40 @@ public final class Bench implements Callable<Integer> {
       race.backlog(rounds);
       printHeading("Shape " + shape.name().toLowerCase(Locale.ROOT));
       race.print(shape.rows, shape.changes);
+    }
+  }
+
+  /** Each has a server of its own, so that neither reads the other's log. */
+  private void tenants() throws Exception {
+    String settings = "max_locks_per_transaction = 256";
+    try (Lab plain = new Lab(settings);
+        Lab apart = new Lab(settings)) {
+      String sink = requireNonNull(READERS.get("iceberg"));
+      Race race =
+          new Race(
+              List.of(
+                  new TailraceRun(plain, "one table", round -> sink),
+                  new TailraceRun(new MergedTenants(apart), "one merged", round -> sink)));
+      for (boolean backlog : List.of(false, true)) {
+        for (Lab lab : List.of(plain, apart)) {
+          if (!backlog) {
+            lab.load("orders.sql", "rows=0");
+          }
+          lab.load(
+              "tenants.sql",
+              "rows=" + rows,
+              "changes=" + changes,
+              "backlog=" + backlog,
+              "apart=" + lab.equals(apart));
+        }
+        if (backlog) {
+          race.backlog(rounds);
+        } else {
+          race.copy(rounds);
+        }
+      }
+      printHeading("1,000 tenants into Iceberg");
+      race.print(rows, changes);
     }
   }
 

@@ -1,15 +1,18 @@
 package dev.tailrace.bench;
 
 import java.io.IOException;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
+import org.apache.commons.lang3.StringUtils;
 
 /** What Tailrace costs when nothing changes: the start of its commands, and a daemon that waits. */
 record Idle(Lab lab) {
   private static final int RUNS = 5;
+  private static final int PIPELINES = 20;
   private static final Duration SETTLING = Duration.ofSeconds(20);
   private static final Duration WATCH = Duration.ofSeconds(60);
 
@@ -25,18 +28,47 @@ record Idle(Lab lab) {
         List.of(Path.of(System.getProperty("java.home"), "bin", "java").toString(), "-version"));
     time("run --once", once);
     time("status, with no daemon", status);
+    watch("the daemon", config);
+    Path folder = Files.createDirectories(lab.scratch().resolve("folder"));
+    for (int i = 0; i < PIPELINES; i++) {
+      String name = "idle" + i;
+      lab.source().execute("template1", "create database " + name + " template " + Lab.DATABASE);
+      Files.writeString(
+          folder.resolve(name + ".yaml"),
+          "name: %1$s\nsource: {type: postgres, url: '%2$s'}\nsinks: {sink: {type: iceberg, warehouse: %1$s}}\n"
+              .formatted(name, lab.source().url(name)));
+    }
+    unused = Measure.of(lab.scratch(), List.of(Lab.TAILRACE, "run", "--once", folder.toString()));
+    watch("one with " + PIPELINES + " pipelines", folder);
+  }
+
+  /** Its figures count only if it is healthy afterwards, which {@code status} tells. */
+  private void watch(String what, Path config) throws IOException, InterruptedException {
     Process daemon = Lab.startDaemon(config);
     try {
       Thread.sleep(SETTLING.toMillis());
       Duration before = cpu(daemon);
       Thread.sleep(WATCH.toMillis());
       double share = cpu(daemon).minus(before).toNanos() / (double) WATCH.toNanos();
-      time("status, of a daemon", status);
-      System.out.printf(Locale.ROOT, "%-24s %5.2f%% of a core%n", "the daemon", 100 * share);
+      System.out.printf(
+          Locale.ROOT,
+          "%-24s %5.2f%% of a core, %d MB%n",
+          what,
+          100 * share,
+          residentBytes(daemon) >> 20);
+      time("status, of that", List.of(Lab.TAILRACE, "status", config.toString()));
     } finally {
       daemon.destroy();
       daemon.waitFor();
     }
+  }
+
+  private static long residentBytes(Process process) throws IOException {
+    return Long.parseLong(
+            StringUtils.substringBetween(
+                    Files.readString(Path.of("/proc/" + process.pid() + "/status")), "VmRSS:", "kB")
+                .strip())
+        << 10;
   }
 
   private static Duration cpu(Process process) {

@@ -123,8 +123,7 @@ final class Lab implements Workload, AutoCloseable {
   }
 
   List<String> tables() {
-    return source.query(
-        DATABASE, "select quote_ident(tablename) from pg_tables where schemaname = 'public'");
+    return source.query(DATABASE, "select relid::regclass from pg_stat_user_tables");
   }
 
   /** Makes a database in the target with empty tables like some of the source's, keys included. */

@@ -193,8 +193,13 @@ final class Rig implements AutoCloseable {
   }
 
   Process start(String... javaOptions) throws IOException {
+    return start(file.getFileName(), javaOptions);
+  }
+
+  /** Takes a config, or a folder of them. */
+  Process start(Path config, String... javaOptions) throws IOException {
     return start(
-        program("run")
+        program(config, "run")
             .redirectErrorStream(true)
             .redirectOutput(Files.writeString(folder.resolve("log"), "").toFile()),
         javaOptions);
@@ -203,18 +208,15 @@ final class Rig implements AutoCloseable {
   /** Starts a command whose two outputs go to the files NAME.out and NAME.err. */
   Process launch(String name, String command, String... more) throws IOException {
     return start(
-        program(command, more)
+        program(file.getFileName(), command, more)
             .redirectOutput(folder.resolve(name + ".out").toFile())
             .redirectError(folder.resolve(name + ".err").toFile()));
   }
 
-  private ProcessBuilder program(String command, String... more) {
+  private ProcessBuilder program(Path config, String command, String... more) {
     return new ProcessBuilder(
             Stream.concat(
-                    Stream.of(
-                        HOME.resolve("bin/tailrace").toString(),
-                        command,
-                        file.getFileName().toString()),
+                    Stream.of(HOME.resolve("bin/tailrace").toString(), command, config.toString()),
                     Stream.of(more))
                 .toList())
         .directory(folder.toFile());
@@ -370,7 +372,7 @@ final class Rig implements AutoCloseable {
 
   Process startStandby() throws IOException {
     return start(
-        program("run", "--standby")
+        program(file.getFileName(), "run", "--standby")
             .redirectErrorStream(true)
             .redirectOutput(Files.writeString(folder.resolve("log"), "").toFile()));
   }

@@ -138,6 +138,10 @@ record Watched(Rig rig) {
 
   /** The web page, once a browser has run its script. */
   String page() throws IOException, InterruptedException {
+    return page(rig.file);
+  }
+
+  String page(Path config) throws IOException, InterruptedException {
     Process browser =
         new ProcessBuilder(
                 "chromium",
@@ -150,7 +154,7 @@ record Watched(Rig rig) {
                 "--user-data-dir=" + rig.folder.resolve("browser"),
                 "--virtual-time-budget=900",
                 "--dump-dom",
-                rig.ok(rig.cli("page")).out().strip())
+                rig.ok(Rig.command("page", config.toString())).out().strip())
             .redirectError(ProcessBuilder.Redirect.DISCARD)
             .start();
     String page = new String(browser.getInputStream().readAllBytes(), UTF_8);

@@ -45,7 +45,9 @@ public final class Conveyor implements AutoCloseable {
                   int next =
                       Sql.one(
                               session,
-                              "select v from " + table + " where id = 0",
+                              "select cast(v as decimal) from "
+                                  + table
+                                  + " where id = 0 for update",
                               row -> row.getInt(1))
                           + 1;
                   Sql.update(session, "delete from " + table + " where id = ?", next);

@@ -1,0 +1,18 @@
+package dev.tailrace.daemon;
+
+import org.junit.jupiter.api.Test;
+
+/** A database for each tenant. */
+class MariaDbTenantsTest extends MariaDbRigTest {
+  @Test
+  void sixtyTenantsMigrateUnderLoadAndKills() throws Exception {
+    Tenants tenants =
+        new Tenants(
+            rig,
+            () -> server.connect(""),
+            db.name() + "_",
+            "alter table %s modify v bigint not null");
+    configure("tables: ['%s_*.*']".formatted(db.name()), tenants.merge());
+    tenants.run();
+  }
+}
