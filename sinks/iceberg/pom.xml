@@ -124,6 +124,10 @@
       <groupId>dev.tailrace</groupId>
       <artifactId>tailrace-cloud</artifactId>
     </dependency>
+    <dependency>
+      <groupId>com.github.ben-manes.caffeine</groupId>
+      <artifactId>caffeine</artifactId>
+    </dependency>
   </dependencies>
 
   <build>

@@ -1,5 +1,6 @@
 package dev.tailrace.builder;
 
+
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
@@ -252,8 +253,7 @@ public final class Builder implements RowWriter, AutoCloseable {
     if (column == null) {
       return;
     }
-    if (column.type().equals(from.type())) {
-      bytes += column.putCell(from, row);
+    if (column.takes(from.type())) { bytes += column.putCell(from, row);
     } else {
       fail("column " + name(cell - 1) + " takes " + column.type() + ", not " + from.type());
     }

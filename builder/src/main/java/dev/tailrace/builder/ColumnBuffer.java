@@ -14,6 +14,7 @@ import org.jspecify.annotations.Nullable;
 /** One column while it is being written. Nulls cost a bit each, and present cells cost none. */
 final class ColumnBuffer {
   final Kind kind;
+private @Nullable DataType taken;
   final @Nullable ColumnBuffer parent;
   private final ColumnSpec spec;
   private final BufferAllocator allocator;
@@ -48,6 +49,15 @@ final class ColumnBuffer {
     return schema.columns().stream()
         .map(spec -> new ColumnBuffer(spec, null, shelf))
         .toArray(ColumnBuffer[]::new);
+  }
+
+  /** Whether that is its type. It is asked for each cell, mostly of one instance. */
+  @SuppressWarnings("ReferenceEquality")
+  boolean takes(DataType type) {
+    if (type != taken && type.equals(type())) {
+      taken = type;
+    }
+    return type == taken;
   }
 
   DataType type() {

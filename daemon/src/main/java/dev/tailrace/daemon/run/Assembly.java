@@ -1,5 +1,7 @@
 package dev.tailrace.daemon.run;
 
+import java.util.concurrent.Executors;
+
 import dev.tailrace.daemon.config.Config;
 import dev.tailrace.pipeline.changelog.ChangePrinter;
 import dev.tailrace.pipeline.config.TablePattern;
@@ -74,7 +76,8 @@ public final class Assembly implements AutoCloseable {
     long startMillis = System.currentTimeMillis();
     LongSupplier clockMillis = () -> startMillis + (System.nanoTime() - start) / 1_000_000;
     parallelism = config.copy().parallelism();
-    budget = memory == null ? new Budget(config.memory()) : new Budget(memory);
+    planner = LineageFile.planner(config.rules(), config.stateDir());
+budget = memory == null ? new Budget(config.memory()) : new Budget(memory);
     long bufferBytes = budget.writerBytes(parallelism * config.sinks().size());
     Function<String, Connector.Context> context =
         folder ->
@@ -85,7 +88,6 @@ public final class Assembly implements AutoCloseable {
                 bufferBytes,
                 parallelism,
                 config.plugins());
-    planner = LineageFile.planner(config.rules(), config.stateDir());
     source = config.source().create(planner, context.apply("source"));
     spool =
         new Spool(

@@ -1,5 +1,7 @@
 package dev.tailrace.daemon.serve;
 
+import java.util.concurrent.Executors;
+
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 import static java.util.stream.Collectors.joining;
@@ -62,6 +64,8 @@ public final class Daemon implements Controls, AutoCloseable {
   private volatile @Nullable RuntimeException failure;
   private @Nullable Runner runner;
   private @Nullable Reload reload;
+// The reply to the last reload.
+private volatile CompletableFuture<Status> asked = new CompletableFuture<>();
   private volatile @Nullable Command ending;
 
   /** The caller holds the state folder's lock. With no memory to share, it has the config's. */
@@ -76,8 +80,7 @@ public final class Daemon implements Controls, AutoCloseable {
     this.lasting = role != Role.ONCE;
     synchronized (this) {
       join(role);
-      this.assembly = assemble();
-    }
+      try { this.assembly = assemble(); } catch (RuntimeException | LinkageError e) { leave(); throw e; } }
   }
 
   private void join(Role role) {
@@ -208,7 +211,7 @@ public final class Daemon implements Controls, AutoCloseable {
           || !next.serving().equals(config.serving())) {
         throw new Fault.Usage("A change of name, state_dir, admin or metrics needs a restart.");
       }
-      reload = new Reload(next, new CompletableFuture<>());
+      asked = new CompletableFuture<>(); reload = new Reload(next, asked);
       var unused = pipeline().submit(new Command.Stop());
       return reload.reply();
     } catch (Fault e) {
@@ -336,7 +339,8 @@ public final class Daemon implements Controls, AutoCloseable {
    * and may be called again.
    */
   boolean close(Duration patience) {
-    leave();
+  leave();
+  asked.completeExceptionally(new Fault.Usage("It has stopped."));
     if (runner == null) {
       assembly.close();
     }

@@ -1,5 +1,8 @@
 package dev.tailrace.daemon.serve;
 
+import java.time.Duration;
+import java.util.concurrent.TimeUnit;
+
 import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
 
@@ -41,7 +44,9 @@ public final class FolderDaemon implements FolderControls, AutoCloseable {
 
   private static final Logger LOG = LoggerFactory.getLogger(FolderDaemon.class);
 
-  final SharedMemory memory;
+  private static final Duration STOP_PATIENCE = Duration.ofMinutes(1);
+
+final SharedMemory memory;
   private final Folder folder;
   private final boolean lasting;
   private final AdminServer admin;
@@ -184,23 +189,30 @@ public final class FolderDaemon implements FolderControls, AutoCloseable {
                   .filter(chosen)
                   .filter(path -> !files.contains(path))
                   .toList()) {
-            result.done().add("Stopped " + remove(path).entry().name() + ", whose file is gone.");
+            String name = requireNonNull(hosted.get(path)).entry().name();
+ if (remove(path, result)) { result.done().add("Stopped " + name + ", whose file is gone."); }
           }
           memory.shareAmong(files.size());
           files.stream().filter(chosen).forEach(path -> apply(path, file != null, result));
-          result.done().forEach(LOG::info);
+          configs(any -> true).stream().mapToLong(Config::memory).max().ifPresent(memory::resize);
+result.done().forEach(LOG::info);
           return result;
         },
         changes);
   }
 
-  private Hosted remove(Path file) {
-    Hosted pipeline = requireNonNull(hosted.get(file));
-    pipeline.stop();
-    pipeline.ended.join();
-    hosted.remove(file);
-    return pipeline;
+  /** Returns false for one that is stuck, which must not hold up the others. */
+private boolean remove(Path file, Reloaded result) {
+  Hosted pipeline = requireNonNull(hosted.get(file));
+  pipeline.stop();
+  pipeline.ended.copy().completeOnTimeout(null, STOP_PATIENCE.toMillis(), TimeUnit.MILLISECONDS).join();
+  if (!pipeline.ended.isDone()) {
+    result.errors().add(pipeline.entry().name() + " has not stopped yet. Reload again later.");
+    return false;
   }
+  hosted.remove(file);
+  return true;
+}
 
   private void apply(Path file, boolean asked, Reloaded result) {
     Hosted old = hosted.get(file);
@@ -223,9 +235,7 @@ public final class FolderDaemon implements FolderControls, AutoCloseable {
         return;
       }
     }
-    if (old != null) {
-      var unused = remove(file);
-    }
+    if (old != null && !remove(file, result)) { return; }
     Hosted started = start(next);
     started.tried.join();
     Optional.ofNullable(started.failure())

@@ -232,15 +232,7 @@ final class Hosted {
         throw Daemon.refusal(requireNonNullElse(next.error(), "It has just stopped. Try again."));
       }
       var unused =
-          present
-              .reload()
-              .applyToEither(
-                  ended.<Status>thenApply(
-                      nothing -> {
-                        throw new Fault.Usage("It has stopped.");
-                      }),
-                  status -> status)
-              .join();
+          present.reload().join();
       entry = next;
       refusal = null;
     } catch (Fault | CompletionException e) {

@@ -33,7 +33,9 @@ final class LeafReader {
   private final boolean binary;
   private @Nullable ColumnReader reader;
   private int group = -1;
-  private long groupEnd;
+  private ParquetFile.@Nullable Pages pages;
+private long groupStart;
+private long groupEnd;
   private long nextRow;
   private long valuesLeft;
 
@@ -57,7 +59,8 @@ final class LeafReader {
     if (row < nextRow) {
       throw new IllegalArgumentException("row " + row + " was passed already");
     }
-    ColumnReader cells = row < groupEnd ? requireNonNull(reader) : openGroupOf(row);
+    if (row > nextRow || row >= groupEnd) { approach(row); }
+ColumnReader cells = requireNonNull(reader);
     for (; nextRow < row; nextRow++) {
       do {
         if (definition() == descriptor.getMaxDefinitionLevel()) {
@@ -85,17 +88,22 @@ final class LeafReader {
     valuesLeft--;
   }
 
-  private ColumnReader openGroupOf(long row) throws IOException {
+  /** Goes to a row's group, and in a column with a value for each row, to its page. */
+  private void approach(long row) throws IOException {
     List<BlockMetaData> groups = file.rowGroups();
+    boolean opens = row >= groupEnd;
     while (row >= groupEnd) {
       require(group + 1 < groups.size(), "fewer rows than were asked for");
-      nextRow = groupEnd;
+      groupStart = groupEnd;
       groupEnd += groups.get(++group).getRowCount();
     }
-    var pages = file.pages(groups.get(group), descriptor);
-    valuesLeft = pages.getTotalValueCount();
-    reader = new ColumnReaderImpl(descriptor, pages, new PrimitiveConverter() {}, null);
-    return reader;
+    ParquetFile.Pages next = opens ? file.pages(groups.get(group), descriptor) : requireNonNull(pages);
+    if ((descriptor.getMaxRepetitionLevel() == 0 && next.skipTo(row - groupStart)) || opens) {
+      pages = next;
+      nextRow = groupStart + next.skipped();
+      valuesLeft = next.getTotalValueCount();
+      reader = new ColumnReaderImpl(descriptor, next, new PrimitiveConverter() {}, null);
+    }
   }
 
   /** Copies the value here, which must be present, and advances. */

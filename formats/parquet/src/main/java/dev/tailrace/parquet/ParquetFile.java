@@ -89,7 +89,7 @@ final class ParquetFile implements AutoCloseable {
   }
 
   /** Reads one column of a row group. Each page is decompressed when it is asked for. */
-  PageReader pages(BlockMetaData group, ColumnDescriptor column) throws IOException {
+  Pages pages(BlockMetaData group, ColumnDescriptor column) throws IOException {
     ColumnChunkMetaData chunk =
         group.getColumns().stream()
             .filter(each -> Arrays.equals(each.getPath().toArray(), column.getPath()))
@@ -99,13 +99,18 @@ final class ParquetFile implements AutoCloseable {
     return new Pages(chunk, read(chunk.getStartingPos(), chunk.getTotalSize()));
   }
 
-  private record Page(PageHeader header, int at) {}
+  private record Page(PageHeader header, int at) {
+  int values() { return header.isSetData_page_header() ? header.getData_page_header().getNum_values() : header.getData_page_header_v2().getNum_values(); }
+}
 
-  private final class Pages implements PageReader {
+  final class Pages implements PageReader {
     private final ColumnChunkMetaData chunk;
     private final byte[] bytes;
     private final Deque<Page> data = new ArrayDeque<>();
     private @Nullable Page dictionary;
+// The values before the next page, and before the one that the present reader began with.
+private long passed;
+private long skipped;
 
     Pages(ColumnChunkMetaData chunk, byte[] bytes) throws IOException {
       this.chunk = chunk;
@@ -117,35 +122,44 @@ final class ParquetFile implements AutoCloseable {
         Page page = new Page(header, bytes.length - rest.available());
         int size = header.getCompressed_page_size();
         require(size >= 0 && rest.skip(size) == size, "has a page that is cut short");
-        CRC32 crc = new CRC32();
-        crc.update(bytes, page.at, size);
-        require(
-            !header.isSetCrc() || header.getCrc() == (int) crc.getValue(),
-            "has a page that does not match its checksum");
+        
         if (header.isSetDictionary_page_header()) {
           dictionary = page;
         } else if (header.isSetData_page_header() || header.isSetData_page_header_v2()) {
           data.add(page);
-          values +=
-              header.isSetData_page_header()
-                  ? header.getData_page_header().getNum_values()
-                  : header.getData_page_header_v2().getNum_values();
-        }
+          values += page.values(); }
       }
       require(values == chunk.getValueCount(), "has pages with more values than their column");
     }
 
-    @Override
-    public long getTotalValueCount() {
-      return chunk.getValueCount();
-    }
+    /** Drops the pages that end before a value. If there were any, a new reader must begin with the next. */
+boolean skipTo(long value) {
+  long before = passed;
+  while (data.size() > 1 && passed + data.element().values() <= value) {
+    passed += data.remove().values();
+  }
+  skipped = passed > before ? passed : skipped;
+  return passed > before;
+}
+
+long skipped() { return skipped; }
+
+private void check(Page page) {
+  CRC32 crc = new CRC32();
+  crc.update(bytes, page.at, page.header.getCompressed_page_size());
+  require(!page.header.isSetCrc() || page.header.getCrc() == (int) crc.getValue(), "has a page that does not match its checksum");
+}
+
+@Override
+public long getTotalValueCount() { return chunk.getValueCount() - skipped; }
 
     @Override
     public @Nullable DictionaryPage readDictionaryPage() {
       if (dictionary == null) {
         return null;
       }
-      DictionaryPageHeader header = dictionary.header.getDictionary_page_header();
+      check(dictionary);
+DictionaryPageHeader header = dictionary.header.getDictionary_page_header();
       return new DictionaryPage(
           plain(dictionary, 0, chunk.getCodec()),
           header.getNum_values(),
@@ -158,7 +172,8 @@ final class ParquetFile implements AutoCloseable {
       if (page == null) {
         return null;
       }
-      if (page.header.isSetData_page_header()) {
+      check(page); passed += page.values();
+if (page.header.isSetData_page_header()) {
         DataPageHeader header = page.header.getData_page_header();
         return new DataPageV1(
             plain(page, 0, chunk.getCodec()),

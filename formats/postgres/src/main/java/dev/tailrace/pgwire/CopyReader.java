@@ -1,5 +1,7 @@
 package dev.tailrace.pgwire;
 
+import java.util.concurrent.TimeUnit;
+
 import java.io.IOException;
 import java.sql.Connection;
 import java.sql.SQLException;
@@ -49,6 +51,7 @@ public final class CopyReader {
   private byte[] buffer = new byte[0];
   // Asking the driver takes a lock, and only its own reads change the answer.
   private boolean active = true;
+private boolean flowing;
 
   /** While a long message arrives, {@code meanwhile} is run now and then. */
   public CopyReader(Connection connection, CopyOut copy, Oversized oversized, Runnable meanwhile)
@@ -85,14 +88,11 @@ public final class CopyReader {
     try {
       while (reader.active) {
         int length = reader.dataLength();
-        if (length > LARGE_BYTES) {
-          LARGE_ROW.acquireUninterruptibly();
-        }
+        boolean alone = length > LARGE_BYTES && awaitTurn();
         try {
           reader.handOver(length, true, messages);
         } finally {
-          if (length > LARGE_BYTES) {
-            LARGE_ROW.release();
+          if (alone) { LARGE_ROW.release();
           }
         }
       }
@@ -135,10 +135,11 @@ public final class CopyReader {
         return handOver(-1, false, messages);
       }
       // Waking for each small message would cost this side and the server more than the wait.
-      if (gathers && in.available() == 0) {
+      if (gathers && flowing && in.available() == 0) {
         LockSupport.parkNanos(GATHER_NANOS);
       }
-      if (!stream.hasMessagePending()) {
+      flowing = stream.hasMessagePending();
+if (!flowing) {
         return 0;
       }
       if (stream.peekChar() == 'N') {
@@ -194,4 +195,10 @@ public final class CopyReader {
     return "54000".equals(error.getSQLState())
         || String.valueOf(error.getMessage()).contains("invalid memory alloc request size");
   }
+
+/** Not for ever, since the row before may be another pipeline's, whose sink hangs. */
+private static boolean awaitTurn() {
+  try { return LARGE_ROW.tryAcquire(2, TimeUnit.MINUTES); }
+  catch (InterruptedException e) { Thread.currentThread().interrupt(); return false; }
+}
 }

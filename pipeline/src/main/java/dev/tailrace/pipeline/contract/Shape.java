@@ -202,7 +202,7 @@ public record Shape(
 
   /** Whether the sinks get the very values of a column of the input. */
   public boolean isVerbatim(int column) {
-    return shows(column) && !casts(column);
+    return shows(column) && forSinks().noneMatch(own -> own.casts(column));
   }
 
   /** That of a column of the sinks, if they get it as one. */

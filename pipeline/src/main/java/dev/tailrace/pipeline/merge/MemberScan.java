@@ -132,7 +132,9 @@ final class MemberScan implements TableStore.Scan {
 
   @Override
   public void trust() {
-    merged.trust();
+    // So that the next commit learns of what others wrote, and doubts the members that were not compared.
+table.forget();
+merged.trust();
   }
 
   @Override

@@ -1,5 +1,8 @@
 package dev.tailrace.pipeline.merge;
 
+import java.util.Set;
+import dev.tailrace.pipeline.contract.Mapping;
+
 import static java.util.Objects.requireNonNullElse;
 
 import dev.tailrace.builder.Position;
@@ -64,6 +67,21 @@ final class Members {
 
     Member losing(String why) {
       return new Member(stamp, value, Map.of(), why, null);
+    }
+
+    /** Without those of some columns of the source that it has in the clear, but for its key. */
+    Member without(Set<String> hidden) {
+      Shape shape = stamp.shape();
+      TableSchema all = shape.schema();
+      List<Mapping.Output> outputs = shape.outputs();
+      // Metadata columns come last, and are no outputs.
+      List<Integer> kept = IntStream.range(0, all.size())
+          .filter(i -> i >= outputs.size() || all.key().contains(i) || outputs.get(i).mask() != null
+              || !hidden.contains(shape.input().column(outputs.get(i).column()).name()))
+          .boxed().toList();
+      TableSchema rest = new TableSchema(kept.stream().map(all::column).toList(), all.key().stream().map(kept::indexOf).toList());
+      return (lost != null || rest.equals(all)) ? this
+          : new Member(stamp.as(Shape.of(shape.table(), rest, shape.definition()), null), value, retired, null, altered);
     }
 
     /** Why it needs a copy, if it does. */

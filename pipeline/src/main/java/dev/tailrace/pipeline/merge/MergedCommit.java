@@ -1,5 +1,9 @@
 package dev.tailrace.pipeline.merge;
 
+import dev.tailrace.pipeline.contract.Stamp;
+import java.util.Comparator;
+import java.util.HashSet;
+
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 import static java.util.stream.Collectors.toSet;
@@ -56,7 +60,8 @@ final class MergedCommit {
     this.table = table;
     this.sink = table.sink();
     this.before = before;
-    this.commits = commits;
+    // So that each file has a narrow range of members, and a reader of one can skip most.
+this.commits = commits.stream().sorted(Comparator.comparing(own -> table.config(own.table()).value())).toList();
     this.mode = commits.get(0).next().mode();
     this.commit =
         Commit.now(
@@ -100,13 +105,12 @@ final class MergedCommit {
   }
 
   private Misfits.Key key() {
+    Misfits.Key stored = before == null ? null : Misfits.Key.of(before.schema());
     return commits.stream()
-        .filter(
-            own ->
-                before == null || own.expected() == null || isCopy(own) || mode == Mode.CHANGELOG)
-        .findFirst()
         .map(own -> Misfits.Key.of(table.config(own.table()).column(), own.next().shape(), mode))
-        .orElseGet(() -> Misfits.Key.of(requireNonNull(before).schema()));
+        .filter(own -> !own.equals(stored))
+        .findFirst()
+        .orElseGet(() -> requireNonNull(stored));
   }
 
   private MergedColumns admit(
@@ -143,7 +147,8 @@ final class MergedCommit {
         || !key().equals(Misfits.Key.of(before.schema()))) {
       return anew(members, requireNonNullElse(damage, "its merged table got another key"));
     }
-    MergedColumns columns = admit(before.schema(), members);
+    Set<TableId> stripped = hideInGone(members);
+MergedColumns columns = admit(before.schema(), members);
     TableSchema schema = columns.finish();
     if (!schema.key().stream().map(columns.origins()::get).toList().equals(before.schema().key())) {
       return anew(members, "the key of its merged table got another type");
@@ -151,7 +156,7 @@ final class MergedCommit {
     commits.stream()
         .filter(own -> step(own, TableCommit.Truncate.class).findAny().isPresent())
         .forEach(own -> leaving.add(requireNonNull(before.all.get(own.table())).value()));
-    change(before, columns, schema, leaving);
+    change(before, columns, schema, leaving, stripped);
     if (damage != null) {
       columns.members.replaceAll(
           (member, own) ->
@@ -159,15 +164,33 @@ final class MergedCommit {
                   ? new Members.Member(own.stamp(), own.value(), own.retired(), null, damage)
                   : own);
     }
-    boolean exposes =
-        commits.stream()
-            .anyMatch(
-                own ->
-                    own.next().exposure() != null
-                        && (own.expected() == null
-                            || !own.next().exposure().equals(own.expected().exposure())));
-    return Members.of(
-        table.id, schema, columns.members, commit.position(), before.exposed || exposes, before);
+    // Once every member has been copied under the new rules, no earlier file is left.
+    boolean exposed = commits.stream().noneMatch(MergedCommit::exposes) ? before.exposed
+        : columns.members.entrySet().stream().anyMatch(each -> each.getValue().lost() == null && each.getValue().stamp().exposure() == null && !stripped.contains(each.getKey()));
+    return Members.of(table.id, schema, columns.members, commit.position(), exposed, before);
+  }
+
+  /** Whether it hides what its member had. */
+  private static boolean exposes(TableCommit own) {
+    Stamp.Exposure exposure = own.next().exposure();
+    return exposure != null && (own.expected() == null || !exposure.equals(own.expected().exposure()));
+  }
+
+  /** A member that is gone gets no copy, so it loses the columns that the others come to hide. Returns those that do. */
+  private Set<TableId> hideInGone(SortedMap<TableId, Members.Member> members) {
+    Set<String> hidden = new HashSet<>();
+    commits.stream().filter(MergedCommit::exposes).map(own -> own.next().shape())
+        .forEach(shape -> IntStream.range(0, shape.input().size()).filter(i -> !shape.shows(i))
+            .forEach(i -> hidden.add(shape.input().column(i).name())));
+    Set<TableId> stripped = new HashSet<>();
+    members.replaceAll((id, member) -> {
+      Members.Member rest = (hidden.isEmpty() || !table.isGone(id)) ? member : member.without(hidden);
+      if (!rest.equals(member)) {
+        stripped.add(id);
+      }
+      return rest;
+    });
+    return stripped;
   }
 
   /** The copies are all that the table has afterwards. */
@@ -182,7 +205,7 @@ final class MergedCommit {
     return Members.of(table.id, schema, columns.members, commit.position(), false, before);
   }
 
-  private void change(Members old, MergedColumns columns, TableSchema schema, Set<String> leaving) {
+  private void change(Members old, MergedColumns columns, TableSchema schema, Set<String> leaving, Set<TableId> stripped) {
     boolean evolves = !schema.equals(old.schema());
     boolean adds =
         commits.stream()
@@ -202,7 +225,8 @@ final class MergedCommit {
                           evolve.evolution()));
         }
       }
-      stored.rewrite(rows);
+      stripped.forEach(member -> stored.keepOnly(requireNonNull(columns.members.get(member))));
+stored.rewrite(rows);
       addWindows(rows, columns, schema);
       if (evolves) {
         // A copy's writer knows only the columns that are committed.

@@ -28,7 +28,7 @@ record MergedRound(TableStore sink, Map<TableId, Outcome> outcomes) {
           (table, commits) -> {
             try {
               prepared.put(table, table.prepare(commits));
-            } catch (Fault.Unfit | Fault.Stale | Fault.Conflict e) {
+            } catch (Fault.Unfit | Fault.Stale | Fault.Conflict | StoredRows.Unreadable e) {
               failures.put(table, e);
             }
           });
@@ -51,7 +51,7 @@ record MergedRound(TableStore sink, Map<TableId, Outcome> outcomes) {
             return;
           }
           if (outcome instanceof Outcome.Done) {
-            table.committed(result.next());
+            table.committed(result.next(), requireNonNull(groups.get(table)));
           } else {
             table.forget();
           }
@@ -69,8 +69,11 @@ record MergedRound(TableStore sink, Map<TableId, Outcome> outcomes) {
                   commits.subList(commits.size() / 2, commits.size()))
               .forEach(half -> commit(List.of(), Map.of(table, half)));
       case TABLE -> commit(List.of(), Map.of(table, commits));
-      case ALL ->
-          commits.forEach(commit -> outcomes.put(commit.table(), new Outcome.Failed(error)));
+      case ALL -> fail(commits, error instanceof StoredRows.Unreadable ? new Fault.Stale(String.valueOf(error.getMessage())) : error);
+      case COPY -> fail(commits, new Fault.Unfit(
+          "its copy does not fit " + table.id + ": " + error.getMessage() + ". Fix that, and run `tailrace resume`. Or, to begin that table anew, drop or rename it in the sink."));
     }
   }
+
+private void fail(List<TableCommit> commits, RuntimeException error) { commits.forEach(commit -> outcomes.put(commit.table(), new Outcome.Failed(error))); }
 }

@@ -1,5 +1,14 @@
 package dev.tailrace.pipeline.merge;
 
+import java.util.stream.Collectors;
+
+import dev.tailrace.builder.Changes;
+import dev.tailrace.builder.Batch;
+import dev.tailrace.builder.Operation;
+import dev.tailrace.pipeline.contract.TableWriter;
+import dev.tailrace.pipeline.contract.Fragment;
+import dev.tailrace.pipeline.contract.Receipt;
+
 import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.toMap;
 
@@ -46,7 +55,9 @@ final class MergedTable {
   private final Set<TableId> compared = ConcurrentHashMap.newKeySet();
   private final Map<TableId, String> gaps = new TreeMap<>();
   private volatile @Nullable Members members;
-  private boolean known;
+  private volatile boolean known;
+private volatile @Nullable Set<TableId> present;
+private boolean expected;
   private @Nullable String damage;
 
   MergedTable(TableId id, Shared shared) {
@@ -83,11 +94,44 @@ final class MergedTable {
     if (!known) {
       Optional<Sink.Stored> stored =
           sink().stored(id).filter(found -> Members.areIn(found.stamp()));
-      members = stored.map(found -> of(found.stamp())).orElse(null);
+      adopt(stored.map(found -> of(found.stamp())).orElse(null));
       damage = stored.map(Sink.Stored::altered).orElse(null);
       known = true;
     }
     return members;
+  }
+
+  /** For the changes of one member. */
+  TableWriter writer() {
+    TableWriter own = stash().writer();
+    return new TableWriter() {
+      @Override
+      public Receipt apply(Batch batch) {
+        Changes changes = batch.changes();
+        if (!expected && changes != null && changes.count(Operation::needsRow) > 0) {
+          expectChanges();
+        }
+        return own.apply(batch);
+      }
+
+      @Override
+      public List<Fragment> finish() { return own.finish(); }
+
+      @Override
+      public void abort() { own.abort(); }
+    };
+  }
+
+  /** A lake then gets ready while the log is still being read, and not at the commit. */
+  private void expectChanges() {
+    expected = true;
+    try {
+      if (members != null && shared.feed.mode() == Mode.MIRROR && sink() instanceof LakeSink lake) {
+        lake.expectChanges(id);
+      }
+    } catch (Fault e) {
+      // The commit meets it too, and knows whose it is.
+    }
   }
 
   private Members of(Stamp stamp) {
@@ -112,8 +156,15 @@ final class MergedTable {
                 damage, member.gap(), moved ? "its source_column changed" : null)));
   }
 
+  /** Whether the last catalog scan lacked a member. */
+  boolean isGone(TableId member) {
+    Set<TableId> last = present;
+    return last != null && !last.contains(member);
+  }
+
   /** See {@link Misfits}. It does not connect. */
   Map<TableId, String> misfits(List<Shape> scanned) {
+present = scanned.stream().map(Shape::table).collect(Collectors.toSet());
     if (shared.feed.history(id) != null) {
       return scanned.stream()
           .collect(
@@ -184,18 +235,25 @@ final class MergedTable {
         .prepare(damage, member -> !compared.contains(member));
   }
 
-  void committed(Members next) {
-    Members before = members;
-    next.all.forEach(
-        (table, member) -> {
-          Members.Member old = before == null ? null : before.all.get(table);
-          if (member.gap() != null && old != null && old.gap() == null) {
-            gaps.put(table, requireNonNull(member.gap()));
-          }
-        });
-    members = next;
+  void committed(Members next, List<TableCommit> commits) {
+    adopt(next);
+    commits.stream().filter(MergedCommit::isCopy).map(TableCommit::table).forEach(gaps::remove);
     damage = null;
     compared.clear();
+  }
+
+  /** A commit whose outcome was unknown may have cost members their rows too. */
+  private void adopt(@Nullable Members next) {
+    Members before = members;
+    if (before != null && next != null) {
+      next.all.forEach((table, member) -> {
+        Members.Member old = before.all.get(table);
+        if (member.gap() != null && old != null && old.gap() == null) {
+          gaps.put(table, requireNonNull(member.gap()));
+        }
+      });
+    }
+    members = next;
   }
 
   /** What follows from a commit that certainly failed. */
@@ -204,25 +262,31 @@ final class MergedTable {
     SOME,
     ALL,
     /** The table cannot be read, so the same copy is to begin it anew. */
-    TABLE
-  }
+    TABLE,
+    /** Another copy would fail as this one did, and the other members must not pay for it. */
+    COPY }
 
   Blame failed(List<TableCommit> commits, RuntimeException error) {
-    if (error instanceof Fault.Stale && damage == null) {
+    boolean stale = error instanceof Fault.Stale || error instanceof StoredRows.Unreadable;
+    boolean copies = commits.stream().allMatch(MergedCommit::isCopy);
+    boolean wasDamaged = damage != null;
+    if (stale || wasDamaged) {
       forget();
+    }
+    if (stale && !wasDamaged) {
       Members all = load();
+      if (damage == null && copies && error instanceof StoredRows.Unreadable) {
+        damage = String.valueOf(error.getMessage());
+      }
       if (damage != null && all != null) {
         all.all.keySet().forEach(table -> gaps.put(table, requireNonNull(damage)));
-        return commits.stream().allMatch(MergedCommit::isCopy) ? Blame.TABLE : Blame.ALL;
-      }
-      if (commits.size() == 1 && MergedCommit.isCopy(commits.get(0)) && all != null) {
-        damage = String.valueOf(error.getMessage());
-        return Blame.TABLE;
+        return copies ? Blame.TABLE : Blame.ALL;
       }
     }
-    return (commits.size() > 1 && (error instanceof Fault.Stale || error instanceof Fault.Unfit))
-        ? Blame.SOME
-        : Blame.ALL;
+    if (commits.size() > 1 && (stale || error instanceof Fault.Unfit)) {
+      return Blame.SOME;
+    }
+    return (stale && copies && members != null) ? Blame.COPY : Blame.ALL;
   }
 
   /** The members whose rows have lost their standing since the last call, each with why. */

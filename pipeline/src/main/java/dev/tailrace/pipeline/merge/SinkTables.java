@@ -149,8 +149,7 @@ public final class SinkTables implements TableStore {
   }
 
   @Override
-  public TableWriter writer(TableId table, TableSchema schema) {
-    return member(table).isPresent() ? stash.writer() : sink.writer(table, metadata.extend(schema));
+  public TableWriter writer(TableId table, TableSchema schema) { return merged(table).map(MergedTable::writer).orElseGet(() -> sink.writer(table, metadata.extend(schema)));
   }
 
   @Override

@@ -1,5 +1,8 @@
 package dev.tailrace.pipeline.merge;
 
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
 import static java.util.stream.Collectors.toSet;
 
 import dev.tailrace.builder.Batch;
@@ -25,7 +28,12 @@ import java.util.stream.IntStream;
  * their values.
  */
 final class StoredRows implements AutoCloseable {
-  private record Rewrite(MergedRows.Cell[] cells, Batch fills) {}
+  private record Rewrite(MergedRows.Cell[] cells, @Nullable Batch fills) {}
+
+  /** The merged table is damaged, and not just one member's rows. */
+  static final class Unreadable extends RuntimeException {
+    Unreadable(Fault.Stale cause) { super(cause.getMessage(), cause); }
+  }
 
   private final MergedTable table;
   private final Members before;
@@ -105,6 +113,13 @@ final class StoredRows implements AutoCloseable {
     }
   }
 
+  /** Notes a member for {@link #rewrite}, whose rows are to have null in all columns that it lacks. */
+  void keepOnly(Members.Member member) {
+    List<String> places = member.places().toList();
+    rewrites.put(member.value(), new Rewrite(
+        IntStream.range(0, after.size()).mapToObj(i -> (i == 0 || places.contains(after.column(i).name())) ? unchanged[i] : MergedRows.Cell.NULL).toArray(MergedRows.Cell[]::new), null));
+  }
+
   void rewrite(MergedRows out) {
     List<Rewrite> byNumber = List.copyOf(rewrites.values());
     each(
@@ -156,13 +171,13 @@ final class StoredRows implements AutoCloseable {
               out.flush();
             });
       }
-    } catch (ArithmeticException | IllegalArgumentException e) {
+    } catch (Fault.Stale e) { throw new Unreadable(e); } catch (ArithmeticException | IllegalArgumentException e) {
       throw MemberScan.tooWide();
     }
   }
 
   @Override
   public void close() {
-    rewrites.values().forEach(rewrite -> rewrite.fills.close());
+    rewrites.values().stream().flatMap(rewrite -> Stream.ofNullable(rewrite.fills)).forEach(Batch::close);
   }
 }

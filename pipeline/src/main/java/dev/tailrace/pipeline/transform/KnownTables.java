@@ -186,7 +186,7 @@ final class KnownTables {
     }
     for (Lineage.Table table : stored.tables()) {
       Lineage.Table ours = tables.get(table.id());
-      store(ours == null ? table : ours.merge(table));
+      store(ours == null ? table : ours.merge(table, false));
     }
     List<Lineage.Table> latestFirst = new ArrayList<>(stored.tables());
     Collections.reverse(latestFirst);

@@ -1,5 +1,7 @@
 package dev.tailrace.pipeline.transform;
 
+import org.apache.commons.lang3.ObjectUtils;
+
 import static java.util.Objects.requireNonNullElse;
 
 import com.fasterxml.jackson.annotation.JsonInclude;
@@ -35,6 +37,13 @@ public record Lineage(
     @Nullable String logPosition,
     @Nullable Map<String, Lineage> sinks) {
   static final String NEW = "it is new";
+
+  /** The same, where all that another holds is held too. It is for a sink's account that no sink has any more. */
+  Lineage strictest(Lineage other) {
+    return new Lineage(sealed || other.sealed,
+        union(tables, other.tables, Table::id, (ours, theirs) -> ours.merge(theirs, true)),
+        ObjectUtils.max(logPosition, other.logPosition), sinks);
+  }
 
   /**
    * One table.
@@ -124,8 +133,8 @@ public record Lineage(
           id, names, false, columns, Doubt.accept(allDoubts()), partitions, marks, absent);
     }
 
-    /** Two sinks' accounts of it. What either has accepted is accepted. */
-    Table merge(Table other) {
+    /** Two accounts of it. What either has accepted is accepted, unless the merge is strict. */
+    Table merge(Table other, boolean strict) {
       boolean oursIsLater =
           columns.size() + allDoubts().size() >= other.columns.size() + other.allDoubts().size();
       Table later = oursIsLater ? this : other;
@@ -137,11 +146,10 @@ public record Lineage(
       return new Table(
           id,
           then(earlier.names, later.names),
-          held && other.held,
-          union(later.columns, earlier.columns, Column::number, Column::merge),
+          strict ? held || other.held : held && other.held, union(later.columns, earlier.columns, Column::number, (one, same) -> one.merge(same, strict)),
           (doubts == null && other.doubts == null)
               ? null
-              : Doubt.union(allDoubts(), other.allDoubts()),
+              : Doubt.merge(allDoubts(), other.allDoubts(), strict),
           (partitions == null && other.partitions == null) ? null : both,
           later.marks,
           later.absent);
@@ -177,7 +185,9 @@ public record Lineage(
       return new Column(other, names, held, live, doubts);
     }
 
-    Column dropped() {
+    Column asNew() { return new Column(number, names, true, live, doubts); }
+
+Column dropped() {
       return new Column(number, names, held, false, doubts);
     }
 
@@ -199,13 +209,11 @@ public record Lineage(
       return new Column(number, names, false, live, Doubt.accept(doubts));
     }
 
-    private Column merge(Column earlier) {
+    private Column merge(Column earlier, boolean strict) {
       return new Column(
           number,
           then(earlier.names, names),
-          held && earlier.held,
-          live && earlier.live,
-          Doubt.union(doubts, earlier.doubts));
+          strict ? held || earlier.held : held && earlier.held, live && earlier.live, Doubt.merge(doubts, earlier.doubts, strict));
     }
   }
 
@@ -257,6 +265,10 @@ public record Lineage(
 
     private static List<Doubt> accept(List<Doubt> doubts) {
       return doubts.stream().map(doubt -> doubt.in(State.ACCEPTED)).toList();
+    }
+
+    private static List<Doubt> merge(List<Doubt> some, List<Doubt> more, boolean strict) {
+      return strict ? Lineage.union(some, more, Doubt::id, BinaryOperator.minBy(Comparator.comparing(Doubt::state))) : union(some, more);
     }
 
     static List<Doubt> union(List<Doubt> some, List<Doubt> more) {

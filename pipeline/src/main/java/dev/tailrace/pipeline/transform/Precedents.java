@@ -1,5 +1,7 @@
 package dev.tailrace.pipeline.transform;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.tailrace.builder.ColumnSpec;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.contract.Fallback;
@@ -43,7 +45,12 @@ public final class Precedents {
   /** A sink has a table in this version. */
   public synchronized void add(Shape stored) {
     add(stored.table());
-    stored.fallbacks().forEach(fallback -> add(stored.table(), fallback));
+    for (Fallback fallback : stored.fallbacks()) {
+  add(stored.table(), fallback);
+  // A sink that hides more was told less of the same value.
+  requireNonNull(tables.get(stored.table())).merge(fallback.column(), fallback, BinaryOperator.maxBy(
+      Comparator.comparing(Fallback::form).thenComparing(each -> each.row() != null).thenComparing(each -> !each.value().equals(Fallback.HIDDEN))));
+}
   }
 
   /** The first value stays the reason, unless this one needs more. */

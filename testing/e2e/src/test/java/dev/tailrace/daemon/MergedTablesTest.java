@@ -1,5 +1,8 @@
 package dev.tailrace.daemon;
 
+import org.apache.commons.io.file.PathUtils;
+import java.io.IOException;
+
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tailrace.pipeline.runtime.Status;
@@ -187,6 +190,32 @@ class MergedTablesTest extends RigTest {
     assertThat(ByteSearch.find("private-\\w|\\[redacted", rig, replica).values())
         .isNotEmpty()
         .containsOnly(Set.of("[redacted"));
+  }
+
+  @Test
+  void aNewRuleReachesTheRowsOfAMemberThatIsGone() {
+    db.execute("alter table tenant_a.orders add email text default 'a@'; alter table tenant_b.orders add email text default 'b@'");
+    run();
+    configure(MERGE + "  'tenant_*.*': {columns: {email: {mask: redact}}}\n");
+    run("drop schema tenant_b cascade");
+    assertThat(rows()).containsExactly("a 1 10 [redacted]", "a 2 20 [redacted]", "b 1 11 null");
+  }
+
+  @Test
+  void aKeyThatAllMembersRenameIsFollowed() {
+    run();
+    run("alter table tenant_a.orders rename id to number; alter table tenant_b.orders rename id to number", "insert into tenant_b.orders values (2, 21)");
+    assertThat(answer("select tenant, number from orders order by all")).containsExactly("a 1", "a 2", "b 1", "b 2");
+    rig.assertVerified();
+  }
+
+  @Test
+  void aMergedTableThatWasDroppedOrLostItsFilesIsBegunAnew() throws IOException {
+    run();
+    replica.execute("drop table orders");
+    PathUtils.cleanDirectory(folder.resolve("lake/public/orders/data"));
+    run("update tenant_a.orders set v = 0 where id = 1");
+    assertThat(rows()).containsExactly("a 1 0", "a 2 20", "b 1 11");
   }
 
   @Test

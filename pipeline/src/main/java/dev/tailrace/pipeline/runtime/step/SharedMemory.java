@@ -11,7 +11,7 @@ public final class SharedMemory {
   // What cannot change later is sized for so many busy pipelines at most.
   private static final int USUALLY_BUSY = 4;
 
-  private final long total;
+  private volatile long total;
   private final Set<Budget> budgets = ConcurrentHashMap.newKeySet();
   private volatile int pipelines;
 
@@ -25,7 +25,10 @@ public final class SharedMemory {
     pipelines = Math.max(1, count);
   }
 
-  void add(Budget budget) {
+  /** When a config has changed. */
+public void resize(long bytes) { total = bytes; }
+
+void add(Budget budget) {
     budgets.add(budget);
   }
 

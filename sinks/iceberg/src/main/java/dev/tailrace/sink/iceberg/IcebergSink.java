@@ -197,6 +197,9 @@ final class IcebergSink implements LakeSink, SharedSink, RemoteStore {
   }
 
   @Override
+  public void expectChanges(TableId table) { guard(() -> writers(table).indexKeys()); }
+
+  @Override
   public Staged reconcile(TableId table, List<Fragment> changes, Reading reading) {
     return guard(() -> writers(table).reconcile(changes, reading));
   }

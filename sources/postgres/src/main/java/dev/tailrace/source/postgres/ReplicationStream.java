@@ -1,5 +1,6 @@
 package dev.tailrace.source.postgres;
 
+
 import static java.util.Objects.requireNonNull;
 
 import dev.tailrace.builder.Inlet;
@@ -52,6 +53,8 @@ final class ReplicationStream implements ChangeStream {
   private long lastHeard = lastStatus;
   private long lastDoubt = lastStatus;
   private boolean broken;
+// Whether this poll has had more than a keepalive that tells nothing new.
+private boolean advanced;
 
   private ReplicationStream(
       Connections connections,
@@ -255,7 +258,8 @@ final class ReplicationStream implements ChangeStream {
   @Override
   public boolean poll() {
     int bytes = 0;
-    try {
+advanced = false;
+try {
       while (bytes < POLL_BYTES) {
         output.throwRejection();
         int length = reader.poll(messages);
@@ -296,8 +300,7 @@ final class ReplicationStream implements ChangeStream {
     if (now - lastStatus > STATUS_NANOS) {
       sendStatus(acknowledged, bytes == 0);
     }
-    return bytes > 0;
-  }
+    return advanced; }
 
   /**
    * Whether the log has a value that the server cannot send: it has no UTF-8, or it is too large.
@@ -321,7 +324,7 @@ final class ReplicationStream implements ChangeStream {
   }
 
   private void onMessage(byte[] message, int length) {
-    if (message[0] == 'w') {
+    if (message[0] == 'w') { advanced = true;
       output.decode(message, XLOG_HEADER_BYTES, length);
     } else {
       onKeepalive(message, length);
@@ -330,7 +333,8 @@ final class ReplicationStream implements ChangeStream {
 
   private void onKeepalive(byte[] message, int length) {
     PgOutput.require(message[0] == 'k' && length == 18);
-    received = Math.max(received, Wire.int64(message, 1));
+    advanced |= received < Wire.int64(message, 1);
+received = Math.max(received, Wire.int64(message, 1));
     if (message[17] != 0) {
       // A server that shuts down waits until all that it sent is flushed; or, given no flush
       // position, until it is received. This answer lets it go, and acknowledges nothing.

@@ -1,5 +1,9 @@
 package dev.tailrace.sink.iceberg.catalog;
 
+import org.jspecify.annotations.Nullable;
+import dev.tailrace.pipeline.config.Condition;
+import org.apache.iceberg.DataFile;
+
 import static java.util.Objects.requireNonNull;
 
 import dev.tailrace.builder.ColumnSpec;
@@ -39,6 +43,8 @@ public final class IcebergScan implements TableStore.Scan {
   private final TableFiles shown;
   private final List<FileScanTask> tasks;
   private final Expression rowGroups;
+// Set if it asks for some values of one text column, and no more.
+private Region.@Nullable Test texts;
 
   private IcebergScan(
       LakeTable table,
@@ -64,16 +70,12 @@ public final class IcebergScan implements TableStore.Scan {
       files = table.files(metadata);
     }
     Columns columns = files.columns();
-    return new IcebergScan(
-        table,
-        metadata,
-        files,
-        columns.only(IntStream.range(0, columns.source()).toArray()),
-        files.plan(metadata, filter(region, columns)).stream()
-            .filter(task -> !columns.isEnded(task.file()))
-            .toList(),
-        filter(region, columns));
-  }
+IcebergScan scan = new IcebergScan(table, metadata, files, columns.only(IntStream.range(0, columns.source()).toArray()),
+   files.plan(metadata, filter(region, columns)).stream().filter(task -> !columns.isEnded(task.file())).toList(), filter(region, columns));
+if (region instanceof Region.Test test && Pruning.texts(columns.rows().column(test.column()), test).isPresent() && test.operator() == Condition.Operator.IN) {
+  scan.texts = test;
+}
+return scan; }
 
   /** All that a snapshot has. See {@link LakeSink.View#scan}. */
   static IcebergScan forQuery(
@@ -174,19 +176,23 @@ public final class IcebergScan implements TableStore.Scan {
   public void read(int part, IntPredicate wanted, RowWriter out) {
     FileScanTask task = tasks.get(part);
     try {
-      LiveFile file = files.live(task);
-      RoaringBitmap rows =
-          shown.columns().size() == files.columns().size() ? file.undeleted() : files.current(file);
-      if (rowGroups.op() != Expression.Operation.TRUE) {
-        rows = RoaringBitmap.and(rows, files.near(task.file(), rowGroups));
-      }
-      shown.copy(task.file(), rows, wanted, out);
+      RoaringBitmap near = near(task.file());
+if (near != null && near.isEmpty()) { return; }
+LiveFile file = files.live(task);
+RoaringBitmap rows = shown.columns().size() == files.columns().size() ? file.undeleted() : files.current(file);
+shown.copy(task.file(), near == null ? rows : RoaringBitmap.and(rows, near), wanted, out);
     } catch (IOException | RuntimeException e) {
       throw Faults.isDamage(e) ? unreadable(task, e) : table.lake.faults.of(e);
     }
   }
 
-  private Fault unreadable(FileScanTask task, Exception error) {
+  /** The rows that may be in the region, or null for all. */
+private @Nullable RoaringBitmap near(DataFile file) throws IOException {
+  RoaringBitmap exact = texts == null ? null : table.lake.rowsByText.find(files, file, texts.column(), texts.values()).orElse(null);
+  return (exact != null || rowGroups.op() == Expression.Operation.TRUE) ? exact : files.near(file, rowGroups);
+}
+
+private Fault unreadable(FileScanTask task, Exception error) {
     boolean stillThere =
         table.lake.faults.guard(() -> files.plan(table.present(table.load()))).stream()
             .anyMatch(

@@ -1,5 +1,7 @@
 package dev.tailrace.sink.iceberg.catalog;
 
+import dev.tailrace.sink.iceberg.index.RowsByText;
+
 import dev.tailrace.pipeline.buffer.Execution;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.sink.iceberg.schema.Readers;
@@ -19,7 +21,8 @@ public final class Lake implements AutoCloseable {
   public final Connector.Context context;
   public final Warehouse warehouse;
   public final NewTables newTables;
-  public final Faults faults;
+  public final RowsByText rowsByText = new RowsByText();
+public final Faults faults;
   public final Retention retention;
 
   /** Tells this sink's files from those of other processes. */

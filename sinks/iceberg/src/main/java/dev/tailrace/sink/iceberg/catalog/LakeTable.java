@@ -1,5 +1,7 @@
 package dev.tailrace.sink.iceberg.catalog;
 
+import dev.tailrace.sink.iceberg.index.RowsByText;
+
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
@@ -67,6 +69,7 @@ public final class LakeTable {
   public final @Nullable History history;
   public final TableOptions options;
   public final KeyIndex index;
+
   private final Deletes deletes = new Deletes();
   public final LogColumns logColumns = new LogColumns();
 

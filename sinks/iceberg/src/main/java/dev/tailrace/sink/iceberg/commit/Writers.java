@@ -1,5 +1,7 @@
 package dev.tailrace.sink.iceberg.commit;
 
+import org.apache.iceberg.DataFile;
+
 import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.toSet;
 
@@ -45,6 +47,8 @@ import org.roaringbitmap.RoaringBitmap;
 
 /** All that is written for one table before its commit. */
 public record Writers(LakeTable table) {
+ private static final long INDEXED_AHEAD = 10_000_000;
+
   private Columns columns(TableSchema rows, TableMetadata base) {
     return table.isChangelog()
         ? Columns.plain(rows, table.logColumns.forRows(rows, base))
@@ -76,6 +80,25 @@ public record Writers(LakeTable table) {
           ? new ChangeWriter(workspace)
           : new HistoryWriter(workspace, table.history);
     }
+  }
+
+  /** Indexes the keys of the latest files, which changes mostly find their rows in. Returns how many rows those have. */
+  public long indexKeys() throws IOException {
+    Workspace workspace;
+    synchronized (table) {
+      TableMetadata base = table.unaltered(table.load());
+      workspace = new Workspace(table, table.files(base), base);
+    }
+    List<LiveFile> all = workspace.committed();
+    long rows = 0;
+    for (int i = all.size() - 1; i >= 0 && rows < INDEXED_AHEAD; i--) {
+      DataFile file = all.get(i).file;
+      if (!table.index.has(workspace.files, file)) {
+        table.index.build(workspace.files, file, () -> false);
+      }
+      rows += file.recordCount();
+    }
+    return rows;
   }
 
   public TableWriter forCopy(TableSchema rows) throws IOException {
