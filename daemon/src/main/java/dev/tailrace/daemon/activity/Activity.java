@@ -53,7 +53,7 @@ public final class Activity implements AutoCloseable {
     if (lasting) {
       events.add(List.of(event(Event.Kind.STARTED, "the daemon has started")));
     }
-    var unused = thread.scheduleWithFixedDelay(this::tick, 1, 1, TimeUnit.SECONDS);
+    var unused = thread.scheduleWithFixedDelay(this::tick, 1, 2, TimeUnit.SECONDS);
   }
 
   /** Oldest first. */
@@ -78,7 +78,7 @@ public final class Activity implements AutoCloseable {
       }
     } catch (RuntimeException e) {
       // An executor would drop the task without a word.
-      LOG.warn("The page's charts and events lack a second. The pipeline goes on.", e);
+      LOG.warn("The page's charts and events lack a moment. The pipeline goes on.", e);
     }
   }
 

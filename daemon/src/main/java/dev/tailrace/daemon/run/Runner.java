@@ -83,7 +83,7 @@ public final class Runner implements AutoCloseable {
           stepping.unlock();
         }
         if (worked) {
-          idle = Math.max(idle / 8, SHORTEST_IDLE_NANOS);
+          idle = Math.max(idle / 4, SHORTEST_IDLE_NANOS);
         } else if (!closing) {
           idle = Math.min(idle, step.longestIdle().toNanos());
           step.idle(Duration.ofNanos(idle));

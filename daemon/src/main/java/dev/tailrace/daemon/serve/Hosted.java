@@ -37,7 +37,7 @@ import org.slf4j.MDC;
 final class Hosted {
   private static final Logger LOG = LoggerFactory.getLogger(Hosted.class);
   private static final Duration RETRY = Duration.ofSeconds(30);
-  private static final Duration LOOK = Duration.ofSeconds(2);
+  private static final Duration LOOK = Duration.ofSeconds(5);
 
   /** Once it has let go of its state folder for good. */
   final CompletableFuture<Void> ended = new CompletableFuture<>();
@@ -231,8 +231,7 @@ final class Hosted {
       if (next.error() != null || present == null) {
         throw Daemon.refusal(requireNonNullElse(next.error(), "It has just stopped. Try again."));
       }
-      var unused =
-          present.reload().join();
+      var unused = present.reload().join();
       entry = next;
       refusal = null;
     } catch (Fault | CompletionException e) {

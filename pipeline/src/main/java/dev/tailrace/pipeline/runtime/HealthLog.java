@@ -16,7 +16,8 @@ public final class HealthLog implements Step {
   private static final Logger LOG = LoggerFactory.getLogger(HealthLog.class);
   private static final long LONG_WAIT_SECONDS = 15;
   // After a long stop, every table is stalled until the stream is open.
-  private static final int STEPS_BEFORE_A_STALL = 10;
+  private static final int STEPS_BEFORE_A_STALL = 3;
+  private static final Duration PACE = Duration.ofSeconds(5);
 
   private final Supplier<Status> status;
   private Set<String> waits = Set.of();
@@ -54,6 +55,6 @@ public final class HealthLog implements Step {
 
   @Override
   public void idle(Duration most) throws InterruptedException {
-    Thread.sleep(longestIdle().toMillis());
+    Thread.sleep(PACE.toMillis());
   }
 }

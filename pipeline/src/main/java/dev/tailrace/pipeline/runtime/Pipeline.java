@@ -173,7 +173,7 @@ public final class Pipeline implements Step, AutoCloseable {
     links = new SinkLinks(sinks, mirrors, planner, budget, () -> assignment, errors, main);
     CopyRecords records = new CopyRecords(settings.stateDir().resolve("copies"), origin, links);
     Duration idle =
-        Duration.ofMillis(Math.max(50, Math.min(500, links.shortestIntervalMillis() / 20)));
+        Duration.ofMillis(Math.max(50, Math.min(1000, links.shortestIntervalMillis() / 10)));
     source =
         new SourceLink(
             new SourceWorker(origin, planner, budget, settings.batch(), idle, clockMillis, main),

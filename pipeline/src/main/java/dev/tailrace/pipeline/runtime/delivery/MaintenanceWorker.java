@@ -29,6 +29,11 @@ public final class MaintenanceWorker implements Step {
     Thread.sleep(most.toMillis());
   }
 
+  @Override
+  public Duration longestIdle() {
+    return Duration.ofSeconds(2);
+  }
+
   /** Any thread may call this. The work in hand is given up. */
   public void stop() {
     stopping = true;

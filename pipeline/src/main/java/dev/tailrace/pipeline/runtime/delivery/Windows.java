@@ -77,6 +77,12 @@ final class Windows implements Step, AutoCloseable {
     inbox.await(most);
   }
 
+  /** Nothing tells it that the budget has shrunk. */
+  @Override
+  public Duration longestIdle() {
+    return cost > 0 ? Duration.ofSeconds(1) : Step.super.longestIdle();
+  }
+
   private void take(SinkOrder order) {
     if (order instanceof SinkOrder.Write write) {
       add(write.batch(), write.shape());

@@ -10,8 +10,11 @@ public interface Step {
   /** For a thread that found no work: waits until there may be some, but no longer than this. */
   void idle(Duration most) throws InterruptedException;
 
-  /** How long its thread may wait before the next step, if nothing wakes it. */
+  /**
+   * How long its thread may wait before the next step, if nothing wakes it. Most steps have no
+   * timers.
+   */
   default Duration longestIdle() {
-    return Duration.ofSeconds(1);
+    return Duration.ofSeconds(30);
   }
 }
