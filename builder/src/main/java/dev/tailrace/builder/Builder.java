@@ -1,6 +1,5 @@
 package dev.tailrace.builder;
 
-
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
@@ -253,7 +252,8 @@ public final class Builder implements RowWriter, AutoCloseable {
     if (column == null) {
       return;
     }
-    if (column.takes(from.type())) { bytes += column.putCell(from, row);
+    if (column.takes(from.type())) {
+      bytes += column.putCell(from, row);
     } else {
       fail("column " + name(cell - 1) + " takes " + column.type() + ", not " + from.type());
     }

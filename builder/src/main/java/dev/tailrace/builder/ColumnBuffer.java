@@ -14,7 +14,7 @@ import org.jspecify.annotations.Nullable;
 /** One column while it is being written. Nulls cost a bit each, and present cells cost none. */
 final class ColumnBuffer {
   final Kind kind;
-private @Nullable DataType taken;
+  private @Nullable DataType taken;
   final @Nullable ColumnBuffer parent;
   private final ColumnSpec spec;
   private final BufferAllocator allocator;

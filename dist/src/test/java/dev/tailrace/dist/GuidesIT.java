@@ -83,6 +83,37 @@ class GuidesIT {
 
   @Test
   @Tag("all")
+  void tenantsAndShards() throws Exception {
+    try (TestDatabase east = new TestDatabase();
+        TestDatabase west = new TestDatabase();
+        TestDatabase reports = new TestDatabase()) {
+      Map.of("tenant_a", east, "tenant_b", east, "tenant_c", west)
+          .forEach(
+              (tenant, shard) ->
+                  shard.execute(
+                      "create schema %1$s; set search_path = %1$s; %2$s"
+                          .formatted(tenant, ORDERS)));
+      assertThat(
+              follow(
+                  "shards",
+                  Map.of(
+                      "EAST_URL",
+                      east.url(),
+                      "WEST_URL",
+                      west.url(),
+                      "REPLICA_URL",
+                      reports.url())))
+          .contains(
+              "3702",
+              "tenant_b.orders in replica: equal (1,234 rows",
+              "Dropped the replication slot");
+      assertThat(reports.value("select count(distinct tenant) from everywhere.orders"))
+          .isEqualTo("3");
+    }
+  }
+
+  @Test
+  @Tag("all")
   void hidingPersonalData() throws Exception {
     try (TestDatabase db = new TestDatabase()) {
       assertThat(follow("hiding-personal-data", Map.of("DATABASE_URL", db.url())))

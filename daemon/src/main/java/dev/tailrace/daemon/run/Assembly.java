@@ -1,7 +1,5 @@
 package dev.tailrace.daemon.run;
 
-import java.util.concurrent.Executors;
-
 import dev.tailrace.daemon.config.Config;
 import dev.tailrace.pipeline.changelog.ChangePrinter;
 import dev.tailrace.pipeline.config.TablePattern;
@@ -77,7 +75,7 @@ public final class Assembly implements AutoCloseable {
     LongSupplier clockMillis = () -> startMillis + (System.nanoTime() - start) / 1_000_000;
     parallelism = config.copy().parallelism();
     planner = LineageFile.planner(config.rules(), config.stateDir());
-budget = memory == null ? new Budget(config.memory()) : new Budget(memory);
+    budget = memory == null ? new Budget(config.memory()) : new Budget(memory);
     long bufferBytes = budget.writerBytes(parallelism * config.sinks().size());
     Function<String, Connector.Context> context =
         folder ->

@@ -1,7 +1,5 @@
 package dev.tailrace.daemon.serve;
 
-import java.util.concurrent.Executors;
-
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 import static java.util.stream.Collectors.joining;
@@ -64,8 +62,8 @@ public final class Daemon implements Controls, AutoCloseable {
   private volatile @Nullable RuntimeException failure;
   private @Nullable Runner runner;
   private @Nullable Reload reload;
-// The reply to the last reload.
-private volatile CompletableFuture<Status> asked = new CompletableFuture<>();
+  // The reply to the last reload.
+  private volatile CompletableFuture<Status> asked = new CompletableFuture<>();
   private volatile @Nullable Command ending;
 
   /** The caller holds the state folder's lock. With no memory to share, it has the config's. */
@@ -80,7 +78,13 @@ private volatile CompletableFuture<Status> asked = new CompletableFuture<>();
     this.lasting = role != Role.ONCE;
     synchronized (this) {
       join(role);
-      try { this.assembly = assemble(); } catch (RuntimeException | LinkageError e) { leave(); throw e; } }
+      try {
+        this.assembly = assemble();
+      } catch (RuntimeException | LinkageError e) {
+        leave();
+        throw e;
+      }
+    }
   }
 
   private void join(Role role) {
@@ -211,7 +215,8 @@ private volatile CompletableFuture<Status> asked = new CompletableFuture<>();
           || !next.serving().equals(config.serving())) {
         throw new Fault.Usage("A change of name, state_dir, admin or metrics needs a restart.");
       }
-      asked = new CompletableFuture<>(); reload = new Reload(next, asked);
+      asked = new CompletableFuture<>();
+      reload = new Reload(next, asked);
       var unused = pipeline().submit(new Command.Stop());
       return reload.reply();
     } catch (Fault e) {
@@ -339,8 +344,8 @@ private volatile CompletableFuture<Status> asked = new CompletableFuture<>();
    * and may be called again.
    */
   boolean close(Duration patience) {
-  leave();
-  asked.completeExceptionally(new Fault.Usage("It has stopped."));
+    leave();
+    asked.completeExceptionally(new Fault.Usage("It has stopped."));
     if (runner == null) {
       assembly.close();
     }

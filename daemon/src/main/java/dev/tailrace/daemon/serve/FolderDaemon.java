@@ -1,8 +1,5 @@
 package dev.tailrace.daemon.serve;
 
-import java.time.Duration;
-import java.util.concurrent.TimeUnit;
-
 import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
 
@@ -16,6 +13,7 @@ import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.runtime.step.SharedMemory;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -24,6 +22,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentSkipListMap;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
+import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.Predicate;
@@ -46,7 +45,7 @@ public final class FolderDaemon implements FolderControls, AutoCloseable {
 
   private static final Duration STOP_PATIENCE = Duration.ofMinutes(1);
 
-final SharedMemory memory;
+  final SharedMemory memory;
   private final Folder folder;
   private final boolean lasting;
   private final AdminServer admin;
@@ -190,29 +189,35 @@ final SharedMemory memory;
                   .filter(path -> !files.contains(path))
                   .toList()) {
             String name = requireNonNull(hosted.get(path)).entry().name();
- if (remove(path, result)) { result.done().add("Stopped " + name + ", whose file is gone."); }
+            if (remove(path, result)) {
+              result.done().add("Stopped " + name + ", whose file is gone.");
+            }
           }
           memory.shareAmong(files.size());
           files.stream().filter(chosen).forEach(path -> apply(path, file != null, result));
           configs(any -> true).stream().mapToLong(Config::memory).max().ifPresent(memory::resize);
-result.done().forEach(LOG::info);
+          result.done().forEach(LOG::info);
           return result;
         },
         changes);
   }
 
   /** Returns false for one that is stuck, which must not hold up the others. */
-private boolean remove(Path file, Reloaded result) {
-  Hosted pipeline = requireNonNull(hosted.get(file));
-  pipeline.stop();
-  pipeline.ended.copy().completeOnTimeout(null, STOP_PATIENCE.toMillis(), TimeUnit.MILLISECONDS).join();
-  if (!pipeline.ended.isDone()) {
-    result.errors().add(pipeline.entry().name() + " has not stopped yet. Reload again later.");
-    return false;
+  private boolean remove(Path file, Reloaded result) {
+    Hosted pipeline = requireNonNull(hosted.get(file));
+    pipeline.stop();
+    pipeline
+        .ended
+        .copy()
+        .completeOnTimeout(null, STOP_PATIENCE.toMillis(), TimeUnit.MILLISECONDS)
+        .join();
+    if (!pipeline.ended.isDone()) {
+      result.errors().add(pipeline.entry().name() + " has not stopped yet. Reload again later.");
+      return false;
+    }
+    hosted.remove(file);
+    return true;
   }
-  hosted.remove(file);
-  return true;
-}
 
   private void apply(Path file, boolean asked, Reloaded result) {
     Hosted old = hosted.get(file);
@@ -235,7 +240,9 @@ private boolean remove(Path file, Reloaded result) {
         return;
       }
     }
-    if (old != null && !remove(file, result)) { return; }
+    if (old != null && !remove(file, result)) {
+      return;
+    }
     Hosted started = start(next);
     started.tried.join();
     Optional.ofNullable(started.failure())

@@ -34,8 +34,8 @@ final class LeafReader {
   private @Nullable ColumnReader reader;
   private int group = -1;
   private ParquetFile.@Nullable Pages pages;
-private long groupStart;
-private long groupEnd;
+  private long groupStart;
+  private long groupEnd;
   private long nextRow;
   private long valuesLeft;
 
@@ -59,8 +59,10 @@ private long groupEnd;
     if (row < nextRow) {
       throw new IllegalArgumentException("row " + row + " was passed already");
     }
-    if (row > nextRow || row >= groupEnd) { approach(row); }
-ColumnReader cells = requireNonNull(reader);
+    if (row > nextRow || row >= groupEnd) {
+      approach(row);
+    }
+    ColumnReader cells = requireNonNull(reader);
     for (; nextRow < row; nextRow++) {
       do {
         if (definition() == descriptor.getMaxDefinitionLevel()) {
@@ -97,7 +99,8 @@ ColumnReader cells = requireNonNull(reader);
       groupStart = groupEnd;
       groupEnd += groups.get(++group).getRowCount();
     }
-    ParquetFile.Pages next = opens ? file.pages(groups.get(group), descriptor) : requireNonNull(pages);
+    ParquetFile.Pages next =
+        opens ? file.pages(groups.get(group), descriptor) : requireNonNull(pages);
     if ((descriptor.getMaxRepetitionLevel() == 0 && next.skipTo(row - groupStart)) || opens) {
       pages = next;
       nextRow = groupStart + next.skipped();

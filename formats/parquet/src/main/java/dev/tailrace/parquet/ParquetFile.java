@@ -100,17 +100,21 @@ final class ParquetFile implements AutoCloseable {
   }
 
   private record Page(PageHeader header, int at) {
-  int values() { return header.isSetData_page_header() ? header.getData_page_header().getNum_values() : header.getData_page_header_v2().getNum_values(); }
-}
+    int values() {
+      return header.isSetData_page_header()
+          ? header.getData_page_header().getNum_values()
+          : header.getData_page_header_v2().getNum_values();
+    }
+  }
 
   final class Pages implements PageReader {
     private final ColumnChunkMetaData chunk;
     private final byte[] bytes;
     private final Deque<Page> data = new ArrayDeque<>();
     private @Nullable Page dictionary;
-// The values before the next page, and before the one that the present reader began with.
-private long passed;
-private long skipped;
+    // The values before the next page, and before the one that the present reader began with.
+    private long passed;
+    private long skipped;
 
     Pages(ColumnChunkMetaData chunk, byte[] bytes) throws IOException {
       this.chunk = chunk;
@@ -122,36 +126,46 @@ private long skipped;
         Page page = new Page(header, bytes.length - rest.available());
         int size = header.getCompressed_page_size();
         require(size >= 0 && rest.skip(size) == size, "has a page that is cut short");
-        
+
         if (header.isSetDictionary_page_header()) {
           dictionary = page;
         } else if (header.isSetData_page_header() || header.isSetData_page_header_v2()) {
           data.add(page);
-          values += page.values(); }
+          values += page.values();
+        }
       }
       require(values == chunk.getValueCount(), "has pages with more values than their column");
     }
 
-    /** Drops the pages that end before a value. If there were any, a new reader must begin with the next. */
-boolean skipTo(long value) {
-  long before = passed;
-  while (data.size() > 1 && passed + data.element().values() <= value) {
-    passed += data.remove().values();
-  }
-  skipped = passed > before ? passed : skipped;
-  return passed > before;
-}
+    /**
+     * Drops the pages that end before a value. If there were any, a new reader must begin with the
+     * next.
+     */
+    boolean skipTo(long value) {
+      long before = passed;
+      while (data.size() > 1 && passed + data.element().values() <= value) {
+        passed += data.remove().values();
+      }
+      skipped = passed > before ? passed : skipped;
+      return passed > before;
+    }
 
-long skipped() { return skipped; }
+    long skipped() {
+      return skipped;
+    }
 
-private void check(Page page) {
-  CRC32 crc = new CRC32();
-  crc.update(bytes, page.at, page.header.getCompressed_page_size());
-  require(!page.header.isSetCrc() || page.header.getCrc() == (int) crc.getValue(), "has a page that does not match its checksum");
-}
+    private void check(Page page) {
+      CRC32 crc = new CRC32();
+      crc.update(bytes, page.at, page.header.getCompressed_page_size());
+      require(
+          !page.header.isSetCrc() || page.header.getCrc() == (int) crc.getValue(),
+          "has a page that does not match its checksum");
+    }
 
-@Override
-public long getTotalValueCount() { return chunk.getValueCount() - skipped; }
+    @Override
+    public long getTotalValueCount() {
+      return chunk.getValueCount() - skipped;
+    }
 
     @Override
     public @Nullable DictionaryPage readDictionaryPage() {
@@ -159,7 +173,7 @@ public long getTotalValueCount() { return chunk.getValueCount() - skipped; }
         return null;
       }
       check(dictionary);
-DictionaryPageHeader header = dictionary.header.getDictionary_page_header();
+      DictionaryPageHeader header = dictionary.header.getDictionary_page_header();
       return new DictionaryPage(
           plain(dictionary, 0, chunk.getCodec()),
           header.getNum_values(),
@@ -172,8 +186,9 @@ DictionaryPageHeader header = dictionary.header.getDictionary_page_header();
       if (page == null) {
         return null;
       }
-      check(page); passed += page.values();
-if (page.header.isSetData_page_header()) {
+      check(page);
+      passed += page.values();
+      if (page.header.isSetData_page_header()) {
         DataPageHeader header = page.header.getData_page_header();
         return new DataPageV1(
             plain(page, 0, chunk.getCodec()),

@@ -1,12 +1,11 @@
 package dev.tailrace.pgwire;
 
-import java.util.concurrent.TimeUnit;
-
 import java.io.IOException;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.Arrays;
 import java.util.concurrent.Semaphore;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import javax.net.ssl.SSLSocket;
 import org.apache.commons.lang3.reflect.FieldUtils;
@@ -51,7 +50,7 @@ public final class CopyReader {
   private byte[] buffer = new byte[0];
   // Asking the driver takes a lock, and only its own reads change the answer.
   private boolean active = true;
-private boolean flowing;
+  private boolean flowing;
 
   /** While a long message arrives, {@code meanwhile} is run now and then. */
   public CopyReader(Connection connection, CopyOut copy, Oversized oversized, Runnable meanwhile)
@@ -92,7 +91,8 @@ private boolean flowing;
         try {
           reader.handOver(length, true, messages);
         } finally {
-          if (alone) { LARGE_ROW.release();
+          if (alone) {
+            LARGE_ROW.release();
           }
         }
       }
@@ -139,7 +139,7 @@ private boolean flowing;
         LockSupport.parkNanos(GATHER_NANOS);
       }
       flowing = stream.hasMessagePending();
-if (!flowing) {
+      if (!flowing) {
         return 0;
       }
       if (stream.peekChar() == 'N') {
@@ -196,9 +196,13 @@ if (!flowing) {
         || String.valueOf(error.getMessage()).contains("invalid memory alloc request size");
   }
 
-/** Not for ever, since the row before may be another pipeline's, whose sink hangs. */
-private static boolean awaitTurn() {
-  try { return LARGE_ROW.tryAcquire(2, TimeUnit.MINUTES); }
-  catch (InterruptedException e) { Thread.currentThread().interrupt(); return false; }
-}
+  /** Not for ever, since the row before may be another pipeline's, whose sink hangs. */
+  private static boolean awaitTurn() {
+    try {
+      return LARGE_ROW.tryAcquire(2, TimeUnit.MINUTES);
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+      return false;
+    }
+  }
 }

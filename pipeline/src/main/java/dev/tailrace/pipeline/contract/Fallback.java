@@ -15,8 +15,8 @@ import org.jspecify.annotations.Nullable;
  */
 public record Fallback(String column, Form form, String value, @Nullable String row)
     implements Serializable {
-/** All that is said of a value in a hidden column. */
-public static final String HIDDEN = "a value that its type cannot carry";
+  /** All that is said of a value in a hidden column. */
+  public static final String HIDDEN = "a value that its type cannot carry";
 
   /** A column in one of these has the form's tag as its {@link ColumnSpec#logical}. */
   public enum Form {

@@ -71,7 +71,10 @@ public interface LakeSink extends TableStore, TransactionalSink {
    */
   void sideBySide(List<Runnable> work);
 
-  /** A hint, for the sink's own thread, that a mirror will soon get windows that replace rows. It may take a while. */
+  /**
+   * A hint, for the sink's own thread, that a mirror will soon get windows that replace rows. It
+   * may take a while.
+   */
   void expectChanges(TableId table);
 
   /** None if the user leaves that to others. */

@@ -40,8 +40,7 @@ public final class UnsupportedValueException extends RuntimeException {
    */
   public Fault in(Shape shape, int column, ObjIntConsumer<RowWriter> cells) {
     ColumnSpec spec = shape.input().column(column);
-    String value =
-        shape.shows(column) ? String.valueOf(getMessage()) : Fallback.HIDDEN;
+    String value = shape.shows(column) ? String.valueOf(getMessage()) : Fallback.HIDDEN;
     if (form != null && shape.mayFallBack(column, form)) {
       return new Fault.Unsupported(new Fallback(spec.name(), form, value, key(shape, cells)));
     }

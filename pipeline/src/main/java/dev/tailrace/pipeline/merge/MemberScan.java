@@ -132,9 +132,10 @@ final class MemberScan implements TableStore.Scan {
 
   @Override
   public void trust() {
-    // So that the next commit learns of what others wrote, and doubts the members that were not compared.
-table.forget();
-merged.trust();
+    // So that the next commit learns of what others wrote, and doubts the members that were not
+    // compared.
+    table.forget();
+    merged.trust();
   }
 
   @Override

@@ -1,8 +1,5 @@
 package dev.tailrace.pipeline.merge;
 
-import java.util.Set;
-import dev.tailrace.pipeline.contract.Mapping;
-
 import static java.util.Objects.requireNonNullElse;
 
 import dev.tailrace.builder.Position;
@@ -10,6 +7,7 @@ import dev.tailrace.builder.TableId;
 import dev.tailrace.builder.TableSchema;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Json;
+import dev.tailrace.pipeline.contract.Mapping;
 import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Stamp;
@@ -23,6 +21,7 @@ import java.util.Base64;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.SortedMap;
 import java.util.TreeMap;
 import java.util.stream.IntStream;
@@ -75,13 +74,28 @@ final class Members {
       TableSchema all = shape.schema();
       List<Mapping.Output> outputs = shape.outputs();
       // Metadata columns come last, and are no outputs.
-      List<Integer> kept = IntStream.range(0, all.size())
-          .filter(i -> i >= outputs.size() || all.key().contains(i) || outputs.get(i).mask() != null
-              || !hidden.contains(shape.input().column(outputs.get(i).column()).name()))
-          .boxed().toList();
-      TableSchema rest = new TableSchema(kept.stream().map(all::column).toList(), all.key().stream().map(kept::indexOf).toList());
-      return (lost != null || rest.equals(all)) ? this
-          : new Member(stamp.as(Shape.of(shape.table(), rest, shape.definition()), null), value, retired, null, altered);
+      List<Integer> kept =
+          IntStream.range(0, all.size())
+              .filter(
+                  i ->
+                      i >= outputs.size()
+                          || all.key().contains(i)
+                          || outputs.get(i).mask() != null
+                          || !hidden.contains(shape.input().column(outputs.get(i).column()).name()))
+              .boxed()
+              .toList();
+      TableSchema rest =
+          new TableSchema(
+              kept.stream().map(all::column).toList(),
+              all.key().stream().map(kept::indexOf).toList());
+      return (lost != null || rest.equals(all))
+          ? this
+          : new Member(
+              stamp.as(Shape.of(shape.table(), rest, shape.definition()), null),
+              value,
+              retired,
+              null,
+              altered);
     }
 
     /** Why it needs a copy, if it does. */

@@ -1,9 +1,5 @@
 package dev.tailrace.pipeline.merge;
 
-import dev.tailrace.pipeline.contract.Stamp;
-import java.util.Comparator;
-import java.util.HashSet;
-
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 import static java.util.stream.Collectors.toSet;
@@ -19,12 +15,15 @@ import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Fragment;
 import dev.tailrace.pipeline.contract.Mode;
 import dev.tailrace.pipeline.contract.Shape;
+import dev.tailrace.pipeline.contract.Stamp;
 import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.contract.TableStore;
 import dev.tailrace.pipeline.contract.TableWriter;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.Comparator;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -61,7 +60,10 @@ final class MergedCommit {
     this.sink = table.sink();
     this.before = before;
     // So that each file has a narrow range of members, and a reader of one can skip most.
-this.commits = commits.stream().sorted(Comparator.comparing(own -> table.config(own.table()).value())).toList();
+    this.commits =
+        commits.stream()
+            .sorted(Comparator.comparing(own -> table.config(own.table()).value()))
+            .toList();
     this.mode = commits.get(0).next().mode();
     this.commit =
         Commit.now(
@@ -148,7 +150,7 @@ this.commits = commits.stream().sorted(Comparator.comparing(own -> table.config(
       return anew(members, requireNonNullElse(damage, "its merged table got another key"));
     }
     Set<TableId> stripped = hideInGone(members);
-MergedColumns columns = admit(before.schema(), members);
+    MergedColumns columns = admit(before.schema(), members);
     TableSchema schema = columns.finish();
     if (!schema.key().stream().map(columns.origins()::get).toList().equals(before.schema().key())) {
       return anew(members, "the key of its merged table got another type");
@@ -165,31 +167,49 @@ MergedColumns columns = admit(before.schema(), members);
                   : own);
     }
     // Once every member has been copied under the new rules, no earlier file is left.
-    boolean exposed = commits.stream().noneMatch(MergedCommit::exposes) ? before.exposed
-        : columns.members.entrySet().stream().anyMatch(each -> each.getValue().lost() == null && each.getValue().stamp().exposure() == null && !stripped.contains(each.getKey()));
+    boolean exposed =
+        commits.stream().noneMatch(MergedCommit::exposes)
+            ? before.exposed
+            : columns.members.entrySet().stream()
+                .anyMatch(
+                    each ->
+                        each.getValue().lost() == null
+                            && each.getValue().stamp().exposure() == null
+                            && !stripped.contains(each.getKey()));
     return Members.of(table.id, schema, columns.members, commit.position(), exposed, before);
   }
 
   /** Whether it hides what its member had. */
   private static boolean exposes(TableCommit own) {
     Stamp.Exposure exposure = own.next().exposure();
-    return exposure != null && (own.expected() == null || !exposure.equals(own.expected().exposure()));
+    return exposure != null
+        && (own.expected() == null || !exposure.equals(own.expected().exposure()));
   }
 
-  /** A member that is gone gets no copy, so it loses the columns that the others come to hide. Returns those that do. */
+  /**
+   * A member that is gone gets no copy, so it loses the columns that the others come to hide.
+   * Returns those that do.
+   */
   private Set<TableId> hideInGone(SortedMap<TableId, Members.Member> members) {
     Set<String> hidden = new HashSet<>();
-    commits.stream().filter(MergedCommit::exposes).map(own -> own.next().shape())
-        .forEach(shape -> IntStream.range(0, shape.input().size()).filter(i -> !shape.shows(i))
-            .forEach(i -> hidden.add(shape.input().column(i).name())));
+    commits.stream()
+        .filter(MergedCommit::exposes)
+        .map(own -> own.next().shape())
+        .forEach(
+            shape ->
+                IntStream.range(0, shape.input().size())
+                    .filter(i -> !shape.shows(i))
+                    .forEach(i -> hidden.add(shape.input().column(i).name())));
     Set<TableId> stripped = new HashSet<>();
-    members.replaceAll((id, member) -> {
-      Members.Member rest = (hidden.isEmpty() || !table.isGone(id)) ? member : member.without(hidden);
-      if (!rest.equals(member)) {
-        stripped.add(id);
-      }
-      return rest;
-    });
+    members.replaceAll(
+        (id, member) -> {
+          Members.Member rest =
+              (hidden.isEmpty() || !table.isGone(id)) ? member : member.without(hidden);
+          if (!rest.equals(member)) {
+            stripped.add(id);
+          }
+          return rest;
+        });
     return stripped;
   }
 
@@ -205,7 +225,12 @@ MergedColumns columns = admit(before.schema(), members);
     return Members.of(table.id, schema, columns.members, commit.position(), false, before);
   }
 
-  private void change(Members old, MergedColumns columns, TableSchema schema, Set<String> leaving, Set<TableId> stripped) {
+  private void change(
+      Members old,
+      MergedColumns columns,
+      TableSchema schema,
+      Set<String> leaving,
+      Set<TableId> stripped) {
     boolean evolves = !schema.equals(old.schema());
     boolean adds =
         commits.stream()
@@ -226,7 +251,7 @@ MergedColumns columns = admit(before.schema(), members);
         }
       }
       stripped.forEach(member -> stored.keepOnly(requireNonNull(columns.members.get(member))));
-stored.rewrite(rows);
+      stored.rewrite(rows);
       addWindows(rows, columns, schema);
       if (evolves) {
         // A copy's writer knows only the columns that are committed.

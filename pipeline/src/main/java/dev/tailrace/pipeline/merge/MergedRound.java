@@ -69,11 +69,25 @@ record MergedRound(TableStore sink, Map<TableId, Outcome> outcomes) {
                   commits.subList(commits.size() / 2, commits.size()))
               .forEach(half -> commit(List.of(), Map.of(table, half)));
       case TABLE -> commit(List.of(), Map.of(table, commits));
-      case ALL -> fail(commits, error instanceof StoredRows.Unreadable ? new Fault.Stale(String.valueOf(error.getMessage())) : error);
-      case COPY -> fail(commits, new Fault.Unfit(
-          "its copy does not fit " + table.id + ": " + error.getMessage() + ". Fix that, and run `tailrace resume`. Or, to begin that table anew, drop or rename it in the sink."));
+      case ALL ->
+          fail(
+              commits,
+              error instanceof StoredRows.Unreadable
+                  ? new Fault.Stale(String.valueOf(error.getMessage()))
+                  : error);
+      case COPY ->
+          fail(
+              commits,
+              new Fault.Unfit(
+                  "its copy does not fit "
+                      + table.id
+                      + ": "
+                      + error.getMessage()
+                      + ". Fix that, and run `tailrace resume`. Or, to begin that table anew, drop or rename it in the sink."));
     }
   }
 
-private void fail(List<TableCommit> commits, RuntimeException error) { commits.forEach(commit -> outcomes.put(commit.table(), new Outcome.Failed(error))); }
+  private void fail(List<TableCommit> commits, RuntimeException error) {
+    commits.forEach(commit -> outcomes.put(commit.table(), new Outcome.Failed(error)));
+  }
 }

@@ -1,30 +1,27 @@
 package dev.tailrace.pipeline.merge;
 
-import java.util.stream.Collectors;
-
-import dev.tailrace.builder.Changes;
-import dev.tailrace.builder.Batch;
-import dev.tailrace.builder.Operation;
-import dev.tailrace.pipeline.contract.TableWriter;
-import dev.tailrace.pipeline.contract.Fragment;
-import dev.tailrace.pipeline.contract.Receipt;
-
 import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.toMap;
 
+import dev.tailrace.builder.Batch;
+import dev.tailrace.builder.Changes;
+import dev.tailrace.builder.Operation;
 import dev.tailrace.builder.Position;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.config.Merges;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Fault;
+import dev.tailrace.pipeline.contract.Fragment;
 import dev.tailrace.pipeline.contract.LakeSink;
 import dev.tailrace.pipeline.contract.Mode;
+import dev.tailrace.pipeline.contract.Receipt;
 import dev.tailrace.pipeline.contract.Region;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Sink;
 import dev.tailrace.pipeline.contract.Stamp;
 import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.contract.TableStore;
+import dev.tailrace.pipeline.contract.TableWriter;
 import dev.tailrace.pipeline.store.Stash;
 import java.util.List;
 import java.util.Map;
@@ -33,6 +30,7 @@ import java.util.Set;
 import java.util.TreeMap;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Function;
+import java.util.stream.Collectors;
 import org.apache.commons.lang3.ObjectUtils;
 import org.jspecify.annotations.Nullable;
 
@@ -56,8 +54,8 @@ final class MergedTable {
   private final Map<TableId, String> gaps = new TreeMap<>();
   private volatile @Nullable Members members;
   private volatile boolean known;
-private volatile @Nullable Set<TableId> present;
-private boolean expected;
+  private volatile @Nullable Set<TableId> present;
+  private boolean expected;
   private @Nullable String damage;
 
   MergedTable(TableId id, Shared shared) {
@@ -115,10 +113,14 @@ private boolean expected;
       }
 
       @Override
-      public List<Fragment> finish() { return own.finish(); }
+      public List<Fragment> finish() {
+        return own.finish();
+      }
 
       @Override
-      public void abort() { own.abort(); }
+      public void abort() {
+        own.abort();
+      }
     };
   }
 
@@ -164,7 +166,7 @@ private boolean expected;
 
   /** See {@link Misfits}. It does not connect. */
   Map<TableId, String> misfits(List<Shape> scanned) {
-present = scanned.stream().map(Shape::table).collect(Collectors.toSet());
+    present = scanned.stream().map(Shape::table).collect(Collectors.toSet());
     if (shared.feed.history(id) != null) {
       return scanned.stream()
           .collect(
@@ -246,12 +248,13 @@ present = scanned.stream().map(Shape::table).collect(Collectors.toSet());
   private void adopt(@Nullable Members next) {
     Members before = members;
     if (before != null && next != null) {
-      next.all.forEach((table, member) -> {
-        Members.Member old = before.all.get(table);
-        if (member.gap() != null && old != null && old.gap() == null) {
-          gaps.put(table, requireNonNull(member.gap()));
-        }
-      });
+      next.all.forEach(
+          (table, member) -> {
+            Members.Member old = before.all.get(table);
+            if (member.gap() != null && old != null && old.gap() == null) {
+              gaps.put(table, requireNonNull(member.gap()));
+            }
+          });
     }
     members = next;
   }
@@ -264,7 +267,8 @@ present = scanned.stream().map(Shape::table).collect(Collectors.toSet());
     /** The table cannot be read, so the same copy is to begin it anew. */
     TABLE,
     /** Another copy would fail as this one did, and the other members must not pay for it. */
-    COPY }
+    COPY
+  }
 
   Blame failed(List<TableCommit> commits, RuntimeException error) {
     boolean stale = error instanceof Fault.Stale || error instanceof StoredRows.Unreadable;

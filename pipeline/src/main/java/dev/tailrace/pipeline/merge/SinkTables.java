@@ -149,7 +149,10 @@ public final class SinkTables implements TableStore {
   }
 
   @Override
-  public TableWriter writer(TableId table, TableSchema schema) { return merged(table).map(MergedTable::writer).orElseGet(() -> sink.writer(table, metadata.extend(schema)));
+  public TableWriter writer(TableId table, TableSchema schema) {
+    return merged(table)
+        .map(MergedTable::writer)
+        .orElseGet(() -> sink.writer(table, metadata.extend(schema)));
   }
 
   @Override

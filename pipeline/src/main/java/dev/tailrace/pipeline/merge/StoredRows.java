@@ -1,8 +1,5 @@
 package dev.tailrace.pipeline.merge;
 
-import java.util.stream.Stream;
-import org.jspecify.annotations.Nullable;
-
 import static java.util.stream.Collectors.toSet;
 
 import dev.tailrace.builder.Batch;
@@ -22,6 +19,8 @@ import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.IntPredicate;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Makes changes of the rows that a merged mirror has of some members: to remove them, or to move
@@ -32,7 +31,9 @@ final class StoredRows implements AutoCloseable {
 
   /** The merged table is damaged, and not just one member's rows. */
   static final class Unreadable extends RuntimeException {
-    Unreadable(Fault.Stale cause) { super(cause.getMessage(), cause); }
+    Unreadable(Fault.Stale cause) {
+      super(cause.getMessage(), cause);
+    }
   }
 
   private final MergedTable table;
@@ -113,11 +114,22 @@ final class StoredRows implements AutoCloseable {
     }
   }
 
-  /** Notes a member for {@link #rewrite}, whose rows are to have null in all columns that it lacks. */
+  /**
+   * Notes a member for {@link #rewrite}, whose rows are to have null in all columns that it lacks.
+   */
   void keepOnly(Members.Member member) {
     List<String> places = member.places().toList();
-    rewrites.put(member.value(), new Rewrite(
-        IntStream.range(0, after.size()).mapToObj(i -> (i == 0 || places.contains(after.column(i).name())) ? unchanged[i] : MergedRows.Cell.NULL).toArray(MergedRows.Cell[]::new), null));
+    rewrites.put(
+        member.value(),
+        new Rewrite(
+            IntStream.range(0, after.size())
+                .mapToObj(
+                    i ->
+                        (i == 0 || places.contains(after.column(i).name()))
+                            ? unchanged[i]
+                            : MergedRows.Cell.NULL)
+                .toArray(MergedRows.Cell[]::new),
+            null));
   }
 
   void rewrite(MergedRows out) {
@@ -171,13 +183,17 @@ final class StoredRows implements AutoCloseable {
               out.flush();
             });
       }
-    } catch (Fault.Stale e) { throw new Unreadable(e); } catch (ArithmeticException | IllegalArgumentException e) {
+    } catch (Fault.Stale e) {
+      throw new Unreadable(e);
+    } catch (ArithmeticException | IllegalArgumentException e) {
       throw MemberScan.tooWide();
     }
   }
 
   @Override
   public void close() {
-    rewrites.values().stream().flatMap(rewrite -> Stream.ofNullable(rewrite.fills)).forEach(Batch::close);
+    rewrites.values().stream()
+        .flatMap(rewrite -> Stream.ofNullable(rewrite.fills))
+        .forEach(Batch::close);
   }
 }

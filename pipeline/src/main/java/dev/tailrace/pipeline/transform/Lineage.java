@@ -1,7 +1,5 @@
 package dev.tailrace.pipeline.transform;
 
-import org.apache.commons.lang3.ObjectUtils;
-
 import static java.util.Objects.requireNonNullElse;
 
 import com.fasterxml.jackson.annotation.JsonInclude;
@@ -17,6 +15,7 @@ import java.util.function.BinaryOperator;
 import java.util.function.Function;
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
+import org.apache.commons.lang3.ObjectUtils;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -38,11 +37,16 @@ public record Lineage(
     @Nullable Map<String, Lineage> sinks) {
   static final String NEW = "it is new";
 
-  /** The same, where all that another holds is held too. It is for a sink's account that no sink has any more. */
+  /**
+   * The same, where all that another holds is held too. It is for a sink's account that no sink has
+   * any more.
+   */
   Lineage strictest(Lineage other) {
-    return new Lineage(sealed || other.sealed,
+    return new Lineage(
+        sealed || other.sealed,
         union(tables, other.tables, Table::id, (ours, theirs) -> ours.merge(theirs, true)),
-        ObjectUtils.max(logPosition, other.logPosition), sinks);
+        ObjectUtils.max(logPosition, other.logPosition),
+        sinks);
   }
 
   /**
@@ -146,7 +150,12 @@ public record Lineage(
       return new Table(
           id,
           then(earlier.names, later.names),
-          strict ? held || other.held : held && other.held, union(later.columns, earlier.columns, Column::number, (one, same) -> one.merge(same, strict)),
+          strict ? held || other.held : held && other.held,
+          union(
+              later.columns,
+              earlier.columns,
+              Column::number,
+              (one, same) -> one.merge(same, strict)),
           (doubts == null && other.doubts == null)
               ? null
               : Doubt.merge(allDoubts(), other.allDoubts(), strict),
@@ -185,9 +194,11 @@ public record Lineage(
       return new Column(other, names, held, live, doubts);
     }
 
-    Column asNew() { return new Column(number, names, true, live, doubts); }
+    Column asNew() {
+      return new Column(number, names, true, live, doubts);
+    }
 
-Column dropped() {
+    Column dropped() {
       return new Column(number, names, held, false, doubts);
     }
 
@@ -213,7 +224,9 @@ Column dropped() {
       return new Column(
           number,
           then(earlier.names, names),
-          strict ? held || earlier.held : held && earlier.held, live && earlier.live, Doubt.merge(doubts, earlier.doubts, strict));
+          strict ? held || earlier.held : held && earlier.held,
+          live && earlier.live,
+          Doubt.merge(doubts, earlier.doubts, strict));
     }
   }
 
@@ -268,7 +281,10 @@ Column dropped() {
     }
 
     private static List<Doubt> merge(List<Doubt> some, List<Doubt> more, boolean strict) {
-      return strict ? Lineage.union(some, more, Doubt::id, BinaryOperator.minBy(Comparator.comparing(Doubt::state))) : union(some, more);
+      return strict
+          ? Lineage.union(
+              some, more, Doubt::id, BinaryOperator.minBy(Comparator.comparing(Doubt::state)))
+          : union(some, more);
     }
 
     static List<Doubt> union(List<Doubt> some, List<Doubt> more) {

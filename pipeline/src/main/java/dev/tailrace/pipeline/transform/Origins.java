@@ -131,7 +131,15 @@ final class Origins {
         held,
         ColumnHistory.after(
             match.numbered(),
- (isNew && !held) ? match.known().stream().map(column -> siblings.stream().anyMatch(other -> other.name().equals(column.name())) ? column : column.asNew()).toList() : match.known(),
+            (isNew && !held)
+                ? match.known().stream()
+                    .map(
+                        column ->
+                            siblings.stream().anyMatch(other -> other.name().equals(column.name()))
+                                ? column
+                                : column.asNew())
+                    .toList()
+                : match.known(),
             Stream.concat(
                     Stream.ofNullable(former).flatMap(table -> table.columns().stream()),
                     siblings.stream())
@@ -170,7 +178,8 @@ final class Origins {
                     && rules.merges().into(other.name(), defaultSchema).equals(member.get().into()))
         .flatMap(
             other ->
-                (other.columns().isEmpty() && had.isEmpty()) ? source.columnNames().stream()
+                (other.columns().isEmpty() && had.isEmpty())
+                    ? source.columnNames().stream()
                         .map(name -> new Lineage.Column(0, List.of(name), false, true, List.of()))
                     : other.live().stream())
         .filter(

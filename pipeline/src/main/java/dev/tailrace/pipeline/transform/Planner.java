@@ -268,14 +268,20 @@ public final class Planner {
   }
 
   /**
-   * Takes in what a sink or the keeper has stored. A sink that had no rules then starts from the shared lineage. That takes over what was held from a sink which has lost its rules or its name, since those may have moved anywhere.
+   * Takes in what a sink or the keeper has stored. A sink that had no rules then starts from the
+   * shared lineage. That takes over what was held from a sink which has lost its rules or its name,
+   * since those may have moved anywhere.
    */
   public synchronized void restore(Lineage stored) {
     restored = true;
     Map<String, Lineage> sinks = requireNonNullElse(stored.sinks(), Map.of());
-Lineage common = sinks.entrySet().stream().filter(sink -> !own.containsKey(sink.getKey())).map(Map.Entry::getValue).reduce(stored, Lineage::strictest);
-shared.known.restore(common);
-own.forEach((sink, set) -> set.known.restore(sinks.getOrDefault(sink, common)));
+    Lineage common =
+        sinks.entrySet().stream()
+            .filter(sink -> !own.containsKey(sink.getKey()))
+            .map(Map.Entry::getValue)
+            .reduce(stored, Lineage::strictest);
+    shared.known.restore(common);
+    own.forEach((sink, set) -> set.known.restore(sinks.getOrDefault(sink, common)));
   }
 
   /** Differs if the rules for tables do, and shows nothing of them. */

@@ -46,11 +46,17 @@ public final class Precedents {
   public synchronized void add(Shape stored) {
     add(stored.table());
     for (Fallback fallback : stored.fallbacks()) {
-  add(stored.table(), fallback);
-  // A sink that hides more was told less of the same value.
-  requireNonNull(tables.get(stored.table())).merge(fallback.column(), fallback, BinaryOperator.maxBy(
-      Comparator.comparing(Fallback::form).thenComparing(each -> each.row() != null).thenComparing(each -> !each.value().equals(Fallback.HIDDEN))));
-}
+      add(stored.table(), fallback);
+      // A sink that hides more was told less of the same value.
+      requireNonNull(tables.get(stored.table()))
+          .merge(
+              fallback.column(),
+              fallback,
+              BinaryOperator.maxBy(
+                  Comparator.comparing(Fallback::form)
+                      .thenComparing(each -> each.row() != null)
+                      .thenComparing(each -> !each.value().equals(Fallback.HIDDEN))));
+    }
   }
 
   /** The first value stays the reason, unless this one needs more. */

@@ -263,9 +263,18 @@ public final class TablePlan {
             hashes ? new Masks(rules.all().secret()).digest("mask_secret") : null,
             zones.isEmpty() ? null : zones,
             null),
-        used(input, column -> filters.isEmpty() && outputs.contains(new Mapping.Output(column, null))).stream()
-  .map(found -> (typing.equals(this) || outputs.contains(new Mapping.Output(input.names().indexOf(found.column()), null))) ? found
-     : new Fallback(found.column(), found.form(), Fallback.HIDDEN, found.row())).toList(),
+        used(
+                input,
+                column -> filters.isEmpty() && outputs.contains(new Mapping.Output(column, null)))
+            .stream()
+            .map(
+                found ->
+                    (typing.equals(this)
+                            || outputs.contains(
+                                new Mapping.Output(input.names().indexOf(found.column()), null)))
+                        ? found
+                        : new Fallback(found.column(), found.form(), Fallback.HIDDEN, found.row()))
+            .toList(),
         false);
   }
 

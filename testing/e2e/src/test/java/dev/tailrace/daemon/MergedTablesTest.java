@@ -1,16 +1,15 @@
 package dev.tailrace.daemon;
 
-import org.apache.commons.io.file.PathUtils;
-import java.io.IOException;
-
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tailrace.pipeline.runtime.Status;
 import dev.tailrace.pipeline.verify.Verdict;
 import dev.tailrace.testkit.TestDatabase;
+import java.io.IOException;
 import java.util.List;
 import java.util.Set;
 import java.util.stream.Stream;
+import org.apache.commons.io.file.PathUtils;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -194,7 +193,8 @@ class MergedTablesTest extends RigTest {
 
   @Test
   void aNewRuleReachesTheRowsOfAMemberThatIsGone() {
-    db.execute("alter table tenant_a.orders add email text default 'a@'; alter table tenant_b.orders add email text default 'b@'");
+    db.execute(
+        "alter table tenant_a.orders add email text default 'a@'; alter table tenant_b.orders add email text default 'b@'");
     run();
     configure(MERGE + "  'tenant_*.*': {columns: {email: {mask: redact}}}\n");
     run("drop schema tenant_b cascade");
@@ -204,8 +204,11 @@ class MergedTablesTest extends RigTest {
   @Test
   void aKeyThatAllMembersRenameIsFollowed() {
     run();
-    run("alter table tenant_a.orders rename id to number; alter table tenant_b.orders rename id to number", "insert into tenant_b.orders values (2, 21)");
-    assertThat(answer("select tenant, number from orders order by all")).containsExactly("a 1", "a 2", "b 1", "b 2");
+    run(
+        "alter table tenant_a.orders rename id to number; alter table tenant_b.orders rename id to number",
+        "insert into tenant_b.orders values (2, 21)");
+    assertThat(answer("select tenant, number from orders order by all"))
+        .containsExactly("a 1", "a 2", "b 1", "b 2");
     rig.assertVerified();
   }
 

@@ -142,10 +142,15 @@ class SinkRulesTest extends RigTest {
   void whatASinkHeldStaysHeldWhenItsRulesBecomeShared() {
     configure("tables: {people: {sinks: {lake: {columns: {email: {drop: true}}}}}}", replica.url());
     run();
-    run("alter table people rename email to former", "alter table people add phone text default 'phone-eu'", "create table later as select * from people");
+    run(
+        "alter table people rename email to former",
+        "alter table people add phone text default 'phone-eu'",
+        "create table later as select * from people");
     configure("tables: {people: {columns: {email: {drop: true}}}}", replica.url());
     rig.tryOnce();
-    assertThat(rig.status().held()).map(held -> held.table() + " " + held.column()).containsExactly("public.later null", "public.people phone");
+    assertThat(rig.status().held())
+        .map(held -> held.table() + " " + held.column())
+        .containsExactly("public.later null", "public.people phone");
     assertThat(markers().get("lake")).noneMatch(value -> value.matches("(email|phone).*"));
   }
 

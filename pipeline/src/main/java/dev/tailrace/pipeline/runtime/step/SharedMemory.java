@@ -26,9 +26,11 @@ public final class SharedMemory {
   }
 
   /** When a config has changed. */
-public void resize(long bytes) { total = bytes; }
+  public void resize(long bytes) {
+    total = bytes;
+  }
 
-void add(Budget budget) {
+  void add(Budget budget) {
     budgets.add(budget);
   }
 

@@ -197,7 +197,9 @@ final class IcebergSink implements LakeSink, SharedSink, RemoteStore {
   }
 
   @Override
-  public void expectChanges(TableId table) { guard(() -> writers(table).indexKeys()); }
+  public void expectChanges(TableId table) {
+    guard(() -> writers(table).indexKeys());
+  }
 
   @Override
   public Staged reconcile(TableId table, List<Fragment> changes, Reading reading) {

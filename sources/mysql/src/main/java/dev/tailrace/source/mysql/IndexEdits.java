@@ -127,5 +127,7 @@ final class IndexEdits {
         .toList();
   }
 
-private static boolean isShown(Shape shape, int column) { return shape.forSinks().anyMatch(own -> own.shows(column)); }
+  private static boolean isShown(Shape shape, int column) {
+    return shape.forSinks().anyMatch(own -> own.shows(column));
+  }
 }

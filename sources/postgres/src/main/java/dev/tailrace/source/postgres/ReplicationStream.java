@@ -1,6 +1,5 @@
 package dev.tailrace.source.postgres;
 
-
 import static java.util.Objects.requireNonNull;
 
 import dev.tailrace.builder.Inlet;
@@ -53,8 +52,8 @@ final class ReplicationStream implements ChangeStream {
   private long lastHeard = lastStatus;
   private long lastDoubt = lastStatus;
   private boolean broken;
-// Whether this poll has had more than a keepalive that tells nothing new.
-private boolean advanced;
+  // Whether this poll has had more than a keepalive that tells nothing new.
+  private boolean advanced;
 
   private ReplicationStream(
       Connections connections,
@@ -258,8 +257,8 @@ private boolean advanced;
   @Override
   public boolean poll() {
     int bytes = 0;
-advanced = false;
-try {
+    advanced = false;
+    try {
       while (bytes < POLL_BYTES) {
         output.throwRejection();
         int length = reader.poll(messages);
@@ -300,7 +299,8 @@ try {
     if (now - lastStatus > STATUS_NANOS) {
       sendStatus(acknowledged, bytes == 0);
     }
-    return advanced; }
+    return advanced;
+  }
 
   /**
    * Whether the log has a value that the server cannot send: it has no UTF-8, or it is too large.
@@ -324,7 +324,8 @@ try {
   }
 
   private void onMessage(byte[] message, int length) {
-    if (message[0] == 'w') { advanced = true;
+    if (message[0] == 'w') {
+      advanced = true;
       output.decode(message, XLOG_HEADER_BYTES, length);
     } else {
       onKeepalive(message, length);
@@ -334,7 +335,7 @@ try {
   private void onKeepalive(byte[] message, int length) {
     PgOutput.require(message[0] == 'k' && length == 18);
     advanced |= received < Wire.int64(message, 1);
-received = Math.max(received, Wire.int64(message, 1));
+    received = Math.max(received, Wire.int64(message, 1));
     if (message[17] != 0) {
       // A server that shuts down waits until all that it sent is flushed; or, given no flush
       // position, until it is received. This answer lets it go, and acknowledges nothing.

@@ -1,15 +1,12 @@
 package dev.tailrace.sink.iceberg.catalog;
 
-import org.jspecify.annotations.Nullable;
-import dev.tailrace.pipeline.config.Condition;
-import org.apache.iceberg.DataFile;
-
 import static java.util.Objects.requireNonNull;
 
 import dev.tailrace.builder.ColumnSpec;
 import dev.tailrace.builder.Kind;
 import dev.tailrace.builder.RowWriter;
 import dev.tailrace.builder.TableSchema;
+import dev.tailrace.pipeline.config.Condition;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Region;
 import dev.tailrace.pipeline.contract.Stamp;
@@ -27,12 +24,14 @@ import java.util.Optional;
 import java.util.function.Function;
 import java.util.function.IntPredicate;
 import java.util.stream.IntStream;
+import org.apache.iceberg.DataFile;
 import org.apache.iceberg.DeleteFile;
 import org.apache.iceberg.FileScanTask;
 import org.apache.iceberg.Snapshot;
 import org.apache.iceberg.TableMetadata;
 import org.apache.iceberg.expressions.Expression;
 import org.apache.iceberg.expressions.Expressions;
+import org.jspecify.annotations.Nullable;
 import org.roaringbitmap.RoaringBitmap;
 
 /** One snapshot of a table. Each data file is a part. */
@@ -43,8 +42,8 @@ public final class IcebergScan implements TableStore.Scan {
   private final TableFiles shown;
   private final List<FileScanTask> tasks;
   private final Expression rowGroups;
-// Set if it asks for some values of one text column, and no more.
-private Region.@Nullable Test texts;
+  // Set if it asks for some values of one text column, and no more.
+  private Region.@Nullable Test texts;
 
   private IcebergScan(
       LakeTable table,
@@ -70,12 +69,23 @@ private Region.@Nullable Test texts;
       files = table.files(metadata);
     }
     Columns columns = files.columns();
-IcebergScan scan = new IcebergScan(table, metadata, files, columns.only(IntStream.range(0, columns.source()).toArray()),
-   files.plan(metadata, filter(region, columns)).stream().filter(task -> !columns.isEnded(task.file())).toList(), filter(region, columns));
-if (region instanceof Region.Test test && Pruning.texts(columns.rows().column(test.column()), test).isPresent() && test.operator() == Condition.Operator.IN) {
-  scan.texts = test;
-}
-return scan; }
+    IcebergScan scan =
+        new IcebergScan(
+            table,
+            metadata,
+            files,
+            columns.only(IntStream.range(0, columns.source()).toArray()),
+            files.plan(metadata, filter(region, columns)).stream()
+                .filter(task -> !columns.isEnded(task.file()))
+                .toList(),
+            filter(region, columns));
+    if (region instanceof Region.Test test
+        && Pruning.texts(columns.rows().column(test.column()), test).isPresent()
+        && test.operator() == Condition.Operator.IN) {
+      scan.texts = test;
+    }
+    return scan;
+  }
 
   /** All that a snapshot has. See {@link LakeSink.View#scan}. */
   static IcebergScan forQuery(
@@ -177,22 +187,30 @@ return scan; }
     FileScanTask task = tasks.get(part);
     try {
       RoaringBitmap near = near(task.file());
-if (near != null && near.isEmpty()) { return; }
-LiveFile file = files.live(task);
-RoaringBitmap rows = shown.columns().size() == files.columns().size() ? file.undeleted() : files.current(file);
-shown.copy(task.file(), near == null ? rows : RoaringBitmap.and(rows, near), wanted, out);
+      if (near != null && near.isEmpty()) {
+        return;
+      }
+      LiveFile file = files.live(task);
+      RoaringBitmap rows =
+          shown.columns().size() == files.columns().size() ? file.undeleted() : files.current(file);
+      shown.copy(task.file(), near == null ? rows : RoaringBitmap.and(rows, near), wanted, out);
     } catch (IOException | RuntimeException e) {
       throw Faults.isDamage(e) ? unreadable(task, e) : table.lake.faults.of(e);
     }
   }
 
   /** The rows that may be in the region, or null for all. */
-private @Nullable RoaringBitmap near(DataFile file) throws IOException {
-  RoaringBitmap exact = texts == null ? null : table.lake.rowsByText.find(files, file, texts.column(), texts.values()).orElse(null);
-  return (exact != null || rowGroups.op() == Expression.Operation.TRUE) ? exact : files.near(file, rowGroups);
-}
+  private @Nullable RoaringBitmap near(DataFile file) throws IOException {
+    RoaringBitmap exact =
+        texts == null
+            ? null
+            : table.lake.rowsByText.find(files, file, texts.column(), texts.values()).orElse(null);
+    return (exact != null || rowGroups.op() == Expression.Operation.TRUE)
+        ? exact
+        : files.near(file, rowGroups);
+  }
 
-private Fault unreadable(FileScanTask task, Exception error) {
+  private Fault unreadable(FileScanTask task, Exception error) {
     boolean stillThere =
         table.lake.faults.guard(() -> files.plan(table.present(table.load()))).stream()
             .anyMatch(

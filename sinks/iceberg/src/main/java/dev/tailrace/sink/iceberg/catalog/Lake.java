@@ -1,9 +1,8 @@
 package dev.tailrace.sink.iceberg.catalog;
 
-import dev.tailrace.sink.iceberg.index.RowsByText;
-
 import dev.tailrace.pipeline.buffer.Execution;
 import dev.tailrace.pipeline.contract.Connector;
+import dev.tailrace.sink.iceberg.index.RowsByText;
 import dev.tailrace.sink.iceberg.schema.Readers;
 import java.nio.file.Path;
 import java.util.Map;
@@ -22,7 +21,7 @@ public final class Lake implements AutoCloseable {
   public final Warehouse warehouse;
   public final NewTables newTables;
   public final RowsByText rowsByText = new RowsByText();
-public final Faults faults;
+  public final Faults faults;
   public final Retention retention;
 
   /** Tells this sink's files from those of other processes. */

@@ -1,7 +1,5 @@
 package dev.tailrace.sink.iceberg.catalog;
 
-import dev.tailrace.sink.iceberg.index.RowsByText;
-
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 

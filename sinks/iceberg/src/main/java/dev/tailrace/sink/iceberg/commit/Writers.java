@@ -1,7 +1,5 @@
 package dev.tailrace.sink.iceberg.commit;
 
-import org.apache.iceberg.DataFile;
-
 import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.toSet;
 
@@ -40,6 +38,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Stream;
+import org.apache.iceberg.DataFile;
 import org.apache.iceberg.Schema;
 import org.apache.iceberg.TableMetadata;
 import org.jspecify.annotations.Nullable;
@@ -47,7 +46,7 @@ import org.roaringbitmap.RoaringBitmap;
 
 /** All that is written for one table before its commit. */
 public record Writers(LakeTable table) {
- private static final long INDEXED_AHEAD = 10_000_000;
+  private static final long INDEXED_AHEAD = 10_000_000;
 
   private Columns columns(TableSchema rows, TableMetadata base) {
     return table.isChangelog()
@@ -82,7 +81,10 @@ public record Writers(LakeTable table) {
     }
   }
 
-  /** Indexes the keys of the latest files, which changes mostly find their rows in. Returns how many rows those have. */
+  /**
+   * Indexes the keys of the latest files, which changes mostly find their rows in. Returns how many
+   * rows those have.
+   */
   public long indexKeys() throws IOException {
     Workspace workspace;
     synchronized (table) {
