@@ -82,9 +82,7 @@ public final class AdminClient {
     return Json.read(exchange("/drain", "", timeout), FolderStatus.VERSION, FolderStatus.class);
   }
 
-  /**
-   * @param file its name in the folder, or empty for all
-   */
+  /** Takes a file's name in the folder, or an empty one for all. */
   public FolderControls.Reloaded reloadFolder(String file, Duration timeout) {
     return Json.read(
         exchange("/reload", file, timeout),

@@ -21,8 +21,6 @@ public interface FolderControls {
   /** Completes once all pipelines have ended. The process then does too. */
   CompletableFuture<FolderStatus> drain();
 
-  /**
-   * @param file only the one of this name, changed or not; null for all that have changed
-   */
+  /** Reloads the file of this name, changed or not; with null, all that have changed. */
   CompletableFuture<Reloaded> reload(@Nullable String file);
 }

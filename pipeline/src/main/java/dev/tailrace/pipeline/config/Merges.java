@@ -22,9 +22,7 @@ import java.util.stream.Stream;
 public record Merges(List<Entry> entries) {
   public static final Merges NONE = new Merges(List.of());
 
-  /**
-   * @param into a name, whose parts are {@link Template}s
-   */
+  /** One of them. Each part of the name {@code into} is a {@link Template}. */
   public record Entry(TablePattern pattern, TablePattern into, String column, Template value) {
     private TableId target(String defaultSchema) {
       return into.id(defaultSchema.isEmpty() ? "public" : defaultSchema);

@@ -53,6 +53,7 @@ final class MergedRows implements AutoCloseable {
     }
   }
 
+  @SuppressWarnings("ArrayRecordComponent") // Two are never compared.
   private record Piece(Batch batch, Cell[] cells) {}
 
   private final TableWriter writer;

@@ -27,6 +27,7 @@ import org.jspecify.annotations.Nullable;
  * their values.
  */
 final class StoredRows implements AutoCloseable {
+  @SuppressWarnings("ArrayRecordComponent") // Two are never compared.
   private record Rewrite(MergedRows.Cell[] cells, @Nullable Batch fills) {}
 
   /** The merged table is damaged, and not just one member's rows. */

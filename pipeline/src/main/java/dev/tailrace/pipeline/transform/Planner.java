@@ -257,9 +257,7 @@ public final class Planner {
     return of(sink).equals(of(other));
   }
 
-  /**
-   * @param sink null for all
-   */
+  /** For one sink, or with null for all. */
   public void accept(List<Held> chosen, @Nullable String sink) {
     synchronized (this) {
       (sink == null ? all() : Stream.of(of(sink))).forEach(set -> chosen.forEach(set::accept));

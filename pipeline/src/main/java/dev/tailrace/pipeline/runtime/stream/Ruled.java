@@ -48,7 +48,7 @@ final class Ruled {
   /** What the rules make of one batch, which the caller keeps. */
   final class Results implements AutoCloseable {
     private final Batch batch;
-    private final Map<Transform, Batch> made = new IdentityHashMap<>(2);
+    private final IdentityHashMap<Transform, Batch> made = new IdentityHashMap<>(2);
 
     Results(Batch batch) {
       this.batch = batch;
