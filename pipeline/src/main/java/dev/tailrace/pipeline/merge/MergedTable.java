@@ -3,25 +3,19 @@ package dev.tailrace.pipeline.merge;
 import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.toMap;
 
-import dev.tailrace.builder.Batch;
-import dev.tailrace.builder.Changes;
-import dev.tailrace.builder.Operation;
 import dev.tailrace.builder.Position;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.config.Merges;
 import dev.tailrace.pipeline.contract.Connector;
 import dev.tailrace.pipeline.contract.Fault;
-import dev.tailrace.pipeline.contract.Fragment;
 import dev.tailrace.pipeline.contract.LakeSink;
 import dev.tailrace.pipeline.contract.Mode;
-import dev.tailrace.pipeline.contract.Receipt;
 import dev.tailrace.pipeline.contract.Region;
 import dev.tailrace.pipeline.contract.Shape;
 import dev.tailrace.pipeline.contract.Sink;
 import dev.tailrace.pipeline.contract.Stamp;
 import dev.tailrace.pipeline.contract.TableCommit;
 import dev.tailrace.pipeline.contract.TableStore;
-import dev.tailrace.pipeline.contract.TableWriter;
 import dev.tailrace.pipeline.store.Stash;
 import java.util.List;
 import java.util.Map;
@@ -55,7 +49,7 @@ final class MergedTable {
   private volatile @Nullable Members members;
   private volatile boolean known;
   private volatile @Nullable Set<TableId> present;
-  private boolean expected;
+
   private @Nullable String damage;
 
   MergedTable(TableId id, Shared shared) {
@@ -99,34 +93,8 @@ final class MergedTable {
     return members;
   }
 
-  /** For the changes of one member. */
-  TableWriter writer() {
-    TableWriter own = stash().writer();
-    return new TableWriter() {
-      @Override
-      public Receipt apply(Batch batch) {
-        Changes changes = batch.changes();
-        if (!expected && changes != null && changes.count(Operation::needsRow) > 0) {
-          expectChanges();
-        }
-        return own.apply(batch);
-      }
-
-      @Override
-      public List<Fragment> finish() {
-        return own.finish();
-      }
-
-      @Override
-      public void abort() {
-        own.abort();
-      }
-    };
-  }
-
   /** A lake then gets ready while the log is still being read, and not at the commit. */
-  private void expectChanges() {
-    expected = true;
+  void expectChanges() {
     try {
       if (members != null && shared.feed.mode() == Mode.MIRROR && sink() instanceof LakeSink lake) {
         lake.expectChanges(id);

@@ -125,6 +125,11 @@ public final class SinkTables implements TableStore {
     return merged.containsKey(table);
   }
 
+  /** For the sink's thread: changes that replace rows of a member are on their way. */
+  public void expectChanges(TableId member) {
+    merged(member).ifPresent(MergedTable::expectChanges);
+  }
+
   @Override
   public Optional<String> open() {
     merged.values().forEach(MergedTable::forget);
@@ -150,9 +155,7 @@ public final class SinkTables implements TableStore {
 
   @Override
   public TableWriter writer(TableId table, TableSchema schema) {
-    return merged(table)
-        .map(MergedTable::writer)
-        .orElseGet(() -> sink.writer(table, metadata.extend(schema)));
+    return member(table).isPresent() ? stash.writer() : sink.writer(table, metadata.extend(schema));
   }
 
   @Override

@@ -49,6 +49,9 @@ public sealed interface SinkOrder {
   /** Another program has changed one of the sink's own tables. */
   record Altered(TableId table, String how) implements SinkOrder {}
 
+  /** Changes that replace rows of a merged table are being gathered. */
+  record Expect(TableId member) implements SinkOrder {}
+
   /** Changes, or a truncate. The order owns one reference. */
   record Write(Batch batch, Shape shape) implements SinkOrder {}
 

@@ -159,6 +159,8 @@ final class SinkWorker implements Step, AutoCloseable {
       if (tables.takes(fail.table())) {
         tables.fail(fail.table(), fail.error());
       }
+    } else if (order instanceof SinkOrder.Expect expect) {
+      requireNonNull(destination.sinkTables()).expectChanges(expect.member());
     } else if (order instanceof SinkOrder.Altered altered) {
       SinkTables all = destination.sinkTables();
       if (all == null || !all.altered(altered.table(), altered.how())) {

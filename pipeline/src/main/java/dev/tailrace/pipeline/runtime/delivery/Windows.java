@@ -1,7 +1,10 @@
 package dev.tailrace.pipeline.runtime.delivery;
 
+import static java.util.Objects.requireNonNull;
+
 import dev.tailrace.builder.Batch;
 import dev.tailrace.builder.DamagedBatchException;
+import dev.tailrace.builder.Operation;
 import dev.tailrace.builder.TableId;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Mode;
@@ -13,9 +16,11 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 
 /**
  * Gathers one sink's batches into windows, and gives its worker each as one batch: folded for a
@@ -40,6 +45,8 @@ final class Windows implements Step, AutoCloseable {
   private final Orders inbox;
   private final Fold fold;
   private final Map<TableId, Window> windows = new LinkedHashMap<>();
+  // The merged tables whose first update or delete the worker has been told of.
+  private final Set<TableId> announced = new HashSet<>();
   private long cost;
 
   Windows(Destination sink, Budget budget, int sinks, SinkWorker worker) {
@@ -118,6 +125,12 @@ final class Windows implements Step, AutoCloseable {
     if (batch.signal() != null) {
       worker.send(new SinkOrder.Write(batch.retain(), shape));
       return;
+    }
+    if (sink.merges(table)
+        && !announced.contains(sink.into(table))
+        && requireNonNull(batch.changes()).count(Operation::needsRow) > 0) {
+      announced.add(sink.into(table));
+      worker.send(new SinkOrder.Expect(table));
     }
     guard(
         table,
