@@ -35,8 +35,9 @@ public final class BatchPool implements AutoCloseable {
   private final BufferAllocator allocator;
   private final long maxIdleBytes;
   private final long maxBufferBytes;
-  // Only shelves with idle memory, the least recently used first.
-  private final Map<List<ColumnSpec>, Map<Integer, PriorityQueue<Block>>> idle =
+  // Only shelves with idle memory, the least recently used first. They go by their schemas' hashes,
+  // since comparing schemas for each buffer is slow, and any memory will do.
+  private final Map<Integer, Map<Integer, PriorityQueue<Block>>> idle =
       new LinkedHashMap<>(16, 0.75f, true);
   private long idleBytes;
   private long freshBytes;
@@ -91,11 +92,11 @@ public final class BatchPool implements AutoCloseable {
 
   /** Numbers a schema's buffers, so that each gets memory back that the same one had before. */
   final class Shelf {
-    private final List<ColumnSpec> columns;
+    private final Integer schema;
     private int slots;
 
     private Shelf(List<ColumnSpec> columns) {
-      this.columns = columns;
+      this.schema = columns.hashCode();
     }
 
     BufferAllocator allocator() {
@@ -106,7 +107,7 @@ public final class BatchPool implements AutoCloseable {
     LongFunction<ArrowBuf> nextSlot() {
       int slot = slots++;
       return bytes -> {
-        Block block = take(columns, slot, (bytes + 63) & ~63L);
+        Block block = take(schema, slot, (bytes + 63) & ~63L);
         return allocator.wrapForeignAllocation(
             new ForeignAllocation(block.size(), block.address()) {
               @Override
@@ -114,15 +115,15 @@ public final class BatchPool implements AutoCloseable {
                 if (POISONS) {
                   MemoryUtil.setMemory(block.address(), block.size(), POISON);
                 }
-                giveBack(columns, slot, block);
+                giveBack(schema, slot, block);
               }
             });
       };
     }
   }
 
-  private synchronized Block take(List<ColumnSpec> columns, int slot, long bytes) {
-    Map<Integer, PriorityQueue<Block>> shelf = idle.get(columns);
+  private synchronized Block take(Integer schema, int slot, long bytes) {
+    Map<Integer, PriorityQueue<Block>> shelf = idle.get(schema);
     PriorityQueue<Block> blocks = shelf == null ? null : shelf.get(slot);
     Block largest = blocks == null ? null : blocks.poll();
     if (shelf != null && blocks != null && largest != null) {
@@ -131,7 +132,7 @@ public final class BatchPool implements AutoCloseable {
         shelf.remove(slot);
       }
       if (shelf.isEmpty()) {
-        idle.remove(columns);
+        idle.remove(schema);
       }
       if (largest.size() >= bytes) {
         return largest;
@@ -142,12 +143,12 @@ public final class BatchPool implements AutoCloseable {
     return new Block(MemoryUtil.allocateMemory(bytes), bytes);
   }
 
-  private synchronized void giveBack(List<ColumnSpec> columns, int slot, Block block) {
+  private synchronized void giveBack(Integer schema, int slot, Block block) {
     if (closed || block.size() > maxBufferBytes) {
       MemoryUtil.freeMemory(block.address());
       return;
     }
-    idle.computeIfAbsent(columns, key -> new HashMap<>())
+    idle.computeIfAbsent(schema, key -> new HashMap<>())
         .computeIfAbsent(
             slot, key -> new PriorityQueue<>(Comparator.comparingLong(Block::size).reversed()))
         .add(block);
@@ -157,7 +158,7 @@ public final class BatchPool implements AutoCloseable {
 
   private void shrinkTo(long bytes) {
     while (idleBytes > bytes) {
-      List<ColumnSpec> oldest = idle.keySet().iterator().next();
+      Integer oldest = idle.keySet().iterator().next();
       for (PriorityQueue<Block> blocks : requireNonNull(idle.remove(oldest)).values()) {
         for (Block block : blocks) {
           idleBytes -= block.size();

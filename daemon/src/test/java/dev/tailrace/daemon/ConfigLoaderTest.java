@@ -161,10 +161,10 @@ class ConfigLoaderTest {
           ./lake | x\\ntables: {t: {keep: [updates]}} | :9: tables.t.keep: 'updates' is not one of
           ./lake | x\\ntables: {t: {sinks: {lak: {sort_by: a}}}} | :9: tables.t.sinks.lak: there is no sink of that name. Did you mean 'lake'?
           ./lake | x\\ntables: {t: {only: [a], sinks: {lake: {new_columns: include}}}} | :9: tables.t.sinks.lake: a sink cannot get new columns that the shared rules hold
-          ./lake | x\\ntables: {t: {into: 'all.{tenant}'}} | '{tenant}' is no placeholder; write {schema} or {table}
-          ./lake | x\\ntables: {t: {into: 'all.*'}} | 'into' names one table
-          ./lake | x\\ntables: {t: {source_column: {name: a}}} | 'source_column' goes with 'into'
-          ./lake | x\\n    mode: changelog\\n    metadata_columns: [position] | 'metadata_columns' is for
+          ./lake | x\\ntables: {t: {into: 'all.{tenant}'}} | :9: tables.t: '{tenant}' is no placeholder; write {schema} or {table}
+          ./lake | x\\ntables: {t: {into: 'all.*'}} | :9: tables.t: 'into' names one table
+          ./lake | x\\ntables: {t: {source_column: {name: a}}} | :9: tables.t: 'source_column' goes with 'into'
+          ./lake | x\\n    mode: changelog\\n    metadata_columns: [position] | :7: sinks.lake: 'metadata_columns' is for
           ./lake | x\\n    mode: changelog\\ntables: {t: {keep: deletes}} | :10: tables.t: 'keep' is for mirrors
           ./lake | x\\n  d: {type: duckdb, path: d, mode: history} | :9: sinks.d: 'mode: history' is for iceberg sinks
       ./lake       | x\\ncommit_interval: 10          | :9: commit_interval: '10' is not a length of time

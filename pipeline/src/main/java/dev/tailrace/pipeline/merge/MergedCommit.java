@@ -59,10 +59,15 @@ final class MergedCommit {
     this.table = table;
     this.sink = table.sink();
     this.before = before;
-    // So that each file has a narrow range of members, and a reader of one can skip most.
+    // So that each file has a narrow range of members, and can be skipped for the others. A key
+    // index has shorter texts first.
     this.commits =
         commits.stream()
-            .sorted(Comparator.comparing(own -> table.config(own.table()).value()))
+            .sorted(
+                Comparator.comparing(
+                    own -> table.config(own.table()).value(),
+                    Comparator.comparingInt(String::length)
+                        .thenComparing(Comparator.naturalOrder())))
             .toList();
     this.mode = commits.get(0).next().mode();
     this.commit =

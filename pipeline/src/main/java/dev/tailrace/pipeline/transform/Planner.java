@@ -93,6 +93,11 @@ public final class Planner {
         .map(Merges.Member::into);
   }
 
+  /** The merged table that has a table's rows, or else that table. */
+  public TableId into(TableId table) {
+    return rules.merges().into(table, defaultSchema);
+  }
+
   /** If not, a source need tell nothing of a table but its name and id. */
   public boolean hasRules() {
     return all().anyMatch(RuleSet::hasRules);

@@ -12,6 +12,7 @@ import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** Several pipelines in one process. */
@@ -77,6 +78,7 @@ class FolderTest extends RigTest {
   }
 
   @Test
+  @Tag("tools")
   void filesComeAndGoAndBreakWhileTheOthersRun() throws Exception {
     Files.writeString(Path.of(file("broken")), "name: broken\nsorce: {}");
     assertThat(all("check"))

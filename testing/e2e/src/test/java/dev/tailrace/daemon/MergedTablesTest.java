@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.tailrace.pipeline.runtime.Status;
 import dev.tailrace.pipeline.verify.Verdict;
+import dev.tailrace.servers.Link;
 import dev.tailrace.testkit.TestDatabase;
 import java.io.IOException;
 import java.util.List;
@@ -12,6 +13,7 @@ import java.util.stream.Stream;
 import org.apache.commons.io.file.PathUtils;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** Tenants' tables share one table in each of the sinks that can merge. */
@@ -124,13 +126,14 @@ class MergedTablesTest extends RigTest {
   }
 
   @Test
+  @Tag("long")
   void verifyFindsAndRepairsTheRowsOfOneMember() {
     run();
     replica.execute("update orders set v = 0 where tenant = 'tenant_b'");
     assertThat(rig.verify("--sink", "replica").tables())
         .map(table -> table.table() + " " + (table.outcome() == Verdict.Outcome.EQUAL))
         .containsExactly("tenant_a.orders true", "tenant_b.orders false");
-    rig.cli("verify", "--repair");
+    rig.cli("verify", "public.orders", "--repair");
     run();
     assertThat(rows()).containsExactly("a 1 10", "a 2 20", "b 1 11");
     rig.assertVerified();
@@ -192,6 +195,7 @@ class MergedTablesTest extends RigTest {
   }
 
   @Test
+  @Tag("long")
   void aNewRuleReachesTheRowsOfAMemberThatIsGone() {
     db.execute(
         "alter table tenant_a.orders add email text default 'a@'; alter table tenant_b.orders add email text default 'b@'");
@@ -202,6 +206,49 @@ class MergedTablesTest extends RigTest {
   }
 
   @Test
+  @Tag("long")
+  void aMemberIsFoundAmongManyPagesOfOthersRows() {
+    rig.configure("tables: ['tenant_*.*']", MERGE);
+    for (String tenant : List.of("a", "b")) {
+      db.execute(
+          "alter table tenant_%1$s.orders add note text; insert into tenant_%1$s.orders select n, nullif(n %% 7, 0), case when n %% 3 > 0 then md5('%1$s' || n) end from generate_series(10, 55000) n"
+              .formatted(tenant));
+    }
+    run();
+    run("delete from tenant_b.orders where id between 3000 and 50000");
+    rig.assertVerified();
+    run("truncate tenant_b.orders");
+    assertThat(rig.sql("select tenant, count(*) from orders group by all"))
+        .containsExactly("tenant_a 54993");
+  }
+
+  @Test
+  @Tag("long")
+  void aSinkThatWasDownGetsItsMembersChangesFromTheSpool() throws Exception {
+    try (Link link = new Link(replica.server().port())) {
+      rig.configure(
+          "tables: ['tenant_*.*'], log_budget: 2MB",
+          "  replica: {type: postgres, url: '%s'}\n"
+                  .formatted(
+                      replica.url().replace(":" + replica.server().port(), ":" + link.port()))
+              + MERGE);
+      rig.start();
+      rig.awaitStreaming();
+      link.cut();
+      db.execute(
+          "update tenant_a.orders set v = 0; alter table tenant_b.orders add w int default 5",
+          "insert into tenant_b.orders values (2, 21, 6)");
+      SpoolTest.moveTheSlotOn(rig);
+      link.leadTo(replica.server().port());
+      rig.ok(rig.cli("drain"));
+      assertThat(replica.column("select concat_ws(' ', id, v, w) from orders order by tenant, id"))
+          .containsExactly("1 0", "2 0", "1 11 5", "2 21 6");
+      assertThat(rig.log()).containsOnlyOnce("tenant_a.orders in replica: copied");
+    }
+  }
+
+  @Test
+  @Tag("long")
   void aKeyThatAllMembersRenameIsFollowed() {
     run();
     run(
@@ -213,6 +260,7 @@ class MergedTablesTest extends RigTest {
   }
 
   @Test
+  @Tag("long")
   void aMergedTableThatWasDroppedOrLostItsFilesIsBegunAnew() throws IOException {
     run();
     replica.execute("drop table orders");
@@ -222,6 +270,7 @@ class MergedTablesTest extends RigTest {
   }
 
   @Test
+  @Tag("long")
   void placeholdersMergeWholeSchemasWithKeylessTablesAndUnchangedValues() {
     configure("tables: {'tenant_*.*': {into: 'public.{table}'}}");
     for (String tenant : List.of("tenant_a", "tenant_b")) {
@@ -248,6 +297,7 @@ class MergedTablesTest extends RigTest {
   }
 
   @Test
+  @Tag("long")
   void aTableThatWasMirroredByItselfJoinsAndLeavesAMergedOne() {
     configure("");
     run();

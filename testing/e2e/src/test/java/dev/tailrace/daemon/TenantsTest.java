@@ -1,9 +1,11 @@
 package dev.tailrace.daemon;
 
 import dev.tailrace.testkit.TestDatabase;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** A schema for each tenant. */
+@Tag("long")
 class TenantsTest extends RigTest {
   @Test
   void sixtyTenantsMigrateUnderLoadAndKills() throws Exception {

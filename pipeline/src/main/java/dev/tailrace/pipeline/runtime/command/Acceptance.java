@@ -37,6 +37,7 @@ final class Acceptance {
         TableCommands.tables(
             command.tables(),
             held.stream().map(Held::table).collect(toSet()),
+            planner,
             "Among those with something held: ");
     List<Held> ofTables = held.stream().filter(each -> tables.contains(each.table())).toList();
     List<Held> chosen = new ArrayList<>(command.columns().isEmpty() ? ofTables : List.of());

@@ -1,5 +1,7 @@
 package dev.tailrace.pipeline.runtime.command;
 
+import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.groupingBy;
 import static java.util.stream.Collectors.toSet;
 
 import dev.tailrace.builder.TableId;
@@ -133,6 +135,7 @@ public final class TableCommands {
         tables(
             typed,
             known,
+            planner,
             isWorker
                 ? "Run this on the worker that `tailrace status` shows for the table. On this one: "
                 : "");
@@ -140,13 +143,23 @@ public final class TableCommands {
   }
 
   /**
-   * The tables that a command names. An error for a name that none has starts with {@code among}.
+   * The tables that a command names, of which a merged one stands for its members. An error for a
+   * name that none has starts with {@code among}.
    */
-  static Set<TableId> tables(List<String> names, Set<TableId> known, String among) {
+  static Set<TableId> tables(
+      List<String> names, Set<TableId> known, Planner planner, String among) {
     Set<TableId> tables = new HashSet<>();
     for (String typed : names) {
       TablePattern pattern = TablePattern.typed(typed);
       List<TableId> matches = pattern.select(known, null);
+      if (pattern.isName() && matches.size() != 1) {
+        Map<TableId, List<TableId>> members = known.stream().collect(groupingBy(planner::into));
+        List<TableId> merged = pattern.select(members.keySet(), null);
+        if (merged.size() == 1) {
+          tables.addAll(requireNonNull(members.get(merged.get(0))));
+          continue;
+        }
+      }
       if (matches.isEmpty()) {
         throw new Fault.Usage(among + pattern.noMatch(known));
       }
