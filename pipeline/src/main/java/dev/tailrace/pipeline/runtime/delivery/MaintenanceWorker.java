@@ -3,15 +3,23 @@ package dev.tailrace.pipeline.runtime.delivery;
 import dev.tailrace.pipeline.contract.Maintenance;
 import dev.tailrace.pipeline.runtime.step.Step;
 import java.time.Duration;
+import java.util.concurrent.Semaphore;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Runs one sink's {@link Maintenance}, and has a mirror copied again if that finds it changed by
  * others.
  */
 public final class MaintenanceWorker implements Step {
+  // A compaction's buffers are on the heap, which all pipelines of a process share.
+  private static final Semaphore TURNS = new Semaphore(2);
+  // Those that have the turns may hang.
+  private static final long PATIENCE_NANOS = Duration.ofMinutes(5).toNanos();
+
   private final Maintenance maintenance;
   private final Windows orders;
   private volatile boolean stopping;
+  private @Nullable Long waitingSince;
 
   MaintenanceWorker(Maintenance maintenance, Windows orders) {
     this.maintenance = maintenance;
@@ -20,8 +28,20 @@ public final class MaintenanceWorker implements Step {
 
   @Override
   public boolean step() {
-    return maintenance.step(
-        () -> stopping, (table, how) -> orders.send(new SinkOrder.Altered(table, how)));
+    boolean hasTurn = TURNS.tryAcquire();
+    if (!hasTurn) {
+      waitingSince = waitingSince == null ? System.nanoTime() : waitingSince;
+      if (System.nanoTime() - waitingSince < PATIENCE_NANOS) {
+        return false;
+      }
+    }
+    waitingSince = null;
+    try {
+      return maintenance.step(
+          () -> stopping, (table, how) -> orders.send(new SinkOrder.Altered(table, how)));
+    } finally {
+      TURNS.release(hasTurn ? 1 : 0);
+    }
   }
 
   @Override
