@@ -3,10 +3,8 @@ package dev.tailrace.daemon.activity;
 import dev.tailrace.pipeline.runtime.Pipeline;
 import dev.tailrace.pipeline.runtime.Status;
 import dev.tailrace.pipeline.state.Event;
-import dev.tailrace.pipeline.state.TableState;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -112,12 +110,7 @@ public final class Activity implements AutoCloseable {
         new Sample(
             step * SampleLog.STEP_SECONDS,
             since.changes(),
-            status.tables().stream()
-                .filter(table -> table.state() != TableState.GONE)
-                .map(Status.Table::lagSeconds)
-                .filter(Objects::nonNull)
-                .max(Comparator.naturalOrder())
-                .orElse(null),
+            status.highestLagSeconds(),
             status.logHeldBytes()));
   }
 

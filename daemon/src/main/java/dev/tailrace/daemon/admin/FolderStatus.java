@@ -3,9 +3,7 @@ package dev.tailrace.daemon.admin;
 import dev.tailrace.pipeline.runtime.Status;
 import dev.tailrace.pipeline.state.TableState;
 import java.nio.file.Path;
-import java.util.Comparator;
 import java.util.List;
-import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -63,11 +61,7 @@ public record FolderStatus(
                               : status.runsElsewhere() ? "running elsewhere" : "not running",
           healthy,
           tables.stream().map(Status.Table::table).distinct().count(),
-          tables.stream()
-              .map(Status.Table::lagSeconds)
-              .filter(Objects::nonNull)
-              .max(Comparator.naturalOrder())
-              .orElse(null),
+          status == null ? null : status.highestLagSeconds(),
           error,
           status);
     }

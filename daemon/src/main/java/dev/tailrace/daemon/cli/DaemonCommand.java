@@ -104,8 +104,7 @@ abstract class DaemonCommand extends PipelineCommand {
                   : daemon.config().prints() ? err() : out());
       sayWhatStays(last);
       if (timedOut) {
-        throw new Fault.Transient(
-            "The run did not catch up within --timeout. What it committed stands.");
+        throw notCaughtUp();
       }
       return new End(termination.signalled() ? 0 : code, last, termination.signalled());
     }
@@ -128,5 +127,10 @@ abstract class DaemonCommand extends PipelineCommand {
         }
       }
     }
+  }
+
+  static Fault notCaughtUp() {
+    return new Fault.Transient(
+        "The run did not catch up within --timeout. What it committed stands.");
   }
 }

@@ -127,8 +127,7 @@ final class RunCommand extends DaemonCommand {
         FolderText.print(last, file, daemon.prints() ? err() : out());
       }
       if (timedOut) {
-        throw new Fault.Transient(
-            "The run did not catch up within --timeout. What it committed stands.");
+        throw notCaughtUp();
       }
       return (termination.signalled() || FolderText.isDone(last)) ? 0 : 1;
     }

@@ -41,11 +41,7 @@ final class TagCommand extends PipelineCommand {
   @CommandLine.Option(names = "--sink", paramLabel = "SINK", description = "Only in this sink.")
   @Nullable String sink;
 
-  @CommandLine.Option(
-      names = "--timeout",
-      paramLabel = "TIME",
-      description = "Give up waiting after this long (default: never).")
-  Duration timeout = Duration.ZERO;
+  @CommandLine.Mixin Patience patience = new Patience();
 
   @Override
   int run(Config config) throws IOException, InterruptedException, ExecutionException {
@@ -53,8 +49,9 @@ final class TagCommand extends PipelineCommand {
     Optional<AdminClient> daemon = AdminClient.find(config.stateDir());
     Tags tags =
         daemon.isPresent()
-            ? daemon.get().tag(command, timeout)
-            : runAlone(config, false, pipeline -> pipeline.tag(command), timeout, "tagged");
+            ? daemon.get().tag(command, patience.timeout)
+            : runAlone(
+                config, false, pipeline -> pipeline.tag(command), patience.timeout, "tagged");
     PrintWriter out = (config.prints() && daemon.isEmpty()) ? err() : out();
     for (Tags.InSink lake : tags.sinks()) {
       int count = lake.tables().size();

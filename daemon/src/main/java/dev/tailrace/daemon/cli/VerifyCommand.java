@@ -13,7 +13,6 @@ import dev.tailrace.pipeline.verify.Report;
 import dev.tailrace.pipeline.verify.Verdict;
 import java.io.IOException;
 import java.io.PrintWriter;
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
@@ -68,11 +67,7 @@ final class VerifyCommand extends PipelineCommand {
   @CommandLine.Option(names = "--json", description = "Print JSON.")
   boolean json;
 
-  @CommandLine.Option(
-      names = "--timeout",
-      paramLabel = "TIME",
-      description = "Give up waiting after this long (default: never).")
-  Duration timeout = Duration.ZERO;
+  @CommandLine.Mixin Patience patience = new Patience();
 
   @Override
   int run(Config config) throws IOException, InterruptedException, ExecutionException {
@@ -90,8 +85,9 @@ final class VerifyCommand extends PipelineCommand {
     // A mirror can be compared only where the source is now.
     Report report =
         daemon.isPresent()
-            ? daemon.get().verify(command, timeout)
-            : runAlone(config, true, pipeline -> pipeline.verify(command), timeout, "verified");
+            ? daemon.get().verify(command, patience.timeout)
+            : runAlone(
+                config, true, pipeline -> pipeline.verify(command), patience.timeout, "verified");
     PrintWriter out = (config.prints() && daemon.isEmpty()) ? err() : out();
     if (json) {
       out.println(Json.write(report));

@@ -39,6 +39,9 @@ final class TableKeys {
   final LakeKeys lakes;
   final List<Rules.OfTables> shared = new ArrayList<>();
   private final YamlFile yaml;
+  private final Rules.@Nullable Secret secret;
+  private final Rules.@Nullable Admission newColumns;
+  private final Set<String> sinks;
   private final Map<String, List<Rules.OfTables>> own = new HashMap<>();
   private final Map<Merges.Entry, Node> merges = new LinkedHashMap<>();
 
@@ -53,71 +56,64 @@ final class TableKeys {
       Set<String> sinks) {
     this.yaml = yaml;
     this.lakes = new LakeKeys(yaml);
-    entries.forEach(
-        (pattern, node) -> {
-          String where = "tables." + pattern;
-          lakes.add(pattern, null, bind(node, where, LakeKeys.OfSink.class, SHARED), node);
-          bind(node, where, MergeKeys.class, SHARED)
-              .entry(pattern)
-              .ifPresent(entry -> merges.put(entry, node));
-          // Naming a table in a rule lets it through, which saying how to store it does not.
-          Rules.OfTables common =
-              RuleKeys.read(
-                  yaml,
-                  pattern,
-                  bind(node, where, RuleKeys.OfTables.class, SHARED),
-                  node,
-                  where,
-                  secret);
-          if (has(node, where, RuleKeys.OfTables.class)
-              || SHARED.stream().noneMatch(keys -> has(node, where, keys))) {
-            shared.add(common);
-          }
-          yaml.find(node, where, "sinks")
-              .map(all -> yaml.nodes(all, where + ".sinks"))
-              .orElse(Map.of())
-              .forEach(
-                  (typed, ofSink) -> {
-                    String place = where + ".sinks." + typed;
-                    String sink =
-                        sinks.stream()
-                            .filter(typed::equalsIgnoreCase)
-                            .max(Comparator.comparing(typed::equals))
-                            .orElseThrow(
-                                () ->
-                                    yaml.mistake(
-                                        ofSink,
-                                        place
-                                            + ": there is no sink of that name."
-                                            + Nearest.hint(typed, sinks)));
-                    lakes.add(
-                        pattern, sink, bind(ofSink, place, LakeKeys.OfSink.class, OF_SINK), ofSink);
-                    if (has(ofSink, place, RuleKeys.OfTables.class)) {
-                      Rules.OfTables its =
-                          RuleKeys.read(
-                              yaml,
-                              pattern,
-                              bind(ofSink, place, RuleKeys.OfTables.class, OF_SINK),
-                              ofSink,
-                              place,
-                              secret);
-                      if (its.newColumns() == Rules.Admission.INCLUDE
-                          && holds(common, newColumns)) {
-                        throw yaml.mistake(
-                            ofSink,
-                            place
-                                + ": a sink cannot get new columns that the shared rules hold. Give "
-                                + where
-                                + " 'new_columns: include', and the sinks that are to wait 'new_columns: hold'.");
-                      }
-                      own.computeIfAbsent(sink, first -> new ArrayList<>()).add(its);
-                    }
-                  });
-        });
+    this.secret = secret;
+    this.newColumns = newColumns;
+    this.sinks = sinks;
+    entries.forEach(this::read);
   }
 
-  private static boolean holds(Rules.OfTables entry, Rules.@Nullable Admission byDefault) {
-    Rules.Admission asked = entry.newColumns() != null ? entry.newColumns() : byDefault;
+  private void read(TablePattern pattern, Node node) {
+    String where = "tables." + pattern;
+    lakes.add(pattern, null, bind(node, where, LakeKeys.OfSink.class, SHARED), node);
+    bind(node, where, MergeKeys.class, SHARED)
+        .entry(pattern)
+        .ifPresent(entry -> merges.put(entry, node));
+    Rules.OfTables common = rules(pattern, node, where, SHARED);
+    // Naming a table in a rule lets it through, which saying how to store it does not.
+    if (has(node, where, RuleKeys.OfTables.class)
+        || SHARED.stream().noneMatch(keys -> has(node, where, keys))) {
+      shared.add(common);
+    }
+    yaml.find(node, where, "sinks")
+        .map(all -> yaml.nodes(all, where + ".sinks"))
+        .orElse(Map.of())
+        .forEach((typed, ofSink) -> readOfSink(common, typed, ofSink));
+  }
+
+  private void readOfSink(Rules.OfTables common, String typed, Node node) {
+    TablePattern pattern = common.pattern();
+    String where = "tables." + pattern + ".sinks." + typed;
+    String sink =
+        sinks.stream()
+            .filter(typed::equalsIgnoreCase)
+            .max(Comparator.comparing(typed::equals))
+            .orElseThrow(
+                () ->
+                    yaml.mistake(
+                        node,
+                        where + ": there is no sink of that name." + Nearest.hint(typed, sinks)));
+    lakes.add(pattern, sink, bind(node, where, LakeKeys.OfSink.class, OF_SINK), node);
+    if (has(node, where, RuleKeys.OfTables.class)) {
+      Rules.OfTables its = rules(pattern, node, where, OF_SINK);
+      if (its.newColumns() == Rules.Admission.INCLUDE && holds(common)) {
+        throw yaml.mistake(
+            node,
+            where
+                + ": a sink cannot get new columns that the shared rules hold. Give tables."
+                + pattern
+                + " 'new_columns: include', and the sinks that are to wait 'new_columns: hold'.");
+      }
+      own.computeIfAbsent(sink, first -> new ArrayList<>()).add(its);
+    }
+  }
+
+  private Rules.OfTables rules(TablePattern pattern, Node node, String where, List<Class<?>> all) {
+    return RuleKeys.read(
+        yaml, pattern, bind(node, where, RuleKeys.OfTables.class, all), node, where, secret);
+  }
+
+  private boolean holds(Rules.OfTables entry) {
+    Rules.Admission asked = entry.newColumns() != null ? entry.newColumns() : newColumns;
     return asked == null ? entry.hides() : asked == Rules.Admission.HOLD;
   }
 

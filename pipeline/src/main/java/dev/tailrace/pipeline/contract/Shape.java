@@ -177,6 +177,11 @@ public record Shape(
     return mapping == null || mapping.outputs().contains(new Mapping.Output(column, null));
   }
 
+  /** Whether any sink gets them. */
+  public boolean anyShows(int column) {
+    return forSinks().anyMatch(own -> own.shows(column));
+  }
+
   /** Whether a sink gets, hashes or tests them, and needs more than to know which are null. */
   public boolean needsValues(int column) {
     return forSinks()

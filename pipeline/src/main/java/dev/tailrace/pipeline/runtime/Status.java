@@ -15,6 +15,7 @@ import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.stream.Stream;
@@ -285,6 +286,16 @@ public record Status(
 
   public boolean anyError() {
     return alarm != null || sourceError != null || !sinkErrors.isEmpty();
+  }
+
+  /** Among the tables that are not gone, if any has a lag. */
+  public @Nullable Long highestLagSeconds() {
+    return tables.stream()
+        .filter(table -> table.state() != TableState.GONE)
+        .map(Table::lagSeconds)
+        .filter(Objects::nonNull)
+        .max(Comparator.naturalOrder())
+        .orElse(null);
   }
 
   /** Whether a table stands still until a person acts. */

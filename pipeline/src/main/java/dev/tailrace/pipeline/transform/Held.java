@@ -22,9 +22,10 @@ public record Held(TableId table, @Nullable String column, String why, List<Stri
         held -> held.why + held.sinks,
         alike -> {
           Held first = alike.get(0);
-          String where =
-              first.sinks.isEmpty() ? "no sink" : String.join(" and ", first.sinks) + " only once";
-          String until = first.sinks.isEmpty() ? where + " until" : where;
+          String until =
+              first.sinks.isEmpty()
+                  ? "no sink until"
+                  : String.join(" and ", first.sinks) + " only once";
           return alike.size() == 1
               ? describe(List.of(first.subject()), first.why)
                   + " It reaches "

@@ -202,7 +202,7 @@ public final class TablePlan {
               () -> new Fault.Unfit(requireNonNull(variants.get(variants.firstKey())).obstacle()));
     }
     return plain.varying(
-        withoutHiddenLabels(input, column -> all.forSinks().anyMatch(own -> own.shows(column))),
+        withoutHiddenLabels(input, all::anyShows),
         used(input, column -> all.filters().isEmpty() && all.shows(column)),
         variants);
   }

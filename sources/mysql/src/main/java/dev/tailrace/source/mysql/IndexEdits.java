@@ -66,7 +66,7 @@ final class IndexEdits {
     }
     Definition definition = Definition.of(columns, List.of(), false, layout.definition().traits());
     for (int place = 0; index.whole() && place < after.size(); place++) {
-      if (after.get(place).origin < 0 && isShown(shapes.apply(definition), place)) {
+      if (after.get(place).origin < 0 && shapes.apply(definition).anyShows(place)) {
         slots.add(
             new ChildIndex.Slot(
                 columns.get(place),
@@ -125,9 +125,5 @@ final class IndexEdits {
     return layout.keys().stream()
         .map(key -> dropped.contains(ColumnEdits.fold(key.name())) ? key.dropped() : key)
         .toList();
-  }
-
-  private static boolean isShown(Shape shape, int column) {
-    return shape.forSinks().anyMatch(own -> own.shows(column));
   }
 }

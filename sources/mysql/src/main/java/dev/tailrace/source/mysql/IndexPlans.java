@@ -121,8 +121,7 @@ final class IndexPlans {
   /** No row of a table that is only a parent is stored. One that no sink gets may have anything. */
   private ChildIndex.Form form(TableId id, int place) {
     Shape shape = catalog.scan().shapes().get(id);
-    if (table(id).cascades.isEmpty()
-        || (shape == null ? !rules.guards() : shape.forSinks().anyMatch(own -> own.shows(place)))) {
+    if (table(id).cascades.isEmpty() || (shape == null ? !rules.guards() : shape.anyShows(place))) {
       return ChildIndex.Form.VALUE;
     }
     boolean wanted = shape != null && rules.secret() != null && shape.needsValues(place);

@@ -6,7 +6,6 @@ import dev.tailrace.builder.ColumnSpec;
 import dev.tailrace.builder.Kind;
 import dev.tailrace.builder.RowWriter;
 import dev.tailrace.builder.TableSchema;
-import dev.tailrace.pipeline.config.Condition;
 import dev.tailrace.pipeline.contract.Fault;
 import dev.tailrace.pipeline.contract.Region;
 import dev.tailrace.pipeline.contract.Stamp;
@@ -80,8 +79,7 @@ public final class IcebergScan implements TableStore.Scan {
                 .toList(),
             filter(region, columns));
     if (region instanceof Region.Test test
-        && Pruning.texts(columns.rows().column(test.column()), test).isPresent()
-        && test.operator() == Condition.Operator.IN) {
+        && Pruning.texts(columns.rows().column(test.column()), test).isPresent()) {
       scan.texts = test;
     }
     return scan;
