@@ -98,6 +98,13 @@ public final class Column {
     return absent == 0;
   }
 
+  /** Whether each row from {@code start} up to {@code end} has a value. */
+  public boolean allPresent(int start, int end) {
+    checkLive();
+    Objects.checkFromToIndex(start, end, size);
+    return nextAbsent(start, end) == end;
+  }
+
   public boolean isPresent(int row) {
     checkLive();
     Objects.checkIndex(row, size);

@@ -98,18 +98,31 @@ public final class KeyList {
     return Arrays.compareUnsigned(bytes, start(key), end(key), other, from, to);
   }
 
+  /** Keys are mostly a few words long, where this beats a call to the JDK's comparison. */
+  boolean equal(int left, int right) {
+    int size = end(left) - start(left);
+    if (size != end(right) - start(right)) {
+      return false;
+    }
+    long differences = 0;
+    for (int done = 0; done < size && differences == 0; done += Long.BYTES) {
+      differences = word(start(left) + done, size - done) ^ word(start(right) + done, size - done);
+    }
+    return differences == 0;
+  }
+
   public int hash(int key) {
-    long hash = 0;
-    int at = start(key);
     int end = end(key);
-    for (; at + Long.BYTES <= end; at += Long.BYTES) {
-      hash = mix(hash ^ (long) LONG.get(bytes, at));
+    long hash = end - start(key);
+    for (int at = start(key); at < end; at += Long.BYTES) {
+      hash = mix(hash ^ word(at, end - at));
     }
-    long tail = 1;
-    for (; at < end; at++) {
-      tail = tail << 8 | (bytes[at] & 0xff);
-    }
-    return (int) (mix(mix(hash ^ tail)) >>> 32);
+    return (int) (mix(hash) >>> 32);
+  }
+
+  /** The next bytes, up to eight, as a number. */
+  private long word(int at, int count) {
+    return (long) LONG.get(bytes, at) >>> (Byte.SIZE * Math.max(0, Long.BYTES - count));
   }
 
   private static long mix(long value) {
@@ -178,8 +191,9 @@ public final class KeyList {
   private int claim(int count) {
     int at = length;
     length = Math.addExact(length, count);
-    if (length > bytes.length) {
-      bytes = Arrays.copyOf(bytes, Math.max(length, bytes.length * 2));
+    // A word can be read from any byte of a key.
+    if (length > bytes.length - Long.BYTES) {
+      bytes = Arrays.copyOf(bytes, Math.max(Math.addExact(length, Long.BYTES), bytes.length * 2));
     }
     return at;
   }

@@ -54,7 +54,7 @@ public final class KeyTable {
   private int slotOf(int key, int hash) {
     int slot = hash & mask;
     while (slots[slot] != 0
-        && (((slots[slot] ^ hash) & ~mask) != 0 || keys.compare(numberIn(slot), key) != 0)) {
+        && (((slots[slot] ^ hash) & ~mask) != 0 || !keys.equal(numberIn(slot), key))) {
       slot = (slot + 1) & mask;
     }
     return slot;

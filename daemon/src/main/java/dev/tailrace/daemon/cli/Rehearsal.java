@@ -32,7 +32,9 @@ final class Rehearsal {
       server.execute(
           DATABASE,
           "create table t (id bigint primary key, a int, b text, c numeric(9, 2), d float8, e bool, f uuid, g timestamptz, h date, i jsonb, j int2, k text[])",
-          "insert into t select i, i, 'b', i, i, true, gen_random_uuid(), now(), now(), '{}', 1, '{k}' from generate_series(1, 100000) i");
+          "alter table t alter b set storage external",
+          "insert into t select i, i, 'b', i, i, true, gen_random_uuid(), now(), now(), '{}', 1, '{k}' from generate_series(1, 100000) i",
+          "update t set b = repeat('b', 9000), c = null where id = 2");
       String file =
           Files.writeString(
                   folder.resolve("rehearsal.yaml"),

@@ -30,7 +30,7 @@ final class Levels {
 
   /** Writes the levels of some rows of {@link Leaf#cells}, and returns how many pairs they are. */
   int write(Column[] cells, int from, int to, PageBuffer page) {
-    if (cells.length == 1 && cells[0].allPresent()) {
+    if (cells.length == 1 && cells[0].allPresent(from, to)) {
       definitions.repeat(valueLevel, to - from);
     } else if (cells.length == 1) {
       Column column = cells[0];

@@ -39,7 +39,8 @@ final class PlainValues {
   private static void fixedWidth(Type physical, Column values, int from, int to, ByteBuffer out) {
     int width = values.type().kind().width();
     int stored = (physical == Type.INT32 || physical == Type.FLOAT) ? Integer.BYTES : Long.BYTES;
-    if (width == stored && values.allPresent()) {
+    boolean all = values.allPresent(from, to);
+    if (width == stored && all) {
       // Arrow's layout is Parquet's.
       copy(values, (long) from * width, (to - from) * width, out);
       return;
@@ -48,7 +49,7 @@ final class PlainValues {
     for (int row = from; row < to; row++) {
       // Little-endian, so a narrow decimal's value is in its first bytes.
       long at = (long) row * width;
-      if (!values.isPresent(row)) {
+      if (!all && !values.isPresent(row)) {
         continue;
       }
       if (stored == Long.BYTES) {
@@ -119,9 +120,10 @@ final class PlainValues {
   }
 
   private static void binary(Column values, int from, int to, ByteBuffer out, Bounds bounds) {
+    boolean all = values.allPresent(from, to);
     for (int row = from, start = values.offset(from), end; row < to; row++, start = end) {
       end = values.offset(row + 1);
-      if (values.isPresent(row)) {
+      if (all || values.isPresent(row)) {
         copy(values, start, end - start, out.putInt(end - start));
         int copied = out.arrayOffset() + out.position();
         bounds.addBytes(out.array(), copied - (end - start), copied);

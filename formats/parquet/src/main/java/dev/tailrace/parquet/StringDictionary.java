@@ -33,17 +33,19 @@ final class StringDictionary {
     int last = -1;
     int number = -1;
     boolean inRun = false;
+    boolean all = values.allPresent(from, to);
     for (int row = from; row < to && !closed; row++) {
-      if (values.isPresent(row)) {
+      if (all || values.isPresent(row)) {
+        int length = values.offset(row + 1) - values.offset(row);
         closed =
-            keys.totalBytes() + (long) values.offset(row + 1) - values.offset(row) > MAX_BYTES
+            keys.totalBytes() + (long) length > MAX_BYTES
                 || keys.size() > FREE_ENTRIES + cells++ / 4;
         // Within a run of one long value, such as the path in a file of deletes, comparing beats
         // hashing.
         if (!(inRun && Ordering.compare(values, last, values, row) == 0)) {
           int before = number;
           number = closed ? 0 : table.numberOfValue(values, row);
-          inRun = number == before && values.offset(row + 1) - values.offset(row) > LONG_VALUE;
+          inRun = number == before && length > LONG_VALUE;
         }
         numbers.add(number);
         last = row;

@@ -28,6 +28,9 @@ import java.util.Set;
  * that it goes on during a commit. Every other order passes through in its place.
  */
 final class Windows implements Step, AutoCloseable {
+  // A stream's first windows are smaller, so that the sink gets to work while the next is read.
+  private static final int FIRST_DIVISOR = 8;
+
   private static final class Window {
     final Shape shape;
     final List<Batch> batches = new ArrayList<>();
@@ -48,6 +51,7 @@ final class Windows implements Step, AutoCloseable {
   // The merged tables whose first update or delete the worker has been told of.
   private final Set<TableId> announced = new HashSet<>();
   private long cost;
+  private int divisor = FIRST_DIVISOR;
 
   Windows(Destination sink, Budget budget, int sinks, SinkWorker worker) {
     this.sink = sink;
@@ -105,6 +109,7 @@ final class Windows implements Step, AutoCloseable {
     } else if (order instanceof SinkOrder.Replay replay) {
       drop(replay.table());
     } else if (order instanceof SinkOrder.Attach attach) {
+      divisor = FIRST_DIVISOR;
       List.copyOf(windows.keySet()).stream()
           .filter(table -> !attach.kept().contains(table))
           .forEach(this::drop);
@@ -148,7 +153,8 @@ final class Windows implements Step, AutoCloseable {
   /** Until the rest are within their share. Returns whether there were any. */
   private boolean passLargest() {
     long before = cost;
-    while (cost > 0 && cost > budget.windowBytes(sinks)) {
+    while (cost > 0 && cost > budget.windowBytes(sinks) / divisor) {
+      divisor = Math.max(1, divisor / 2);
       pass(
           Collections.max(windows.values(), Comparator.comparingLong(window -> window.cost))
               .shape

@@ -28,6 +28,9 @@ public final class Probes {
   private final @Nullable LiveFile[] files;
   private final int[] positions;
   private final BitSet needed = new BitSet();
+
+  // The keys that no row waits for any more. Unlike the arrays, it fits a core's cache.
+  private final BitSet settled = new BitSet();
   // The keys that are waited for, and their hashes, in the order of an index's buckets.
   private final int[] order;
   private final long[] hashes;
@@ -61,15 +64,17 @@ public final class Probes {
     keys = table.keys();
     ordered = keys.size();
     missingWhenOrdered = missing;
+    long[] byKey = new long[ordered];
     long[] sorted = new long[ordered];
     for (int key = 0; key < ordered; key++) {
-      sorted[key] = (KeyIndexWriter.hash(keys, key) >>> 32) << 31 | key;
+      byKey[key] = KeyIndexWriter.hash(keys, key);
+      sorted[key] = (byKey[key] >>> 32) << 31 | key;
       least = keys.compare(key, least) < 0 ? key : least;
       greatest = keys.compare(key, greatest) > 0 ? key : greatest;
     }
     Arrays.sort(sorted);
     order = Arrays.stream(sorted).mapToInt(packed -> (int) packed & Integer.MAX_VALUE).toArray();
-    hashes = Arrays.stream(order).mapToLong(key -> KeyIndexWriter.hash(keys, key)).toArray();
+    hashes = Arrays.stream(order).mapToLong(key -> byKey[key]).toArray();
   }
 
   KeyList keys() {
@@ -124,12 +129,13 @@ public final class Probes {
   }
 
   boolean wants(int key) {
-    return waiting[key] != NONE;
+    return !settled.get(key);
   }
 
   void found(int key, LiveFile file, int position) {
     int row = waiting[key];
     waiting[key] = nextWaiting[row];
+    settled.set(key, waiting[key] == NONE);
     files[row] = file;
     positions[row] = position;
     missing--;

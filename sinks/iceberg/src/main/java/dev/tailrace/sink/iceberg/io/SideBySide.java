@@ -2,6 +2,7 @@ package dev.tailrace.sink.iceberg.io;
 
 import static java.util.Objects.requireNonNull;
 
+import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
@@ -50,15 +51,16 @@ public enum SideBySide {
             });
   }
 
-  /** The results, in order. It throws only once all have ended. */
+  /**
+   * The results, in order. The caller does the last item itself. It throws only once all have
+   * ended.
+   */
   public <T, R> List<R> map(Collection<T> items, Function<T, R> work) {
-    List<CompletableFuture<R>> results =
-        items.stream()
-            .map(
-                item ->
-                    CompletableFuture.supplyAsync(
-                        () -> work.apply(item), items.size() == 1 ? IN_PLACE : pool))
-            .toList();
+    List<CompletableFuture<R>> results = new ArrayList<>();
+    for (T item : items) {
+      boolean last = results.size() == items.size() - 1;
+      results.add(CompletableFuture.supplyAsync(() -> work.apply(item), last ? IN_PLACE : pool));
+    }
     try {
       CompletableFuture.allOf(results.toArray(CompletableFuture<?>[]::new)).join();
     } catch (CompletionException e) {

@@ -135,8 +135,9 @@ public record TableFiles(
         builder(
             columns.rows(),
             batch -> {
-              reader.accept(
-                  batch, IntStream.generate(positions::next).limit(batch.rows()).toArray());
+              int[] own = new int[batch.rows()];
+              Arrays.setAll(own, row -> positions.next());
+              reader.accept(batch, own);
               batch.close();
             })) {
       copy(file, rows, column -> true, out);
