@@ -1,5 +1,8 @@
 package dev.tailrace.sink.iceberg.index;
 
+import java.util.HashMap;
+import java.util.Collections;
+
 import static java.util.stream.Collectors.joining;
 import static java.util.stream.Collectors.toSet;
 
@@ -42,61 +45,38 @@ public final class KeyIndex {
   }
 
   /** In a table with no key, a new column changes what tells rows apart. */
-  private Path pathFor(TableFiles files, DataFile file) {
-    String key =
-        Arrays.stream(files.columns().identity())
-            .mapToObj(
-                i ->
-                    files.columns().id(i)
-                        + " "
-                        + files.columns().schema().columns().get(i).type().typeId())
-            .collect(joining(","));
-    return folder.resolve(
-        LocalFiles.digest(FileName.of(file.location()))
-            + "."
-            + LocalFiles.digest(key).substring(0, 13)
-            + ".keys");
-  }
+  private static String suffix(TableFiles files) { String key = Arrays.stream(files.columns().identity()) .mapToObj( i -> files.columns().id(i) + " " + files.columns().schema().columns().get(i).type().typeId()) .collect(joining(",")); return "." + LocalFiles.digest(key).substring(0, 13) + ".keys"; }
+
+private Path pathFor(DataFile file, String suffix) { return folder.resolve(LocalFiles.digest(FileName.of(file.location())) + suffix); }
 
   public boolean has(TableFiles files, DataFile file) {
-    return Files.exists(pathFor(files, file));
+    return Files.exists(pathFor(file, suffix(files)));
   }
 
-  /**
-   * Deletes the rows that the probes want. Each that is found need not be looked for in the other
-   * files, so those come first that had most last time. Of the files that were never searched, the
-   * new ones come before all, and the old ones only if need be.
-   */
+  /** Deletes the rows that the probes want. */
   public void search(TableFiles files, List<LiveFile> oldestFirst, Probes probes)
       throws IOException {
-    Map<LiveFile, Integer> promise = new LinkedHashMap<>();
-    int unknown = Integer.MAX_VALUE;
-    for (int i = oldestFirst.size() - 1; i >= 0; i--) {
-      Integer last = found.get(name(oldestFirst.get(i)));
-      unknown = last == null ? unknown : -1;
-      promise.put(oldestFirst.get(i), last == null ? unknown : last);
-    }
-    List<LiveFile> ordered = new ArrayList<>(promise.keySet());
-    // After a truncate, a table with history may have a key twice for a moment, and the later row
-    // is meant.
-    if (!files.columns().hasHistory()) {
-      ordered.sort(Comparator.comparing(promise::get, Comparator.reverseOrder()));
-    }
-    for (LiveFile file : ordered) {
+    String suffix = suffix(files); for (LiveFile file : inOrderOfSearch(files, oldestFirst)) {
       int missing = probes.missing();
       if (missing > 0) {
-        search(files, file, probes);
-        found.put(name(file), missing - probes.missing());
+        search(files, file, pathFor(file.file, suffix), probes); found.put(name(file), missing - probes.missing());
       }
     }
   }
 
-  private static String name(LiveFile file) {
+  /** A row that is found need not be looked for in the other files, so those come first that had most last time. Of the files that were never searched, the new ones come before all, and the old ones only if need be. */
+private List<LiveFile> inOrderOfSearch(TableFiles files, List<LiveFile> oldestFirst) { List<LiveFile> ordered = new ArrayList<>(oldestFirst); Collections.reverse(ordered);
+// After a truncate, a table with history may have a key twice for a moment, and the later row is meant.
+if (files.columns().hasHistory()) { return ordered; }
+Map<LiveFile, Integer> promise = new HashMap<>(); int unknown = Integer.MAX_VALUE;
+for (LiveFile file : ordered) { Integer last = found.get(name(file)); unknown = last == null ? unknown : -1; promise.put(file, last == null ? unknown : last); }
+ordered.sort(Comparator.comparing(promise::get, Comparator.reverseOrder())); return ordered; }
+
+private static String name(LiveFile file) {
     return FileName.of(file.file.location());
   }
 
-  private void search(TableFiles files, LiveFile file, Probes probes) throws IOException {
-    Path path = pathFor(files, file.file);
+  private void search(TableFiles files, LiveFile file, Path path, Probes probes) throws IOException {
     if (!Files.exists(path) || !search(path, file, probes)) {
       build(files, file.file, () -> false);
       if (!search(path, file, probes)) {
@@ -115,7 +95,7 @@ public final class KeyIndex {
     Files.createDirectories(folder);
     // A file that a crash cuts short has no trailer, so it needs neither a rename nor a sync.
     try (OutputStream out =
-        new BufferedOutputStream(Files.newOutputStream(pathFor(files, file)), 64 << 10)) {
+        new BufferedOutputStream(Files.newOutputStream(pathFor(file, suffix(files))), 64 << 10)) {
       KeyIndexWriter writer = new KeyIndexWriter(out, files.context().bufferBytes());
       files
           .with(files.columns().only(files.columns().identity()))

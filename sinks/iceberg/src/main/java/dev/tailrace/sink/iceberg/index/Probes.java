@@ -31,9 +31,9 @@ public final class Probes {
 
   // The keys that no row waits for any more. Unlike the arrays, it fits a core's cache.
   private final BitSet settled = new BitSet();
-  // The keys that are waited for, and their hashes, in the order of an index's buckets.
+  // The keys that may be waited for, and their hashes and prefixes, in the order of an index's buckets.
   private final int[] order;
-  private final long[] hashes;
+  private final long[] hashes; private final long[] prefixes;
   private int ordered;
   private int missingWhenOrdered;
   private int least;
@@ -74,10 +74,13 @@ public final class Probes {
     }
     Arrays.sort(sorted);
     order = Arrays.stream(sorted).mapToInt(packed -> (int) packed & Integer.MAX_VALUE).toArray();
-    hashes = Arrays.stream(order).mapToLong(key -> byKey[key]).toArray();
+    hashes = Arrays.stream(order).mapToLong(key -> byKey[key]).toArray(); prefixes = Arrays.stream(order).mapToLong(key -> prefix(keys.bytes(), keys.start(key), keys.end(key))).toArray();
   }
 
-  KeyList keys() {
+  /** A key's first bytes as a number, which is never less than that of a lesser key. */
+static long prefix(byte[] bytes, int from, int to) { long word = 0; for (int at = from; at < from + Long.BYTES; at++) { word = word << Byte.SIZE | (at < to ? bytes[at] & 0xFF : 0); } return word ^ Long.MIN_VALUE; }
+
+KeyList keys() {
     return keys;
   }
 
@@ -89,14 +92,14 @@ public final class Probes {
     return greatest;
   }
 
-  /** Returns how many keys {@link #key} and {@link #hash} go through. */
+  /** Drops the keys that were found, once they are many, and returns how many places are left. */
   int dropFound() {
-    if (missing != missingWhenOrdered) {
+    if (missing < 0.75 * missingWhenOrdered) {
       int kept = 0;
       for (int i = 0; i < ordered; i++) {
         if (wants(order[i])) {
           order[kept] = order[i];
-          hashes[kept++] = hashes[i];
+          prefixes[kept] = prefixes[i]; hashes[kept++] = hashes[i];
         }
       }
       ordered = kept;
@@ -113,7 +116,9 @@ public final class Probes {
     return hashes[place];
   }
 
-  /** A buffer that the searches of all files share. */
+  long prefix(int place) { return prefixes[place]; }
+
+/** A buffer that the searches of all files share. */
   byte[] scratch(int size) {
     scratch = scratch.length < size ? new byte[size] : scratch;
     return scratch;
