@@ -9,11 +9,12 @@ public interface Range extends Serializable {
 
   /**
    * How many bytes each range of a table should have. A range becomes a file, so it should not be
-   * tiny; and it is what a crash loses, so there should be many.
+   * small; and it is what one thread reads and what a crash loses, so there should be several.
    */
   static long bytesEach(long tableBytes) {
+    long least = Math.max(8 << 20, Math.min(64 << 20, tableBytes / 8 + 1));
     return tableBytes <= 16 << 20
         ? 16 << 20
-        : Math.max(8 << 20, Math.min(512 << 20, tableBytes / 32 + 1));
+        : Math.max(least, Math.min(512 << 20, tableBytes / 32 + 1));
   }
 }
