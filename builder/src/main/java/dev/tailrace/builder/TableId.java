@@ -1,11 +1,9 @@
 package dev.tailrace.builder;
 
 import java.io.Serializable;
-import java.util.regex.Pattern;
 
 /** A table's name at its source. Both parts are data, never SQL. */
 public record TableId(String schema, String name) implements Comparable<TableId>, Serializable {
-  private static final Pattern PLAIN = Pattern.compile("[\\p{L}\\p{N}_$]+");
 
   @Override
   public int compareTo(TableId other) {
@@ -20,18 +18,21 @@ public record TableId(String schema, String name) implements Comparable<TableId>
   }
 
   private static String typed(String part) {
-    return (isWord(part) || PLAIN.matcher(part).matches())
-        ? part
-        : '"' + part.replace("\"", "\"\"") + '"';
+    return isPlain(part) ? part : '"' + part.replace("\"", "\"\"") + '"';
   }
 
-  /** Most names are, and a status prints every table's. */
-  private static boolean isWord(String part) {
-    int at = 0;
-    while (at < part.length()
-        && (part.charAt(at) == '_' || Character.isLetterOrDigit(part.charAt(at)))) {
-      at++;
+  /** A loop and no pattern, since each status prints every table's name. */
+  private static boolean isPlain(String part) {
+    for (int at = 0; at < part.length(); at = part.offsetByCodePoints(at, 1)) {
+      int letter = part.codePointAt(at);
+      if (letter != '_'
+          && letter != '$'
+          && !Character.isLetterOrDigit(letter)
+          && Character.getType(letter) != Character.LETTER_NUMBER
+          && Character.getType(letter) != Character.OTHER_NUMBER) {
+        return false;
+      }
     }
-    return at > 0 && at == part.length();
+    return !part.isEmpty();
   }
 }

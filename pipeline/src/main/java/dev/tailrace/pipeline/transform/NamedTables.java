@@ -109,6 +109,11 @@ public final class NamedTables {
     return planner.guards();
   }
 
+  /** See {@link Planner#basis}. */
+  public long basis() {
+    return planner.basis();
+  }
+
   /** See {@link Planner#follow}. */
   public void follow(List<Move> moves, String cause) {
     planner.follow(moves, cause, defaultSchema);

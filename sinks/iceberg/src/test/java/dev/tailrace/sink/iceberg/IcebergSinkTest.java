@@ -531,6 +531,41 @@ class IcebergSinkTest extends IcebergContract {
   }
 
   @Test
+  void findsTheKeysAtBothEndsOfEachFilesRange() {
+    RandomTable shape = new RandomTable(new Random(1), 1, true);
+    List<List<Long>> ranges =
+        List.of(
+            List.of(Long.MIN_VALUE, -300L, -257L),
+            List.of(-256L, -2L, -1L),
+            List.of(0L, 1L, 255L),
+            List.of(256L, 1L << 40, Long.MAX_VALUE));
+    commit(stageCopy(shape.schema(), List.of()));
+    for (List<Long> range : ranges) {
+      commit(
+          stageChanges(
+              List.of(
+                  range.stream()
+                      .map(
+                          id ->
+                              new RandomTable.Change(
+                                  Operation.INSERT, null, List.<Object>of(id, 0, "")))
+                      .toList())));
+    }
+    commit(
+        stageChanges(
+            List.of(
+                ranges.stream()
+                    .flatMap(range -> Stream.of(range.get(0), range.get(2)))
+                    .map(
+                        id ->
+                            new RandomTable.Change(
+                                Operation.DELETE, null, Arrays.<Object>asList(id, null, null)))
+                    .toList())));
+    assertThat(site.tasks()).hasSize(ranges.size());
+    assertRows(ranges.stream().map(range -> List.<Object>of(range.get(1), 0, "")).toList());
+  }
+
+  @Test
   void findsLongKeysThatShareAPrefixAndManyEqualRowsAcrossBlocks() {
     TableSchema schema = new TableSchema(List.of(ColumnSpec.of("s", Kind.STRING)), List.of());
     List<List<Object>> rows =

@@ -28,7 +28,9 @@ import org.jspecify.annotations.Nullable;
 
 /** Turns the config's patterns and the catalog into shapes and refusals. Any thread may use it. */
 final class Catalog {
-  private static final long FRESH_NANOS = Duration.ofSeconds(10).toNanos();
+  // For what the log does not show, such as a grant. A reading takes longer with each table.
+  private static final Duration FRESH = Duration.ofSeconds(10);
+  private static final Duration FRESH_PER_TABLE = Duration.ofMillis(10);
 
   // How pt-online-schema-change and gh-ost name the tables that they make for another.
   private static final Pattern SCRATCH =
@@ -42,6 +44,8 @@ final class Catalog {
 
   // The monitor keeps readings in order, so that the rules never see an older one after a newer.
   private Map<TableId, CatalogTable> known = Map.of();
+  private @Nullable Reading last;
+  private long basis;
   private long readAt;
   private @Nullable Position lastStatement;
   private volatile boolean forgotten = true;
@@ -55,8 +59,8 @@ final class Catalog {
   }
 
   /**
-   * Reading it is slow, and the log tells of every change, so it is kept until then or for a few
-   * seconds.
+   * Reading it is slow, and the log tells of every change, so it is kept until then, or while it is
+   * fresh.
    */
   void forget() {
     forgotten = true;
@@ -69,12 +73,24 @@ final class Catalog {
   /** A catalog scan, and all tables as they were then. */
   record Reading(CatalogScan scan, Map<TableId, CatalogTable> tables) {}
 
+  /**
+   * The same one for as long as a new one would be equal. Rules that hide values are applied anew
+   * each time.
+   */
+  @SuppressWarnings("ReferenceEquality")
   synchronized Reading reading() {
     boolean old =
         forgotten
             || !Objects.equals(lastStatement, moves.lastStatement())
-            || System.nanoTime() - readAt > FRESH_NANOS;
-    return scan(old ? readAll() : known);
+            || System.nanoTime() - readAt
+                > FRESH.plus(FRESH_PER_TABLE.multipliedBy(known.size())).toNanos();
+    Map<TableId, CatalogTable> tables = old ? readAll() : known;
+    long basisNow = named.basis();
+    if (last == null || last.tables() != tables || basisNow != basis || named.guards()) {
+      last = scan(tables);
+      basis = basisNow;
+    }
+    return last;
   }
 
   /** The same for one who is about to read rows, and not just to follow the log. */
