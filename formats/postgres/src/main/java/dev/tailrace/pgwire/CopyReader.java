@@ -29,9 +29,9 @@ public final class CopyReader {
   private static final int BACKLOG_RATE = 8;
   private static final long BACKLOG_BYTES = 512 << 10;
   private static final long BACKLOG_NANOS = 8_000_000;
-  
-// A few of the loopback's 64 kB packets. With room for just one, each lost one is a long wait.
-private static final int LOCAL_WINDOW_BYTES = 256 << 10;
+
+  // A few of the loopback's 64 kB packets. With room for just one, each lost one is a long wait.
+  private static final int LOCAL_WINDOW_BYTES = 256 << 10;
   private static final int KEPT_BYTES = 1 << 20;
   private static final int LARGE_BYTES = 16 << 20;
   // A large row is in memory several times on its way, and all ranges share the process's heap.

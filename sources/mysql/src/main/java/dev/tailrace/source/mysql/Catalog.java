@@ -30,7 +30,8 @@ import org.jspecify.annotations.Nullable;
 final class Catalog {
   // For what the log does not show, such as a grant. A reading takes longer with each table.
   private static final Duration FRESH = Duration.ofSeconds(10);
-  private static final Duration FRESH_PER_TABLE = Duration.ofMillis(10);
+  private static final int MANY_TABLES = 1000;
+  private static final Duration FRESH_WITH_MANY = Duration.ofMinutes(1);
 
   // How pt-online-schema-change and gh-ost name the tables that they make for another.
   private static final Pattern SCRATCH =
@@ -83,7 +84,7 @@ final class Catalog {
         forgotten
             || !Objects.equals(lastStatement, moves.lastStatement())
             || System.nanoTime() - readAt
-                > FRESH.plus(FRESH_PER_TABLE.multipliedBy(known.size())).toNanos();
+                > (known.size() > MANY_TABLES ? FRESH_WITH_MANY : FRESH).toNanos();
     Map<TableId, CatalogTable> tables = old ? readAll() : known;
     long basisNow = named.basis();
     if (last == null || last.tables() != tables || basisNow != basis || named.guards()) {

@@ -1,8 +1,5 @@
 package dev.tailrace.sink.iceberg.index;
 
-import java.util.HashMap;
-import java.util.Collections;
-
 import static java.util.stream.Collectors.joining;
 import static java.util.stream.Collectors.toSet;
 
@@ -19,8 +16,9 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.Comparator;
-import java.util.LinkedHashMap;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -45,9 +43,21 @@ public final class KeyIndex {
   }
 
   /** In a table with no key, a new column changes what tells rows apart. */
-  private static String suffix(TableFiles files) { String key = Arrays.stream(files.columns().identity()) .mapToObj( i -> files.columns().id(i) + " " + files.columns().schema().columns().get(i).type().typeId()) .collect(joining(",")); return "." + LocalFiles.digest(key).substring(0, 13) + ".keys"; }
+  private static String suffix(TableFiles files) {
+    String key =
+        Arrays.stream(files.columns().identity())
+            .mapToObj(
+                i ->
+                    files.columns().id(i)
+                        + " "
+                        + files.columns().schema().columns().get(i).type().typeId())
+            .collect(joining(","));
+    return "." + LocalFiles.digest(key).substring(0, 13) + ".keys";
+  }
 
-private Path pathFor(DataFile file, String suffix) { return folder.resolve(LocalFiles.digest(FileName.of(file.location())) + suffix); }
+  private Path pathFor(DataFile file, String suffix) {
+    return folder.resolve(LocalFiles.digest(FileName.of(file.location())) + suffix);
+  }
 
   public boolean has(TableFiles files, DataFile file) {
     return Files.exists(pathFor(file, suffix(files)));
@@ -56,27 +66,46 @@ private Path pathFor(DataFile file, String suffix) { return folder.resolve(Local
   /** Deletes the rows that the probes want. */
   public void search(TableFiles files, List<LiveFile> oldestFirst, Probes probes)
       throws IOException {
-    String suffix = suffix(files); for (LiveFile file : inOrderOfSearch(files, oldestFirst)) {
+    String suffix = suffix(files);
+    for (LiveFile file : inOrderOfSearch(files, oldestFirst)) {
       int missing = probes.missing();
       if (missing > 0) {
-        search(files, file, pathFor(file.file, suffix), probes); found.put(name(file), missing - probes.missing());
+        search(files, file, pathFor(file.file, suffix), probes);
+        found.put(name(file), missing - probes.missing());
       }
     }
   }
 
-  /** A row that is found need not be looked for in the other files, so those come first that had most last time. Of the files that were never searched, the new ones come before all, and the old ones only if need be. */
-private List<LiveFile> inOrderOfSearch(TableFiles files, List<LiveFile> oldestFirst) { List<LiveFile> ordered = new ArrayList<>(oldestFirst); Collections.reverse(ordered);
-// After a truncate, a table with history may have a key twice for a moment, and the later row is meant.
-if (files.columns().hasHistory()) { return ordered; }
-Map<LiveFile, Integer> promise = new HashMap<>(); int unknown = Integer.MAX_VALUE;
-for (LiveFile file : ordered) { Integer last = found.get(name(file)); unknown = last == null ? unknown : -1; promise.put(file, last == null ? unknown : last); }
-ordered.sort(Comparator.comparing(promise::get, Comparator.reverseOrder())); return ordered; }
+  /**
+   * A row that is found need not be looked for in the other files, so those come first that had
+   * most last time. Of the files that were never searched, the new ones come before all, and the
+   * old ones only if need be.
+   */
+  private List<LiveFile> inOrderOfSearch(TableFiles files, List<LiveFile> oldestFirst) {
+    List<LiveFile> ordered = new ArrayList<>(oldestFirst);
+    Collections.reverse(ordered);
+    // After a truncate, a table with history may have a key twice for a moment, and the later row
+    // is meant.
+    if (files.columns().hasHistory()) {
+      return ordered;
+    }
+    Map<LiveFile, Integer> promise = new HashMap<>();
+    int unknown = Integer.MAX_VALUE;
+    for (LiveFile file : ordered) {
+      Integer last = found.get(name(file));
+      unknown = last == null ? unknown : -1;
+      promise.put(file, last == null ? unknown : last);
+    }
+    ordered.sort(Comparator.comparing(promise::get, Comparator.reverseOrder()));
+    return ordered;
+  }
 
-private static String name(LiveFile file) {
+  private static String name(LiveFile file) {
     return FileName.of(file.file.location());
   }
 
-  private void search(TableFiles files, LiveFile file, Path path, Probes probes) throws IOException {
+  private void search(TableFiles files, LiveFile file, Path path, Probes probes)
+      throws IOException {
     if (!Files.exists(path) || !search(path, file, probes)) {
       build(files, file.file, () -> false);
       if (!search(path, file, probes)) {

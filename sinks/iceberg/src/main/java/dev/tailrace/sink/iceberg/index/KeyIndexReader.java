@@ -73,13 +73,18 @@ final class KeyIndexReader {
       int keyBytes = directory.getInt();
       int buckets = directory.getInt();
       long end = at + keyBytes + (buckets + PAGE_SLOTS - 1L) / PAGE_SLOTS * PAGE_BYTES;
-      byte[] least = fence(directory); byte[] greatest = fence(directory);
-boolean overlaps = compareToFence(probes.greatest(), least) >= 0 && compareToFence(probes.least(), greatest) <= 0;
+      byte[] least = fence(directory);
+      byte[] greatest = fence(directory);
+      boolean overlaps =
+          compareToFence(probes.greatest(), least) >= 0
+              && compareToFence(probes.least(), greatest) <= 0;
       if (keyBytes < 0
           || buckets < 1
           || end > runsEnd
           || end - at > Integer.MAX_VALUE
-          || (overlaps && !(filter(at + keyBytes, end, buckets, least, greatest) && searchBuckets(at, keyBytes)))) {
+          || (overlaps
+              && !(filter(at + keyBytes, end, buckets, least, greatest)
+                  && searchBuckets(at, keyBytes)))) {
         return false;
       }
       at = end;
@@ -100,9 +105,21 @@ boolean overlaps = compareToFence(probes.greatest(), least) >= 0 && compareToFen
     return next <= directory.limit();
   }
 
-  private static byte[] fence(ByteBuffer directory) { byte[] fence = new byte[directory.get()]; directory.get(fence); return fence; }
+  private static byte[] fence(ByteBuffer directory) {
+    byte[] fence = new byte[directory.get()];
+    directory.get(fence);
+    return fence;
+  }
 
-private int compareToFence(int key, byte[] fence) { return Arrays.compareUnsigned( keys.bytes(), keys.start(key), Math.min(keys.end(key), keys.start(key) + KeyIndexWriter.FENCE_BYTES), fence, 0, fence.length); }
+  private int compareToFence(int key, byte[] fence) {
+    return Arrays.compareUnsigned(
+        keys.bytes(),
+        keys.start(key),
+        Math.min(keys.end(key), keys.start(key) + KeyIndexWriter.FENCE_BYTES),
+        fence,
+        0,
+        fence.length);
+  }
 
   /**
    * Has some bytes of the file in the buffer, and returns where. It reads on up to {@code limit},
@@ -130,16 +147,22 @@ private int compareToFence(int key, byte[] fence) { return Arrays.compareUnsigne
     return KeyIndexWriter.crc(bytes, start, length - 4) == buffer.getInt(start + length - 4);
   }
 
-  private boolean filter(long pagesAt, long end, int buckets, byte[] least, byte[] greatest) throws IOException { long low = Probes.prefix(least, 0, least.length); long high = Probes.prefix(greatest, 0, greatest.length);
+  private boolean filter(long pagesAt, long end, int buckets, byte[] least, byte[] greatest)
+      throws IOException {
+    long low = Probes.prefix(least, 0, least.length);
+    long high = Probes.prefix(greatest, 0, greatest.length);
     candidates.clear();
     int waiting = probes.dropFound();
     long limit = (long) waiting * READ_COST > end - pagesAt ? end : 0;
     int loaded = -1;
     int pageStart = 0;
     for (int i = 0; i < waiting; i++) {
-      // Files mostly have ranges of keys, and most of a window's keys are in another's. One comparison is easier to predict than two.
-if (Long.compareUnsigned(probes.prefix(i) - low, high - low) > 0) { continue; }
-long hash = probes.hash(i);
+      // Files mostly have ranges of keys, and most of a window's keys are in another's. One
+      // comparison is easier to predict than two.
+      if (Long.compareUnsigned(probes.prefix(i) - low, high - low) > 0) {
+        continue;
+      }
+      long hash = probes.hash(i);
       int bucket = KeyIndexWriter.bucket(hash, buckets);
       if (bucket / PAGE_SLOTS != loaded) {
         loaded = bucket / PAGE_SLOTS;
@@ -150,7 +173,9 @@ long hash = probes.hash(i);
       }
       int slot = pageStart + bucket % PAGE_SLOTS * SLOT_BYTES;
       // Most keys fail the first words, and a test after each word would be hard to predict.
-      if (passes(hash, slot, 0, FIRST_WORDS) && passes(hash, slot, FIRST_WORDS, FILTER_WORDS) && probes.wants(probes.key(i))) {
+      if (passes(hash, slot, 0, FIRST_WORDS)
+          && passes(hash, slot, FIRST_WORDS, FILTER_WORDS)
+          && probes.wants(probes.key(i))) {
         candidates.add(probes.key(i));
         candidates.add(buffer.getInt(slot + SLOT_BYTES - 8));
         candidates.add(buffer.getInt(slot + SLOT_BYTES - 4));

@@ -31,9 +31,11 @@ public final class Probes {
 
   // The keys that no row waits for any more. Unlike the arrays, it fits a core's cache.
   private final BitSet settled = new BitSet();
-  // The keys that may be waited for, and their hashes and prefixes, in the order of an index's buckets.
+  // The keys that may be waited for, and their hashes and prefixes, in the order of an index's
+  // buckets.
   private final int[] order;
-  private final long[] hashes; private final long[] prefixes;
+  private final long[] hashes;
+  private final long[] prefixes;
   private int ordered;
   private int missingWhenOrdered;
   private int least;
@@ -74,13 +76,23 @@ public final class Probes {
     }
     Arrays.sort(sorted);
     order = Arrays.stream(sorted).mapToInt(packed -> (int) packed & Integer.MAX_VALUE).toArray();
-    hashes = Arrays.stream(order).mapToLong(key -> byKey[key]).toArray(); prefixes = Arrays.stream(order).mapToLong(key -> prefix(keys.bytes(), keys.start(key), keys.end(key))).toArray();
+    hashes = Arrays.stream(order).mapToLong(key -> byKey[key]).toArray();
+    prefixes =
+        Arrays.stream(order)
+            .mapToLong(key -> prefix(keys.bytes(), keys.start(key), keys.end(key)))
+            .toArray();
   }
 
   /** A key's first bytes as a number, which is never less than that of a lesser key. */
-static long prefix(byte[] bytes, int from, int to) { long word = 0; for (int at = from; at < from + Long.BYTES; at++) { word = word << Byte.SIZE | (at < to ? bytes[at] & 0xFF : 0); } return word ^ Long.MIN_VALUE; }
+  static long prefix(byte[] bytes, int from, int to) {
+    long word = 0;
+    for (int at = from; at < from + Long.BYTES; at++) {
+      word = word << Byte.SIZE | (at < to ? bytes[at] & 0xFF : 0);
+    }
+    return word ^ Long.MIN_VALUE;
+  }
 
-KeyList keys() {
+  KeyList keys() {
     return keys;
   }
 
@@ -99,7 +111,8 @@ KeyList keys() {
       for (int i = 0; i < ordered; i++) {
         if (wants(order[i])) {
           order[kept] = order[i];
-          prefixes[kept] = prefixes[i]; hashes[kept++] = hashes[i];
+          prefixes[kept] = prefixes[i];
+          hashes[kept++] = hashes[i];
         }
       }
       ordered = kept;
@@ -116,9 +129,11 @@ KeyList keys() {
     return hashes[place];
   }
 
-  long prefix(int place) { return prefixes[place]; }
+  long prefix(int place) {
+    return prefixes[place];
+  }
 
-/** A buffer that the searches of all files share. */
+  /** A buffer that the searches of all files share. */
   byte[] scratch(int size) {
     scratch = scratch.length < size ? new byte[size] : scratch;
     return scratch;

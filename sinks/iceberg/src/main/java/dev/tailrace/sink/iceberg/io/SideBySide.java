@@ -2,11 +2,12 @@ package dev.tailrace.sink.iceberg.io;
 
 import static java.util.Objects.requireNonNull;
 
-import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
+import java.util.Queue;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.SynchronousQueue;
 import java.util.concurrent.ThreadPoolExecutor;
@@ -52,15 +53,25 @@ public enum SideBySide {
   }
 
   /**
-   * The results, in order. The caller does the last item itself. It throws only once all have
-   * ended.
+   * The results, in order. The caller works too, so it gets on even if another sink holds all
+   * threads. It throws only once all have ended.
    */
   public <T, R> List<R> map(Collection<T> items, Function<T, R> work) {
-    List<CompletableFuture<R>> results = new ArrayList<>();
-    for (T item : items) {
-      boolean last = results.size() == items.size() - 1;
-      results.add(CompletableFuture.supplyAsync(() -> work.apply(item), last ? IN_PLACE : pool));
+    Queue<Runnable> left = new ConcurrentLinkedQueue<>();
+    List<CompletableFuture<R>> results =
+        items.stream()
+            .map(item -> CompletableFuture.supplyAsync(() -> work.apply(item), left::add))
+            .toList();
+    Runnable working =
+        () -> {
+          for (Runnable next = left.poll(); next != null; next = left.poll()) {
+            next.run();
+          }
+        };
+    for (int helper = 1; helper < Math.min(THREADS, items.size()); helper++) {
+      pool.execute(working);
     }
+    working.run();
     try {
       CompletableFuture.allOf(results.toArray(CompletableFuture<?>[]::new)).join();
     } catch (CompletionException e) {
