@@ -113,7 +113,7 @@ public final class KeyList {
 
   public int hash(int key) {
     int end = end(key);
-    long hash = end - start(key);
+    long hash = (long) end - start(key);
     for (int at = start(key); at < end; at += Long.BYTES) {
       hash = mix(hash ^ word(at, end - at));
     }
