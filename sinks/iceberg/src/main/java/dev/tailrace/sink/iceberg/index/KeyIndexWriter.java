@@ -15,6 +15,7 @@ import java.nio.ByteOrder;
 import java.util.zip.CRC32C;
 import net.jpountz.xxhash.XXHash64;
 import net.jpountz.xxhash.XXHashFactory;
+import org.apache.commons.io.IOUtils;
 
 /**
  * Writes the index of one data file. Keys are taken a bounded number at a time, and each such run
@@ -129,8 +130,9 @@ final class KeyIndexWriter {
     for (int at = 0; at < pages.length; at += PAGE_BYTES) {
       INT.set(pages, at + PAGE_BYTES - 4, crc(pages, at, PAGE_BYTES - 4));
     }
-    out.write(filled(bucketOf, next, written));
-    out.write(pages);
+    // For each thread, the JDK keeps a native buffer as large as its largest write to a file.
+    IOUtils.writeChunked(filled(bucketOf, next, written), out);
+    IOUtils.writeChunked(pages, out);
 
     directory.writeInt(written);
     directory.writeInt(buckets);

@@ -42,7 +42,7 @@ public final class ChangeWriter extends WindowWriter {
         var unused = workspace.remove(window);
       } else {
         SideBySide.FILES.<IORunnable>forEach(
-            List.of(() -> out.write(window, rows), () -> workspace.remove(window)), Uncheck::run);
+            List.of(() -> workspace.remove(window), () -> out.write(window, rows)), Uncheck::run);
       }
       workspace.add(out.finish());
     }
