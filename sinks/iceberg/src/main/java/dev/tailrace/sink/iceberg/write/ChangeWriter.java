@@ -10,13 +10,10 @@ import dev.tailrace.builder.Signal;
 import dev.tailrace.parquet.ParquetCursor;
 import dev.tailrace.sink.iceberg.index.Probes;
 import dev.tailrace.sink.iceberg.io.LiveFile;
-import dev.tailrace.sink.iceberg.io.SideBySide;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import org.apache.commons.io.function.IORunnable;
-import org.apache.commons.io.function.Uncheck;
 
 /**
  * Applies folded windows to a plain mirror. Each window's rows become data files, and the rows that
@@ -34,17 +31,15 @@ public final class ChangeWriter extends WindowWriter {
       workspace.abort(List.of());
       return;
     }
+    Probes replaced = workspace.remove(window);
     int rows = requireNonNull(window.changes()).count(Operation::adds);
-    try (Arranger out = new Arranger(workspace)) {
-      if (window.columns().stream().anyMatch(Column::hasUnchanged)) {
-        writeFilled(window, rows, workspace.remove(window), out.rows());
-      } else if (rows == 0) {
-        var unused = workspace.remove(window);
-      } else {
-        SideBySide.FILES.<IORunnable>forEach(
-            List.of(() -> workspace.remove(window), () -> out.write(window, rows)), Uncheck::run);
+    if (window.columns().stream().anyMatch(Column::hasUnchanged)) {
+      try (Arranger out = new Arranger(workspace)) {
+        writeFilled(window, rows, replaced, out.rows());
+        workspace.add(out.finish());
       }
-      workspace.add(out.finish());
+    } else if (rows > 0) {
+      add(window, rows);
     }
   }
 
